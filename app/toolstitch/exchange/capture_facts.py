@@ -10,7 +10,7 @@ from toolstitch.base.jsonio import Json
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.tools import Tools
 
-_PLAIN_FIELDS = [each.name for each in fields(RequestFacts) if each.name not in ("api", "tools")]
+_PLAIN_FIELDS = [each.name for each in fields(RequestFacts) if each.name not in ("api", "tools", "answered_calls")]
 
 
 class _Tool(BaseModel):
@@ -22,6 +22,7 @@ class _Tool(BaseModel):
 
 def facts_as_json(facts: RequestFacts) -> Json:
     values = {name: getattr(facts, name) for name in _PLAIN_FIELDS}
+    values["answered_digests"] = facts.digests_of_answered_calls()
     tools = [
         {"name": name, "namespace": namespace, "parameters": scope.schema(name), "strict": scope.is_strict(name)}
         for namespace, scope in ((None, facts.tools), *facts.tools.namespaces.items())

@@ -1,7 +1,10 @@
 """What a request asks for, in any API."""
 
+import json
 from dataclasses import dataclass, field
+from hashlib import sha256
 
+from toolstitch.base.jsonio import as_text, join_surrogates
 from toolstitch.model.tools import Tools
 
 
@@ -20,6 +23,18 @@ class RequestFacts:
     can_abandon_calls: bool = False
     # The upstream adds each request to a conversation that it stores.
     changes_stored_state: bool = False
+    allows_parallel_calls: bool = True
+    # The answer's text must be JSON.
+    wants_json: bool = False
+    # The request only warms the prompt cache.
+    wants_no_output: bool = False
+
+    # The history ends in tool results, perhaps with the user's text beside or after them.
+    follows_results: bool = False
+    # The name and arguments of each call that those results answer, as the request has them.
+    answered_calls: list[tuple[str, object]] = field(default_factory=list)
+    # The same calls in a capture, which holds no history.
+    answered_digests: set[str] = field(default_factory=set)
 
     # What `tool_choice` says. `allowed` holds the names of tools and of namespaces; None allows all.
     tools_allowed: bool = True
@@ -37,3 +52,28 @@ class RequestFacts:
 
     def allowed_names(self) -> list[str]:
         return self.tools.all_names() if self.allowed is None else sorted(self.allowed)
+
+    def has_just_run(self, name: str, arguments: str) -> bool:
+        """Whether the last results answer a call with this name and, by value, these arguments."""
+        if not self.answered_digests and all(name != answered for answered, _ in self.answered_calls):
+            return False
+        return _digest(name, arguments) in self.digests_of_answered_calls()
+
+    def digests_of_answered_calls(self) -> set[str]:
+        return self.answered_digests | {_digest(name, as_text(arguments)) for name, arguments in self.answered_calls}
+
+
+def _digest(name: str, arguments: str) -> str:
+    """Equal for arguments that differ only in whitespace, key order, or the spelling of strings and numbers."""
+    try:
+        value = json.loads(join_surrogates(arguments).strip() or "{}", parse_float=_number)
+        spelling = json.dumps([name, value], sort_keys=True)
+    except (ValueError, RecursionError):
+        # A custom tool takes free text.
+        spelling = json.dumps([name, None, arguments])
+    return sha256(spelling.encode()).hexdigest()[:16]
+
+
+def _number(text: str) -> object:
+    number = float(text)
+    return int(number) if number.is_integer() else number

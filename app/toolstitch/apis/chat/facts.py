@@ -12,6 +12,9 @@ def facts_of(request: Json) -> RequestFacts:
         model=as_str(request.get("model")),
         stream=bool(request.get("stream")),
         include_usage=bool(as_dict(request.get("stream_options")).get("include_usage")),
+        allows_parallel_calls=request.get("parallel_tool_calls") is not False,
+        wants_json=as_dict(request.get("response_format")).get("type") in ("json_object", "json_schema"),
+        wants_no_output=as_dict(request.get("prompt_cache_options")).get("prewarm") is True,
     )
     _read_choice(facts, request.get("tool_choice"))
     if type(choices := request.get("n")) is int and choices > 1:
@@ -24,7 +27,29 @@ def facts_of(request: Json) -> RequestFacts:
             for call in as_list(message["tool_calls"]):
                 if type(call) is dict and type(call_id := call.get("id")) is str:
                     facts.past_call_ids.add(call_id)
+    _read_last_results(facts, as_list(request.get("messages")))
     return facts
+
+
+def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
+    answered: set[str] = set()
+    for each in reversed(messages):
+        message = as_dict(each)
+        role = message.get("role")
+        if role in ("tool", "function"):
+            facts.follows_results = True
+            answered.add(as_str(message.get("tool_call_id")))
+        elif role == "assistant":
+            for call in dicts(message.get("tool_calls")):
+                if as_str(call.get("id")) in answered:
+                    _add_answered(facts, _definition(call))
+            if answered and message.get("function_call"):
+                _add_answered(facts, as_dict(message["function_call"]))
+            return
+
+
+def _add_answered(facts: RequestFacts, function: Json) -> None:
+    facts.answered_calls.append((as_str(function.get("name")), function.get("arguments", function.get("input"))))
 
 
 def _definition(tool: Json) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
+from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
 from toolstitch.model.facts import RequestFacts
 
 NAME = "messages"
@@ -22,8 +22,31 @@ def facts_of(request: Json) -> RequestFacts:
     facts.requires_a_call = choice.get("type") in ("any", "tool")
     if choice.get("type") == "tool":
         facts.required_tool = as_str(choice.get("name"))
+    facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
+    facts.wants_json = bool(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
+    facts.wants_no_output = request.get("max_tokens") == 0
     facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
+    _read_last_results(facts, as_list(request.get("messages")))
     return facts
+
+
+def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
+    answered: set[str] = set()
+    has_reached_the_model = False
+    for each in reversed(messages):
+        message = as_dict(each)
+        blocks = dicts(message.get("content"))
+        # Neighbouring messages of one role are one turn.
+        if message.get("role") == "assistant":
+            has_reached_the_model = True
+            for block in blocks:
+                if block.get("type") == "tool_use" and as_str(block.get("id")) in answered:
+                    facts.answered_calls.append((as_str(block.get("name")), block.get("input")))
+        elif has_reached_the_model:
+            break
+        else:
+            answered.update(as_str(block.get("tool_use_id")) for block in blocks if block.get("type") == "tool_result")
+    facts.follows_results = bool(answered)
 
 
 def _past_calls(request: Json) -> Iterator[Json]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from toolstitch.base.jsonio import Json, as_str, dicts
+from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.tools import Tools
 
 NAME = "responses"
 TOOL_CARRIERS = ("additional_tools", "tool_search_output")
+_CLIENT_ROLES = ("user", "developer", "system")
 
 
 def facts_of(request: Json) -> RequestFacts:
@@ -25,7 +26,34 @@ def facts_of(request: Json) -> RequestFacts:
     facts.changes_stored_state = bool(request.get("conversation") or request.get("background"))
     _read_choice(facts, request.get("tool_choice"))
     facts.past_call_ids.update(as_str(item.get("call_id")) for item in dicts(request.get("input")))
+    facts.allows_parallel_calls = request.get("parallel_tool_calls") is not False
+    text_format = as_dict(as_dict(request.get("text")).get("format"))
+    facts.wants_json = text_format.get("type") in ("json_object", "json_schema")
+    facts.wants_no_output = wants_no_output(request)
+    _read_last_results(facts, as_list(request.get("input")))
     return facts
+
+
+def wants_no_output(request: Json) -> bool:
+    return as_dict(request.get("prompt_cache_options")).get("prewarm") is True or request.get("generate") is False
+
+
+def _read_last_results(facts: RequestFacts, items: list[object]) -> None:
+    answered: set[str] = set()
+    has_reached_the_model = False
+    for each in reversed(items):
+        item = as_dict(each)
+        call_id = as_str(item.get("call_id"))
+        is_result = as_str(item.get("type")).endswith("_output")
+        if not is_result and item.get("role") not in _CLIENT_ROLES:
+            has_reached_the_model = True
+            if call_id in answered and "name" in item:
+                facts.answered_calls.append((as_str(item["name"]), item.get("arguments", item.get("input"))))
+        elif has_reached_the_model:
+            break
+        elif is_result:
+            answered.add(call_id)
+    facts.follows_results = bool(answered)
 
 
 def _read_choice(facts: RequestFacts, choice: object) -> None:
