@@ -19,10 +19,24 @@ _HEALTHY_WORDS = _SUCCESS_WORDS | {
 _STATUS_BY_TYPE = {"invalid_request_error": 400, "rate_limit_error": 429}
 _DATA_KEYS = ("metadata", "response", "item", "usage")
 _ENVELOPE_KEYS = ("sequence_number", "object", "choices")
-# A provider that checks its model's calls, and refuses one: Groq, then Ollama and llama.cpp.
-_blames_the_model = re.compile(
-    r"tool_use_failed|output_parse_failed|error parsing tool call|failed to parse tool call", re.IGNORECASE
-).search
+# A server whose parser gave up on what the model wrote.
+_PARSER_ERRORS = (
+    # Groq
+    "tool_use_failed",
+    "output_parse_failed",
+    # Ollama
+    "error parsing tool call",
+    r"XML syntax error on line \d",
+    "failed to parse XML",
+    r"expected element type <\w+> but have",
+    # llama.cpp. Its "Failed to parse tool call arguments as JSON" is about a call in the request's history.
+    "failed to parse tool call(?! arguments as JSON)",
+    r"failed to parse input at pos \d",
+    "model produced output that does not match",
+    "now finding less tool calls",
+)
+_blames_the_model = re.compile("|".join(_PARSER_ERRORS), re.IGNORECASE).search
+_match_unparsed_output = re.compile(r"Failed to parse input at pos \d+: ").match
 _names_a_lasting_fault = re.compile(
     r"filter|policy|moderation|safety|sensitive|inspection|quota|billing|credit|rate.?limit|auth|permission|invalid"
     r"|not.?found|unsupported|validation",
@@ -86,6 +100,15 @@ def status_error(status: int, body: bytes) -> ToolstitchError:
     error = error_in_body(body) or reported_error(f"The upstream answered with the status {status}: {said}")
     error.status = status
     return error
+
+
+def refused_text(error: ToolstitchError) -> str:
+    """What the model wrote, where a parser's error quotes it: Groq's does in a field, and llama.cpp's in the message."""
+    if error.upstream_fields is None:
+        return ""
+    if found := _match_unparsed_output(error.message):
+        return error.message[found.end() :]
+    return as_str(error.upstream_fields.get("failed_generation"))
 
 
 def is_passing(error: ToolstitchError) -> bool:
