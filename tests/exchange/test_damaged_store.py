@@ -86,7 +86,7 @@ async def test_a_redis_key_of_another_type(tmp_path_factory):
     socket_path = tmp_path_factory.mktemp("r") / "s"
     with redis_at(socket_path), Redis(unix_socket_path=str(socket_path)) as redis:
         redis.rpush("list", "x")
-        store = RedisStore(f"unix://{socket_path}", 60)
+        store = RedisStore(f"unix://{socket_path}", 60, on_failure=print)
         await store.set({"good": b"1"})
         assert await store.get(["list", "good"]) == [None, b"1"]
         redis.config_set("maxmemory", 1)

@@ -1,12 +1,13 @@
 """The shape of the configuration. The descriptions become the docs and the JSON Schema."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import AfterValidator, ByteSize, Field, TypeAdapter, WrapValidator, field_validator
+from pydantic import AfterValidator, ByteSize, Field, PrivateAttr, TypeAdapter, WrapValidator, field_validator
 
 from toolstitch.model.policy import MIB, Policy
 from toolstitch.providers.quirks import Quirks, Section
@@ -113,13 +114,20 @@ class Server(Section):
     capture: Path | None = Field(default=None, description="A folder for the turns that had a fault.")
     log_format: Literal["text", "json"] = Field(default="text", description="The form of the log on standard error.")
 
+    @property
+    def accepted_keys(self) -> list[str]:
+        return list(self.client_keys.values() if isinstance(self.client_keys, dict) else self.client_keys)
+
 
 class Timeouts(Section):
     connect: Seconds = Field(default=10, description="Seconds to connect.")
     headers: Seconds = Field(default=600, description="Seconds to wait for the reply's headers.")
     idle: Seconds = Field(
-        default=300,
-        description="Seconds without progress once the reply has begun. Keep-alives are none. There is no total limit.",
+        default=300, description="Seconds without progress once the reply has begun. Keep-alives are none."
+    )
+    turn: Seconds = Field(
+        default=540,
+        description="Seconds in which a turn's further attempts must fit. A first attempt has no total limit.",
     )
     grace: Seconds = Field(
         default=5, description="Seconds to wait for more from a stream that has finished but stays open."
@@ -152,7 +160,14 @@ class Upstream(Section):
     )
     base_url: BaseUrl = Field(default="", description="The URL that an SDK would take. A profile may bring it.")
     api_key: HeaderValue | None = Field(
-        default=None, description="The key to send. Without one, the client's is passed on."
+        default=None, description="The key to send. Without one, the client's is passed on; see [keys](#keys)."
+    )
+    pass_client_key: bool = Field(
+        default=False,
+        description="Pass the client's key on even beside `client_keys`, or if `run` takes it for another provider's.",
+    )
+    pass_claude_sign_in: bool = Field(
+        default=False, description="Pass a claude.ai sign-in on, though this host is not Anthropic's."
     )
     api_key_header: HeaderName | None = Field(
         default=None, description="The header for the key, if not `Authorization: Bearer`. Azure's is `api-key`."
@@ -178,6 +193,17 @@ class Upstream(Section):
         description="Who takes over, in order, when this one cannot be reached, answers 429 or 5xx, or has used up "
         "its tries.",
     )
+    # Patterns for the client's keys that are another provider's. Only `run` knows any, from its shell.
+    _foreign_keys: tuple[str, ...] = PrivateAttr(default=())
+
+    @property
+    def foreign_keys(self) -> tuple[str, ...]:
+        return self._foreign_keys
+
+    def with_foreign_keys(self, patterns: Iterable[str]) -> Self:
+        changed = self.model_copy()
+        changed._foreign_keys = tuple(patterns)
+        return changed
 
     @field_validator("api_key")
     @classmethod
@@ -194,6 +220,9 @@ class Upstream(Section):
 
 
 class Limits(Section):
+    max_memory_bytes: Size = Field(
+        default=ByteSize(512 * MIB), description="The whole proxy, with all its workers. Set it to what it may use."
+    )
     max_request_bytes: Size = Field(
         default=ByteSize(64 * MIB), description="A request body that is read whole. Streamed uploads have no limit."
     )
@@ -215,7 +244,8 @@ class Limits(Section):
         default=ByteSize(64 * MIB), description="The capture folder. The oldest files go first."
     )
     store_bytes: Size = Field(
-        default=ByteSize(256 * MIB), description="The in-memory store. The least recently used goes first."
+        default=ByteSize(64 * MIB),
+        description="The in-memory store, divided among the workers. The least recently used goes first.",
     )
     store_seconds: Seconds = Field(default=24 * 3600, description="How long a stored entry outlives its last use.")
 

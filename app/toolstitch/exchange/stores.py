@@ -1,8 +1,9 @@
 """Open the configured store, and carry on when it is down."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.document import ConfigError
@@ -11,18 +12,42 @@ from toolstitch.exchange.log import log
 from toolstitch.store.memory import MemoryStore
 from toolstitch.store.scoped import Store
 
+_SECONDS_BETWEEN_ERRORS = 10
 
-def open_store(config: Config) -> Store:
+
+class _Failures:
+    """Counts each of the store's failures, and logs each cause at most every few seconds."""
+
+    def __init__(self, count: Callable[[str], None]) -> None:
+        self._count = count
+        self._quiet_until: dict[str, float] = {}
+
+    def note(self, cause: str, redis_message: str) -> None:
+        self._count(cause)
+        now = time.monotonic()
+        if now >= self._quiet_until.get(cause, now):
+            self._quiet_until[cause] = now + _SECONDS_BETWEEN_ERRORS
+            log(logging.ERROR, f"the store cannot be used ({cause})", cause=cause, redis_message=redis_message)
+
+
+def open_store(config: Config, count_failure: Callable[[str], None] = lambda _: None) -> Store:
     if config.store == MEMORY_STORE:
-        return MemoryStore(config.limits.store_bytes, config.limits.store_seconds)
+        return MemoryStore(config.limits.store_bytes // config.server.workers, config.limits.store_seconds)
     try:
         from toolstitch.store.redis import RedisStore
     except ImportError:
         raise ConfigError('A Redis store needs the extra `redis`: pip install ".[redis]"') from None
     try:
-        return RedisStore(config.store, config.limits.store_seconds)
-    except ValueError:
-        raise ConfigError("store is not a valid Redis URL, such as redis://localhost:6379/0.") from None
+        return RedisStore(config.store, config.limits.store_seconds, _Failures(count_failure).note)
+    except (ValueError, TypeError):
+        raise ConfigError("store is not a valid Redis URL. Check the options after its `?`.") from None
+
+
+async def ping(store: Store) -> None:
+    """Have a failure logged now. It stops nothing, since Redis may start after the proxy."""
+    with suppress(ToolstitchError):
+        # Unlike PING, a read also fails on a Redis that is too old, or for a user who may not read.
+        await store.get(["toolstitch:ping"])
 
 
 @contextmanager

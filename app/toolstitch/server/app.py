@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
+from toolstitch.exchange.stores import ping
 from toolstitch.server.log import flush_log
 from toolstitch.server.process.reload import follow
 from toolstitch.server.service import Service
@@ -37,6 +38,7 @@ def create_app(config: Config, transports: TransportFactory = transport_for, upd
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.drain.take_over_signals()
         follow(updates, service.reload)
+        await ping(service.store)
         yield
         await service.close()
         # A worker ends by a signal, which skips the flush at exit.

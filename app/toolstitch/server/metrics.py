@@ -40,6 +40,9 @@ class Metrics:
         self._dropped_captures = Counter(
             "toolstitch_captures_dropped", "Exchanges that were not captured.", ("reason",), registry=registry
         )
+        self._store_failures = Counter(
+            "toolstitch_store_failures", "Uses of Redis that failed.", ("cause",), registry=registry
+        )
         self._first_chunk = Histogram(
             "toolstitch_first_chunk_seconds",
             "Time from a request to the first content sent to its client.",
@@ -70,6 +73,9 @@ class Metrics:
 
     def count_dropped_capture(self, reason: str) -> None:
         self._dropped_captures.labels(reason).inc()
+
+    def count_store_failure(self, cause: str) -> None:
+        self._store_failures.labels(cause).inc()
 
     def render(self) -> bytes:
         folder = os.environ.get(SHARED_FOLDER_VARIABLE)

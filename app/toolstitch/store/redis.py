@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import AuthenticationError, NoPermissionError, RedisError, ResponseError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from toolstitch.base.errors import ToolstitchError
 
@@ -18,9 +19,14 @@ _REST_SECONDS = 5
 
 
 class RedisStore:
-    def __init__(self, url: str, max_age: float) -> None:
+    """`on_failure` is told the cause of each failure, and Redis's words for it."""
+
+    def __init__(self, url: str, max_age: float, on_failure: Callable[[str, str], None]) -> None:
         # The one retry replaces a pooled connection that died with a restart of Redis.
         pool = BlockingConnectionPool.from_url(url, max_connections=32, retry=Retry(NoBackoff(), 1))
+        # It connects to nothing, but shows an unknown option in the URL now and not at each request.
+        pool.make_connection()
+        self._on_failure = on_failure
         self._redis = Redis.from_pool(pool)
         self._max_age_ms = max(1, int(max_age * 1000))
         self._resting_until = 0.0
@@ -42,7 +48,7 @@ class RedisStore:
 
     async def _run(self, commands: list[tuple[Any, ...]]) -> list[Any]:
         if time.monotonic() < self._resting_until:
-            raise _unavailable("TimeoutError")
+            raise self._unavailable(TimeoutError())
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS), self._redis.pipeline(transaction=False) as pipeline:
                 for command in commands:
@@ -51,7 +57,15 @@ class RedisStore:
         except (RedisError, OSError) as error:
             if isinstance(error, TimeoutError):
                 self._resting_until = time.monotonic() + _REST_SECONDS
-            raise _unavailable(type(error).__name__) from None
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Exception) -> ToolstitchError:
+        cause = _cause_of(error)
+        # Redis repeats the arguments of a command that it does not know, and they may hold the password.
+        words = str(error).partition(", with args")[0] or f"No answer within {_TIMEOUT_SECONDS} s."
+        self._on_failure(cause, words)
+        message = f"This request needs the store, and Redis cannot be used ({cause}). Retry, or send the whole history."
+        return ToolstitchError("store_unavailable", message, status=503)
 
 
 def _value_of(answer: object) -> object:
@@ -63,6 +77,9 @@ def _value_of(answer: object) -> object:
     raise answer
 
 
-def _unavailable(cause: str) -> ToolstitchError:
-    message = f"This request needs the store, and Redis cannot be used ({cause}). Retry, or send the whole history."
-    return ToolstitchError("store_unavailable", message, status=503)
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, AuthenticationError | NoPermissionError):
+        return "authentication"
+    if isinstance(error, TimeoutError | RedisTimeoutError):
+        return "timeout"
+    return "command" if isinstance(error, ResponseError) else "connection"

@@ -1,10 +1,18 @@
-"""Where keys are: in an upstream's settings, and in headers, for which each gateway has a name of its own."""
+"""Where keys are, in an upstream's settings and in a request, and which of a client's an upstream may see."""
 
+import logging
 import re
+from collections.abc import Collection
 from functools import lru_cache
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
 from toolstitch.config.model import Upstream
+from toolstitch.upstream.headers import CREDENTIALS, Headers
+
+# What `run` gives a command that must have some key.
+STAND_IN_KEY = "toolstitch"
+CLAUDE_SIGN_IN = b"sk-ant-oat"
+ANTHROPIC_HOST = "api.anthropic.com"
 
 looks_secret = re.compile(r"auth|key|token|secret|sig|password|cookie|^code$", re.IGNORECASE).search
 _names_a_credential = re.compile(
@@ -19,6 +27,19 @@ _is_per_request = re.compile(
 ).search
 # Portkey's configuration, which may hold the provider's key, and Bifrost's virtual key.
 _NOT_SAID_BY_NAME = (b"x-portkey-config", b"x-bf-vk")
+_KEY_PARAMETERS = frozenset((b"key", b"api_key", b"api-key", b"apikey", b"access_token", b"subscription-key"))
+_SIGN_IN_KEPT = (
+    "a claude.ai sign-in was not passed on, since the upstream is not Anthropic; put the upstream's key in "
+    "ANTHROPIC_AUTH_TOKEN, or set pass_claude_sign_in (--pass-claude-sign-in) if it is meant to get the sign-in"
+)
+_FOREIGN_KEY_KEPT = (
+    "the command's key was not passed on, since it is another provider's; give the upstream's own with --api-key, "
+    "or add --pass-client-key if it is meant to get this one"
+)
+_SECOND_KEY_KEPT = (
+    "a key that came beside a client key was not passed on; set pass_client_key (--pass-client-key) if the upstream "
+    "is meant to get it"
+)
 
 
 @lru_cache(maxsize=128)
@@ -37,3 +58,57 @@ def secrets_of(upstream: Upstream) -> list[str]:
 
 def key_in(header_value: bytes) -> bytes:
     return (header_value[7:] if header_value[:7].lower() == b"bearer " else header_value).strip()
+
+
+def takes_claude_sign_in(upstream: Upstream) -> bool:
+    url = urlsplit(upstream.base_url)
+    return upstream.pass_claude_sign_in or (url.scheme, url.hostname) == ("https", ANTHROPIC_HOST)
+
+
+class KeyFilter:
+    """Takes the keys that are not meant for one upstream out of a client's headers and query."""
+
+    def __init__(self, name: str, upstream: Upstream, client_keys: Collection[str]) -> None:
+        self._name = name
+        self._client_keys = {key.encode() for key in client_keys}
+        self._takes_sign_in = takes_claude_sign_in(upstream)
+        self._is_foreign = re.compile("|".join(upstream.foreign_keys).encode() or b"(?!)").fullmatch
+        # Where SDKs put a key unasked. A gateway's header is one that the user set for this address.
+        self._sdk_places = CREDENTIALS | _KEY_PARAMETERS | {(upstream.api_key_header or "authorization").encode()}
+        self._takes_sdk_keys = upstream.pass_client_key or not client_keys
+        self._needs_a_key = not upstream.api_key
+        self._warned: set[str] = set()
+
+    def headers(self, headers: Headers) -> Headers:
+        return [(name, value) for name, value in headers if self._may_pass(name, value)]
+
+    def query(self, query: bytes) -> bytes:
+        kept = []
+        for pair in query.split(b"&"):
+            name, _, value = map(unquote_to_bytes, pair.partition(b"="))
+            if self._may_pass(name.lower(), value):
+                kept.append(pair)
+        return b"&".join(kept)
+
+    def _may_pass(self, name: bytes, value: bytes) -> bool:
+        if CLAUDE_SIGN_IN in value and not self._takes_sign_in:
+            return self._withhold(_SIGN_IN_KEPT)
+        is_sdk_place = name in self._sdk_places
+        if not (is_sdk_place or carries_a_key(name)):
+            return True
+        key = key_in(value)
+        if key in self._client_keys:
+            return False
+        if is_sdk_place and not self._takes_sdk_keys:
+            return self._withhold(_SECOND_KEY_KEPT)
+        # A sign-in that has come this far has its own permission.
+        if self._is_foreign(key) and CLAUDE_SIGN_IN not in key:
+            return self._withhold(_FOREIGN_KEY_KEPT)
+        return True
+
+    def _withhold(self, why: str) -> bool:
+        """Say why once, since the upstream's 401 will not."""
+        if self._needs_a_key and why not in self._warned:
+            self._warned.add(why)
+            logging.getLogger("toolstitch").warning(why, extra={"fields": {"upstream": self._name}})
+        return False

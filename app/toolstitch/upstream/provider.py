@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Collection
 from dataclasses import fields
 from fnmatch import fnmatchcase, translate
 from functools import lru_cache
@@ -17,7 +17,8 @@ from toolstitch.config import model
 from toolstitch.model.policy import Policy
 from toolstitch.providers.quirks import Quirks
 from toolstitch.upstream import headers as header_rules
-from toolstitch.upstream.credentials import key_in, secrets_of
+from toolstitch.upstream.api_headers import without_stand_in
+from toolstitch.upstream.credentials import KeyFilter, key_in, secrets_of
 from toolstitch.upstream.headers import CREDENTIALS, Headers
 
 _RETRY_PAUSES = (0.05, 0.25)
@@ -30,7 +31,12 @@ def matches(model_name: str, pattern: str) -> bool:
 
 class Provider:
     def __init__(
-        self, name: str, settings: model.Upstream, limits: model.Limits, transport: httpx.AsyncBaseTransport
+        self,
+        name: str,
+        settings: model.Upstream,
+        limits: model.Limits,
+        transport: httpx.AsyncBaseTransport,
+        client_keys: Collection[str] = (),
     ) -> None:
         self.name = name
         self.settings = settings
@@ -44,6 +50,7 @@ class Provider:
         self.secrets = secrets_of(settings)
         self.hidden = Secrets(self.secrets)
         self._limits = limits
+        self._keys = KeyFilter(name, settings, client_keys)
         self._base, _, base_query = settings.base_url.partition("?")
         self._query = [pair for pair in (*base_query.split("&"), *urlencode(settings.query).split("&")) if pair]
         self._key_header = (settings.api_key_header or "authorization").encode()
@@ -127,7 +134,7 @@ class Provider:
 
     def _build_url(self, path: str, query: bytes) -> httpx.URL:
         fixed = {unquote_plus(pair.partition("=")[0]) for pair in self._query}
-        pairs = quote(query, _URL_SAFE).split("&")
+        pairs = quote(self._keys.query(query), _URL_SAFE).split("&")
         theirs = [pair for pair in pairs if pair and unquote_plus(pair.partition("=")[0]) not in fixed]
         joined = "&".join((*theirs, *self._query))
         try:
@@ -140,6 +147,7 @@ class Provider:
 
     def _headers(self, incoming: Headers) -> Headers:
         headers = [pair for pair in header_rules.for_upstream(incoming) if pair[0] not in self._replaced]
+        headers = self._keys.headers(without_stand_in(headers))
         if self._key_header != b"authorization" and not header_rules.first(headers, self._key_header):
             # SDKs send a key only as a bearer token. Entra tokens, which have dots, must stay one.
             bearer = key_in(header_rules.first(headers, b"authorization"))
