@@ -1,7 +1,7 @@
 """What a wire format must provide. Each has one reader and one writer, so any client runs on any upstream."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from toolstitch.base.errors import ToolstitchError
@@ -11,12 +11,29 @@ from toolstitch.model.budget import MemoryBudget
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import Conversation, Entry
-from toolstitch.model.events import Block, Frame
+from toolstitch.model.events import Block, Frame, TurnStart
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.policy import Policy
+from toolstitch.model.provenance import Provenance, binds_its_signatures
 from toolstitch.model.usage import Usage
 
 Emit = Callable[[Frame], None]
+
+
+def stamped(emit: Emit, provenance: Provenance) -> Emit:
+    """`emit`, with each frame saying which attempt it is from. A sound turn's frames need not."""
+    if not (provenance.number or provenance.fallback or provenance.has_feedback):
+        return emit
+
+    def stamp(frame: Frame) -> None:
+        frame.provenance = provenance
+        if frame.events and type(start := frame.events[0]) is TurnStart:
+            provenance.reply_id = start.id
+            # A gateway may be asked under a name that hides the model.
+            provenance.binds = provenance.binds or binds_its_signatures(start.model)
+        emit(frame)
+
+    return stamp
 
 
 class Reader(Protocol):
@@ -97,6 +114,10 @@ class Audience:
     now: Callable[[], float]
     # The client asked for compaction, and the reply is the model's summary.
     gets_a_summary: bool = False
+    # Another attempt may follow the one that is being read.
+    may_be_rejected: bool = False
+    # The request's fields and tools that the upstream did not get.
+    dropped: list[str] = field(default_factory=list)
 
 
 class Writer(Protocol):

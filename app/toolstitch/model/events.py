@@ -18,6 +18,7 @@ from typing import Any
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, join_surrogates
 from toolstitch.model.call import Call, Outcome
+from toolstitch.model.provenance import Provenance
 from toolstitch.model.repair_log import RepairLog
 from toolstitch.model.state import ProviderState
 from toolstitch.model.usage import Usage
@@ -184,6 +185,8 @@ class Frame:
     is_edited: bool = False
     # It is the first of an attempt that goes on with an earlier one's reply.
     begins_a_splice: bool = False
+    # None for a first attempt that was asked as the client asked.
+    provenance: Provenance | None = None
 
     def edit(self, events: list[Event]) -> None:
         """The only way to change a frame."""

@@ -1,0 +1,105 @@
+"""Which attempt a frame is from, and the marks that keep a rejected attempt's state out of later requests.
+
+Reasoning streams before its attempt is judged, so a client may hold state that must not go back up. A mark is written
+into the reply behind it. It voids the turn's reasoning before it, and says where the reasoning after it may go. The
+client sends the mark back with the rest, so no store is needed.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from toolstitch.base.jsonio import as_dict, as_str
+from toolstitch.model.call import Call
+from toolstitch.model.state import ProviderState, unpack
+
+# A scope says where state may go: to the upstream that the client asks, to none, or else to the one with this digest.
+OWN_UPSTREAM = "own"
+NOWHERE = "none"
+# Chat has no opaque field that clients send back, so there the mark is a line of the reasoning.
+CHAT_MARK = "\n\n[toolstitch: another attempt]\n\n"
+# The ids of a Responses mark, which clients may send in the item's place, and of a carried call's item.
+MARK_PREFIX = "rs_toolstitch_"
+CARRIED_PREFIX = "fc_toolstitch_"
+_MARK = "mark"
+# What Google documents for a call that its model did not sign.
+_NO_SIGNATURE = "skip_thought_signature_validator"
+_is_claude = re.compile(r"claude|\b(?:opus|sonnet|haiku|fable|mythos)\b", re.IGNORECASE).search
+_is_before_claude_5 = re.compile(r"(?:claude|opus|sonnet|haiku)[-_ ]?[34](?!\d)", re.IGNORECASE).search
+
+
+@dataclass(slots=True)
+class Provenance:
+    # How many attempts the turn had before it.
+    number: int = 0
+    # Its upstream's name, if the client did not ask that one.
+    fallback: str = ""
+    # Its request had our feedback, which the client's history will lack.
+    has_feedback: bool = False
+    # Its model's signatures cover the whole conversation.
+    binds: bool = False
+    # The upstream's API, and its id for the reply.
+    api: str = ""
+    reply_id: str = ""
+    # The id under which the client's reply began, if it ended under another.
+    opened_as: str = ""
+
+    @property
+    def scope(self) -> str:
+        if self.has_feedback and self.binds:
+            return NOWHERE
+        return scope_of(self.fallback)
+
+
+def scope_of(fallback: str) -> str:
+    if not fallback:
+        return OWN_UPSTREAM
+    return hashlib.sha256(fallback.encode(errors="replace")).hexdigest()[:12]
+
+
+def binds_its_signatures(model: str) -> bool:
+    """From its fifth generation on, Claude refuses thinking that comes back behind anything but what it followed."""
+    return bool(_is_claude(model)) and not _is_before_claude_5(model)
+
+
+class Marks:
+    """Tells a writer when a mark is due."""
+
+    def __init__(self) -> None:
+        # The attempt whose state has gone out since the last mark, and that mark's scope.
+        self._holder: int | None = None
+        self._scope = OWN_UPSTREAM
+
+    def due_before(self, provenance: Provenance | None, *, has_state: bool) -> str:
+        """The scope of the mark that must precede this attempt's next block, call or ending; else ""."""
+        number, scope = (provenance.number, provenance.scope) if provenance else (0, OWN_UPSTREAM)
+        is_due = self._holder not in (None, number) or (has_state and scope != self._scope)
+        if is_due:
+            self._holder, self._scope = None, scope
+        if has_state:
+            self._holder = number
+        return scope if is_due else ""
+
+
+def mark_for(scope: str) -> ProviderState:
+    return ProviderState(_MARK, {"scope": scope})
+
+
+def scope_in(opaque: Any) -> str:
+    """The scope of the mark that a signature or `encrypted_content` holds; "" if it holds none."""
+    unpacked = unpack(opaque)
+    if unpacked is None or unpacked[0].source != _MARK:
+        return ""
+    return as_str(unpacked[0].fields.get("scope"))
+
+
+def disown(call: Call) -> None:
+    """Take from a call that is carried over what ties it to its rejected attempt."""
+    item_id = as_str(call.native.get("id"))
+    if "call_id" in call.native and not item_id.startswith(CARRIED_PREFIX):
+        call.native = {**call.native, "id": CARRIED_PREFIX + item_id}
+    extra = as_dict(call.extras.get("extra_content"))
+    if as_dict(extra.get("google")).get("thought_signature"):
+        google = {**extra["google"], "thought_signature": _NO_SIGNATURE}
+        call.extras = {**call.extras, "extra_content": {**extra, "google": google}}
