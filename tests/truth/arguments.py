@@ -3,19 +3,24 @@
 import json
 import re
 
+from tests.conformance.outcome import parsed
 from tests.truth.draft import CHAT, STREAMS, STRUCTURED, Spelled, fault, split
 from tests.truth.intent import SCHEMAS
 
 
 def spell(draft):
-    draft.calls = [Spelled(call.id, call.name, call.name, dict(call.arguments)) for call in draft.intended]
-    each = [(call,) for call in draft.calls]
+    draft.calls = [
+        Spelled(call.id, call.name, call.name, dict(call.arguments), is_mistaken=bool(call.correction))
+        for call in draft.intended
+    ]
+    # Only its schema shows what a value should be, and a mistaken call has none that fits.
+    each = [(call,) for call in draft.calls if not call.is_mistaken]
     draft.apply_to_some("value", each)
     rng = draft.rng("spelling")
     style = {"separators": rng.choice(((",", ":"), (", ", ": "))), "ensure_ascii": rng.random() < 0.5}
     for call in draft.calls:
         call.text = json.dumps(call.value, **style)
-    draft.apply_to_some("json", each)
+    draft.apply_to_some("json", [(call,) for call in draft.calls])
     draft.apply("cut", draft)
     for call in draft.calls:
         call.fragments = split(rng, call.text)
@@ -29,6 +34,13 @@ def earlier_snapshot(rng, call):
     if call.is_cut or not isinstance(last, str) or not last:
         return None
     return json.dumps({**call.value, key: last[: rng.randrange(len(last))]})
+
+
+def pasted(rng, text):
+    """JSON with its backslashes not doubled. Unchanged if that would be valid, and so a sound call of other values."""
+    spellings = {"\\\\": "\\", **rng.choice(({}, {"\\n": "\n", "\\t": "\t"}))}
+    result = re.sub(r"\\.", lambda escape: spellings.get(escape[0], escape[0]), text)
+    return result if parsed(result) is None else text
 
 
 @fault("value", *STRUCTURED)
@@ -76,6 +88,25 @@ def token_on_a_key(rng, call):
 @fault("value", *STRUCTURED)
 def under_a_wrapper_key(rng, call):
     call.value = {rng.choice(("arguments", "input")): rng.choice((call.value, json.dumps(call.value)))}
+
+
+@fault("json", *STRUCTURED, is_lossy=True)
+def backslashes_not_doubled(rng, call):
+    call.text = pasted(rng, call.text)
+
+
+@fault("json", *STRUCTURED)
+def apostrophes_escaped(rng, call):
+    if parsed(call.text):
+        call.text = call.text.replace("'", "\\'")
+
+
+@fault("json", *STRUCTURED, is_lossy=True)
+def value_split_over_keys(rng, call):
+    """A server's parser ends a string early, and makes a key of the rest."""
+    if isinstance(call.value.get("cmd"), str) and " " in call.value["cmd"] and not call.is_mistaken:
+        start, rest = call.value["cmd"].split(" ", 1)
+        call.text = json.dumps({"cmd": f"{start} ", f'{rest}<|"|>,timeout': 5})
 
 
 @fault("json", *STRUCTURED)
@@ -133,19 +164,30 @@ def _cut(rng, draft, finish, shortest):
     draft.finish = finish
 
 
-@fault("cut", *STRUCTURED)
+@fault("cut", *STRUCTURED, is_lossy=True)
 def cut_by_a_limit(rng, draft):
     del draft.calls[rng.randint(1, len(draft.calls)) :]
     _cut(rng, draft, rng.choice(("length", "length", "content_filter")), 0)
 
 
+@fault("cut", *STRUCTURED, is_lossy=True)
+def closed_after_a_limit(rng, draft):
+    """The server's parser closes what the limit cut, or drops the cut argument."""
+    del draft.calls[rng.randint(1, len(draft.calls)) :]
+    call = draft.calls[-1]
+    without_the_last = json.dumps(dict(list(call.value.items())[:-1]))
+    call.text = rng.choice((earlier_snapshot(rng, call) or without_the_last, without_the_last))
+    call.is_cut = True
+    draft.finish = "length"
+
+
 # These two cut only the last call: a stream that stops between two calls is a sound stream of fewer.
-@fault("cut", *CHAT)
+@fault("cut", *CHAT, is_lossy=True)
 def cut_with_an_unknown_finish(rng, draft):
     _cut(rng, draft, "server_interrupted", 0)
 
 
-@fault("cut", *STRUCTURED)
+@fault("cut", *STRUCTURED, is_lossy=True)
 def cut_with_a_normal_finish(rng, draft):
     # One character stays, since no arguments and a normal finish are a sound `{}`.
     _cut(rng, draft, "tool_calls", 1)
@@ -172,7 +214,7 @@ def arguments_again(rng, call):
 @fault("fragments", *STREAMS)
 def placeholder_first(rng, call):
     # Cut right after it, the placeholder of a tool with no required keys is a sound call.
-    if call.text or not call.is_cut or SCHEMAS[call.tool]["required"]:
+    if call.text or not call.is_cut or (not call.is_mistaken and SCHEMAS[call.tool]["required"]):
         call.fragments.insert(0, "{}")
 
 

@@ -29,17 +29,18 @@ def build(draft):
     entries = [entry for run in runs for entry in run]
     draft.apply("entries", entries, runs)
     if is_body:
-        message = {"role": "assistant", "content": None, "tool_calls": entries}
+        message = {"role": "assistant", "content": draft.words or None, "tool_calls": entries}
         choice = {"index": 0, "message": message, "finish_reason": draft.finish}
         return [json.dumps({**ENVELOPE, "object": "chat.completion", "choices": [choice]}).encode()]
     choices = [{"delta": {"tool_calls": [entry]}} for entry in entries]
     choices.append({"delta": {}, "finish_reason": draft.finish})
     draft.apply("choices", choices, draft)
-    return frames(choices)
+    return frames(choices, draft.words)
 
 
-def frames(choices):
-    choices = [{"delta": {"role": "assistant"}}, *choices]
+def frames(choices, words):
+    said = [{"delta": {"content": words}}] if words else []
+    choices = [{"delta": {"role": "assistant"}}, *said, *choices]
     chunks = [{**ENVELOPE, "object": "chat.completion.chunk", "choices": [{"index": 0, **each}]} for each in choices]
     return [*map(frame, chunks), DONE]
 
@@ -171,6 +172,12 @@ def calls_interleaved(rng, entries, runs):
     # Two entries of each call stay together: arguments after a row of bare headers could soundly be the last one's.
     rounds = itertools.zip_longest(*(run[2:] for run in runs))
     entries[:] = [*_entries(run[:2] for run in runs), *filter(None, _entries(rounds))]
+
+
+@fault("entries", *CHAT)
+def entry_with_only_an_id(rng, entries, runs):
+    at = entries.index(rng.choice(runs)[0])
+    entries.insert(at, {"index": 99, "id": "stray", "function": {"arguments": ""}})
 
 
 @fault("entries", *CHAT)

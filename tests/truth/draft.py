@@ -1,4 +1,4 @@
-"""A stream under construction, and the register of faults. To add a fault, write one function under `@fault`."""
+"""One reply under construction, and the register of faults. To add a fault, write one function under `@fault`."""
 
 import random
 from collections.abc import Callable
@@ -16,17 +16,19 @@ class Fault(NamedTuple):
     stage: str
     families: tuple
     apply: Callable
+    # Part of what the model meant never arrives, or arrives with two readings.
+    is_lossy: bool
 
 
 FAULTS = {}
 
 
-def fault(stage, *families):
+def fault(stage, *families, is_lossy=False):
     """Register a function of (rng, *what its stage hands over). Those of one stage run in the order of their source."""
 
     def register(function):
         assert function.__name__ not in FAULTS
-        FAULTS[function.__name__] = Fault(stage, families, function)
+        FAULTS[function.__name__] = Fault(stage, families, function, is_lossy)
         return function
 
     return register
@@ -43,6 +45,7 @@ class Spelled:
     text: str = ""
     fragments: list = field(default_factory=list)
     is_cut: bool = False
+    is_mistaken: bool = False
 
     @property
     def can_be_sent_again(self):
@@ -52,16 +55,17 @@ class Spelled:
 
 @dataclass
 class Draft:
-    seed: int
-    route: str
+    seed: str
     family: str
     dialect: str | None
-    release: str
-    stream: bool
+    # The client gets each call as soon as the next has begun.
+    is_live: bool
     intended: list
+    # What the model says before its calls.
+    words: str = ""
     mix: tuple = ()
-    # How many mixes were drawn and excluded before this one.
-    redraws: int = 0
+    # Why each mix that was drawn before this one was left out.
+    excluded: list = field(default_factory=list)
     calls: list = field(default_factory=list)
     finish: str | None = "tool_calls"
     text: str = ""
@@ -70,6 +74,10 @@ class Draft:
     @property
     def hit_limit(self):
         return self.finish in ("length", "content_filter")
+
+    @property
+    def is_complete(self):
+        return not any(FAULTS[name].is_lossy for name in self.mix)
 
     def rng(self, purpose):
         """Each step has its own numbers, so that taking a fault out of the mix leaves the others as they were."""
@@ -85,7 +93,7 @@ class Draft:
         for name in self.mix:
             if FAULTS[name].stage == stage:
                 rng = self.rng(name)
-                for arguments in rng.choice((subjects, subjects, [rng.choice(subjects)])):
+                for arguments in subjects and rng.choice((subjects, subjects, [rng.choice(subjects)])):
                     FAULTS[name].apply(rng, *arguments)
 
 

@@ -1,16 +1,17 @@
-"""One seed gives one stream."""
+"""One seed gives one turn: the settings, the model's first reply, and what it does each time it is asked again."""
 
 import random
+from dataclasses import dataclass, field, replace
 
 from tests.truth import chat, dialects, messages, responses, text, wire  # noqa: F401 (an import registers its faults)
 from tests.truth.draft import FAULTS, Draft
-from tests.truth.exclusions import is_excluded
-from tests.truth.intent import intended_calls
+from tests.truth.exclusions import exclusion
+from tests.truth.intent import intended_calls, mistaken
 
 ON_CHAT = ("chat", "bridge", "messages-on-chat")
 ON_RESPONSES = ("responses", "chat-on-responses", "messages-on-responses")
 ON_MESSAGES = ("messages", "chat-on-messages", "responses-on-messages")
-# For each family of upstream: its builder, its share of the streams, and the routes that can read it.
+# For each family of upstream: its builder, its share of the turns, and the routes that can read it.
 FAMILIES = {
     "chat": (chat.build, 9, ON_CHAT),
     "chat_body": (chat.build, 1, ON_CHAT),
@@ -21,37 +22,122 @@ FAMILIES = {
     "text": (text.build, 5, ON_CHAT),
 }
 # Left alone, the many ways to misspell JSON would crowd out the faults that decide which call is which.
-STAGE_WEIGHTS = {"value": 0.3, "json": 0.3, "wire": 0.5}
+STAGE_WEIGHTS = {"value": 0.3, "json": 0.4, "wire": 0.5}
+# The share of each. The last two only repair: they make one attempt, under that `release`.
+SETTINGS = {"defaults": 8, "live": 1, "hold": 1}
+# The share of each thing that the model may do when it is asked again.
+REACTIONS = {
+    "obeys": 3,
+    "apologises": 2,
+    "repeats one call": 3,
+    "repeats its mistake": 1.5,
+    "changes its plan": 2,
+    "says nothing": 0.5,
+}
+WORDS = ("First I look.\n", "Sorry, it is saved.\n", "Once more.\n")
 
 
-def _mix(rng, family):
-    names = [name for name, fault in FAULTS.items() if family in fault.families]
+def _weighted(rng, shares):
+    return rng.choices(list(shares), list(shares.values()))[0]
+
+
+def _draw_mix(rng, draft, size):
+    names = [name for name, fault in FAULTS.items() if draft.family in fault.families]
     weights = [STAGE_WEIGHTS.get(FAULTS[name].stage, 1) for name in names]
-    size, chosen = rng.randint(2, 3), set()
-    while len(chosen) < size:
-        chosen.update(rng.choices(names, weights))
-    return tuple(name for name in names if name in chosen)
+    while True:
+        chosen = set()
+        while len(chosen) < size:
+            chosen.update(rng.choices(names, weights))
+        draft.mix = tuple(name for name in names if name in chosen)
+        if not (reason := exclusion(draft)):
+            return
+        draft.excluded.append(reason)
 
 
-def draw(seed):
-    """The intended calls, the route and the mix, with nothing spelled yet."""
-    rng = random.Random(seed)
-    [family] = rng.choices(list(FAMILIES), [share for _, share, _ in FAMILIES.values()])
-    _, _, routes = FAMILIES[family]
-    dialect = rng.choice(rng.choice(list(dialects.FAMILIES.values()))) if family == "text" else None
-    release, stream = rng.choice(("live", "hold")), rng.random() < 0.7
-    draft = Draft(seed, rng.choice(routes), family, dialect, release, stream, intended_calls(rng), _mix(rng, family))
-    while is_excluded(draft):
-        draft.redraws += 1
-        draft.mix = _mix(rng, family)
-    return draft
+@dataclass
+class Turn:
+    """It is the model too: `next_reply` answers each request."""
+
+    seed: int
+    route: str
+    family: str
+    dialect: str | None
+    settings: str
+    stream: bool
+    # The client ends its run on an error, so no call streams to it.
+    holds_calls: bool
+    # Faults that are taken out of every reply.
+    without: tuple = ()
+    replies: list = field(default_factory=list)
+    reactions: list = field(default_factory=list)
+
+    def next_reply(self):
+        rng = random.Random(f"{self.seed} reply {len(self.replies)}")
+        draft = self._react(rng) if self.replies else self._open(rng)
+        draft.mix = tuple(name for name in draft.mix if name not in self.without)
+        build, _, _ = FAMILIES[draft.family]
+        frames = build(draft)
+        draft.apply("wire", frames)
+        draft.wire = b"".join(frames)
+        self.replies.append(draft)
+        return draft
+
+    def _draft(self, rng, calls, mix_size):
+        number = len(self.replies)
+        # Some servers count their ids from zero in every reply.
+        prefix = rng.choice(("call", f"call{number}"))
+        calls = [call._replace(id=f"{prefix}_{at}") for at, call in enumerate(calls)]
+        draft = Draft(
+            f"{self.seed} {number}", self.family, self.dialect, self.settings == "live" and self.stream, calls
+        )
+        if rng.random() < 0.3:
+            draft.words = WORDS[number]
+        _draw_mix(rng, draft, mix_size)
+        return draft
+
+    def _open(self, rng):
+        calls = intended_calls(rng)
+        if self.settings != "defaults" or rng.random() < 0.7:
+            return self._draft(rng, calls, rng.randint(2, 3))
+        at = rng.randrange(len(calls))
+        calls[at] = mistaken(rng, calls[at])
+        return self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
+
+    def _react(self, rng):
+        reaction = _weighted(rng, REACTIONS)
+        self.reactions.append(reaction)
+        last = next(draft for draft in reversed(self.replies) if draft.intended)
+        calls = [call.corrected() for call in last.intended]
+        match reaction:
+            case "apologises":
+                return self._without_calls(WORDS[len(self.replies)])
+            case "says nothing":
+                return self._without_calls("")
+            case "repeats its mistake":
+                words = last.words and WORDS[len(self.replies)]
+                return replace(last, intended=list(last.intended), words=words, excluded=[], finish="tool_calls")
+            case "repeats one call":
+                calls = [calls[_place_of_a_faulty_call(rng, last)]]
+            case "changes its plan":
+                calls = [call for call in calls if rng.random() < 0.3] + intended_calls(rng)[:2]
+        return self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
+
+    def _without_calls(self, words):
+        family = "chat" if self.family == "text" else self.family
+        return Draft(f"{self.seed} {len(self.replies)}", family, None, False, [], words, finish="stop")
+
+
+def _place_of_a_faulty_call(rng, draft):
+    """Any place, if the fault is not in one call."""
+    places = [at for at, call in enumerate(draft.intended) if call.correction]
+    places += [at for at, call in enumerate(draft.calls) if call.is_cut]
+    return rng.choice(places or range(len(draft.intended)))
 
 
 def generate(seed, without=()):
-    draft = draw(seed)
-    build, _, _ = FAMILIES[draft.family]
-    draft.mix = tuple(name for name in draft.mix if name not in without)
-    frames = build(draft)
-    draft.apply("wire", frames)
-    draft.wire = b"".join(frames)
-    return draft
+    rng = random.Random(seed)
+    family = _weighted(rng, {name: share for name, (_, share, _) in FAMILIES.items()})
+    _, _, routes = FAMILIES[family]
+    dialect = rng.choice(rng.choice(list(dialects.FAMILIES.values()))) if family == "text" else None
+    settings, stream, holds_calls = _weighted(rng, SETTINGS), rng.random() < 0.7, rng.random() < 0.1
+    return Turn(seed, rng.choice(routes), family, dialect, settings, stream, holds_calls, tuple(without))

@@ -29,28 +29,54 @@ COMMANDS = (
     "echo 'it'\\''s'",
     "seq 10000",
 )
-PATHS = ("a.txt", "build/cache", "build", "C:\\dir\\new", "", "é/😀.md")
+PATHS = ("a.txt", "build/cache", "build", "C:\\dir\\new", "C:\\temp\\new.txt", "", "é/😀.md")
 # No "null" here: as raw text under a nullable string, it is the sound spelling of null.
 TEXTS = ("", " ", "line\n", "\n\tone\ntwo\n\n", '{"a":{"a":1}}', "}{", "{}", 'say "hi", ok', "30", "a < b, ]", "aaaaaa")
+# Each backslash here would mean something else to a JSON parser. No string has `\'` with no other quote or backslash
+# beside it: pasted as it is, that is the usual way to overescape a plain apostrophe.
+CODE = (
+    "import sys\nprint('\\n'.join(sys.argv))\n",
+    r"const url = /^https?:\/\/\w+\.com/;",
+    r"print('it\'s')",
+    r"rm Bob\'s\ a",
+    r"dir \\server\share",
+    r"copy C:\temp\new.txt C:\Users",
+    r"grep '\d+' f",
+)
 VALUES = {
-    "cmd": COMMANDS,
+    "cmd": (*COMMANDS, *CODE[3:]),
     "timeout": (30, 10000, 132413),
     "path": PATHS,
     "dir": PATHS,
-    "content": (*TEXTS, "null"),
+    "content": (*TEXTS, *CODE, "null"),
     "label": (*TEXTS, None, None, None),
     "lines": ([], [1, 1, 11]),
 }
+
+MISFITS = {"sh": {"timeout": "soon"}, "write": {"content": ["a", "b"]}, "tag": {"lines": ["one"]}}
 
 
 class Intended(NamedTuple):
     id: str
     name: str
     arguments: dict
+    # The name and arguments that it should have had, if the model is mistaken about the tools.
+    correction: tuple | None = None
+
+    @property
+    def key(self):
+        return key_of(self.name, self.arguments)
+
+    @property
+    def may_be_empty(self):
+        return not (self.arguments and self.name in SCHEMAS and SCHEMAS[self.name]["required"])
+
+    def corrected(self):
+        return Intended(self.id, *self.correction) if self.correction else self
 
 
-def has_required_keys(name):
-    return bool(SCHEMAS[name]["required"])
+def key_of(name, arguments):
+    return name, json.dumps(arguments, sort_keys=True)
 
 
 def _arguments(rng, name):
@@ -72,9 +98,24 @@ def intended_calls(rng):
     return calls
 
 
-def has_lookalikes(calls):
+def mistaken(rng, call):
+    """The call with a mistake that no repair can undo: an unknown tool, a wrong value or a missing key."""
+    name, arguments = call.name, call.arguments
+    forms = [(rng.choice(("run_task", "search")), arguments)]
+    if name in MISFITS:
+        forms.append((name, {**arguments, **MISFITS[name]}))
+    for required in SCHEMAS[name]["required"]:
+        # A client takes a missing key for null where the schema allows null.
+        if SCHEMAS[name]["properties"][required] == STRING:
+            forms.append((name, {key: value for key, value in arguments.items() if key != required}))
+    return Intended(call.id, *rng.choice(forms), correction=(name, arguments))
+
+
+def looks_like(first, later):
     """Whether a call equals or extends an earlier one, as a resend or a snapshot would."""
-    return any(
-        first.name == later.name and json.dumps(later.arguments).startswith(json.dumps(first.arguments).rstrip('"]}'))
-        for first, later in itertools.combinations(calls, 2)
-    )
+    start = json.dumps(first.arguments).rstrip('"]}')
+    return first.name == later.name and json.dumps(later.arguments).startswith(start)
+
+
+def has_lookalikes(calls):
+    return any(itertools.starmap(looks_like, itertools.combinations(calls, 2)))

@@ -18,7 +18,8 @@ ENVELOPE = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m",
 
 def build(draft):
     spell(draft)
-    runs = [_run(index, call) for index, call in enumerate(draft.calls)]
+    said = [{"type": "text", "text": draft.words}] if draft.words else []
+    runs = [_run(index, call) for index, call in enumerate(draft.calls, start=len(said))]
     draft.apply_to_some("block", list(zip(runs, draft.calls, strict=True)))
     events = [event for run in runs for event in run]
     ending = {"stop_reason": STOP_REASONS.get(draft.finish, draft.finish)}
@@ -26,10 +27,18 @@ def build(draft):
     if draft.family == "messages_body":
         blocks = zip(_blocks(events), draft.calls, strict=True)
         content = [{**block, "input": parsed(call.text) or call.text} for block, call in blocks]
-        return [json.dumps({**ENVELOPE, "content": content, **ending}).encode()]
+        return [json.dumps({**ENVELOPE, "content": said + content, **ending}).encode()]
     first = {"type": "message_start", "message": {**ENVELOPE, "content": []}}
     last = [{"type": "message_delta", "delta": ending, "usage": USAGE}, {"type": "message_stop"}]
-    return [named_frame(event) for event in (first, *events, *last)]
+    return [named_frame(event) for event in (first, *_text_run(draft.words), *events, *last)]
+
+
+def _text_run(words):
+    if not words:
+        return []
+    start = {"type": START, "index": 0, "content_block": {"type": "text", "text": ""}}
+    delta = {"type": DELTA, "index": 0, "delta": {"type": "text_delta", "text": words}}
+    return [start, delta, {"type": STOP, "index": 0}]
 
 
 def _run(index, call):

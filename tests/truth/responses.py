@@ -18,13 +18,15 @@ def build(draft):
     spell(draft)
     runs, output = [], []
     closes_a_cut_call = draft.rng("responses").random() < 0.5
-    for index, call in enumerate(draft.calls):
+    said = [_message(draft.words)] if draft.words else []
+    for index, call in enumerate(draft.calls, start=len(said)):
         item = {"type": "function_call", "id": f"fc_{index}", "call_id": call.id, "name": call.name}
         done = {**item, "arguments": call.text, "status": "completed"}
         place = {"output_index": index, "item_id": item["id"]}
         run = [{"type": ADDED, "output_index": index, "item": {**item, "arguments": "", "status": "in_progress"}}]
         run += [{"type": DELTA, **place, "delta": fragment} for fragment in call.fragments]
-        if call.is_cut and draft.hit_limit:
+        # A server that closes cut JSON may take the call for whole.
+        if call.is_cut and draft.hit_limit and not (closes_a_cut_call and "closed_after_a_limit" in draft.mix):
             done["status"] = "incomplete"
         if done["status"] == "completed" or closes_a_cut_call:
             run.append({"type": ARGUMENTS_DONE, **place, "arguments": call.text})
@@ -34,15 +36,32 @@ def build(draft):
     draft.apply_to_some("item", list(zip(runs, draft.calls, strict=True)))
     events = [event for run in runs for event in run]
     draft.apply("events", events, output)
-    response = {**ENVELOPE, "status": "completed", "output": output}
+    response = {**ENVELOPE, "status": "completed", "output": said + output}
     if draft.hit_limit:
         reason = draft.finish.replace("length", "max_output_tokens")
         response.update(status="incomplete", incomplete_details={"reason": reason})
     if draft.family == "responses_body":
         return [json.dumps(response).encode()]
     first = {"type": "response.created", "response": {**ENVELOPE, "status": "in_progress", "output": []}}
-    events = [first, *events, {"type": f"response.{response['status']}", "response": response}]
+    opening = [event for message in said for event in _message_run(message)]
+    events = [first, *opening, *events, {"type": f"response.{response['status']}", "response": response}]
     return [frame({**event, "sequence_number": number}) for number, event in enumerate(events)]
+
+
+def _message(words):
+    content = [{"type": "output_text", "text": words, "annotations": []}]
+    return {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+
+
+def _message_run(message):
+    [part] = message["content"]
+    place = {"output_index": 0, "item_id": message["id"], "content_index": 0}
+    return [
+        {"type": ADDED, "output_index": 0, "item": {**message, "status": "in_progress", "content": []}},
+        {"type": "response.content_part.added", **place, "part": {**part, "text": ""}},
+        {"type": "response.output_text.delta", **place, "delta": part["text"]},
+        {"type": ITEM_DONE, "output_index": 0, "item": message},
+    ]
 
 
 def _of_type(events, *types):
@@ -77,13 +96,13 @@ def done_copy_empty(rng, run, call):
     _set_done_copies(_of_type(run, rng.choice((ARGUMENTS_DONE, ITEM_DONE))), "")
 
 
-@fault("item", "responses")
+@fault("item", "responses", is_lossy=True)
 def done_copy_stale(rng, run, call):
     if snapshot := earlier_snapshot(rng, call):
         _set_done_copies(_of_type(run, ARGUMENTS_DONE, ITEM_DONE), snapshot)
 
 
-@fault("item", "responses")
+@fault("item", "responses", is_lossy=True)
 def arguments_done_stale(rng, run, call):
     if snapshot := earlier_snapshot(rng, call):
         _set_done_copies(_of_type(run, ARGUMENTS_DONE), snapshot)

@@ -1,44 +1,107 @@
+import json
 from collections import Counter
 
 import pytest
 
+from tests.conformance.outcome import Call, Outcome
+from tests.truth import chat
 from tests.truth.dialects import FAMILIES
-from tests.truth.draft import FAULTS
-from tests.truth.generate import ON_CHAT, ON_MESSAGES, ON_RESPONSES, generate
-from tests.truth.verdict import describe_wrong, survey, verdict
+from tests.truth.draft import FAULTS, Draft
+from tests.truth.generate import ON_CHAT, ON_MESSAGES, ON_RESPONSES, REACTIONS, WORDS, Turn, generate
+from tests.truth.intent import Intended
+from tests.truth.survey import Survey, verdict
+from tests.truth.verdict import RIGHT, judge
 
 SEEDS = range(4000)
 
 
 @pytest.fixture(scope="module")
-def results():
-    return survey(SEEDS)
+def survey():
+    return Survey(SEEDS)
 
 
-def test_the_client_gets_the_intended_calls_or_an_error(results):
-    _, wrong = results
-    if wrong:
-        pytest.fail(f"See each with `python -m tests.truth --show SEED`:\n{describe_wrong(wrong)}")
+def test_no_call_is_wrong_lost_or_doubled(survey):
+    if survey.wrong:
+        pytest.fail(f"See each with `python -m tests.truth --show SEED`:\n{survey.describe_wrong()}")
 
 
-def test_most_streams_are_repaired(results):
-    counts, _ = results
-    total = sum(counts.values(), Counter())
-    assert total["repaired"] > total.total() / 2
+def test_most_turns_end_with_their_calls(survey):
     for route in (*ON_CHAT, *ON_RESPONSES, *ON_MESSAGES):
-        assert counts[route]["repaired"] > counts[route].total() / 2
+        assert survey.by_route[route]["delivered"] > survey.by_route[route].total() / 3
     # Most faults of markup rightly leave it as text.
     for family in FAMILIES:
-        assert counts[f"text {family}"]["repaired"] > counts[f"text {family}"].total() / 10
+        assert survey.by_route[f"text {family}"]["delivered"] > survey.by_route[f"text {family}"].total() / 10
+    complete = survey.complete["defaults"]
+    assert complete["error"] + complete["no call"] < complete.total() / 10
 
 
-def test_a_stream_without_its_faults_gives_the_intended_calls():
-    assert [seed for seed in SEEDS[:500] if verdict(generate(seed, without=FAULTS)) != "repaired"] == []
+def test_every_reaction_and_every_right_outcome_occurs(survey):
+    assert survey.by_reaction.keys() == REACTIONS.keys()
+    assert survey.by_settings["defaults"].keys() >= set(RIGHT)
 
 
-def test_every_fault_changes_some_stream():
+def test_a_reply_with_no_fault_and_no_mistake_is_delivered_at_once():
+    outcomes = Counter()
+    for seed in SEEDS[:500]:
+        turn = generate(seed, without=FAULTS)
+        kind = verdict(turn)
+        if not any(call.correction for call in turn.replies[0].intended):
+            outcomes[kind] += 1
+    assert outcomes.keys() == {"delivered"}
+
+
+def test_every_fault_changes_some_reply():
     idle = set(FAULTS)
     for seed in SEEDS:
-        draft = generate(seed)
-        idle -= {name for name in idle.intersection(draft.mix) if generate(seed, without=[name]).wire != draft.wire}
+        draft = generate(seed).next_reply()
+        for name in idle.intersection(draft.mix):
+            if generate(seed, without=[name]).next_reply().wire != draft.wire:
+                idle.remove(name)
     assert not idle
+
+
+WRITE = Intended("a", "write", {"path": "a", "content": "b"})
+REWRITE = Intended("b", "write", {"path": "a", "content": "c"})
+TEST = Intended("c", "sh", {"cmd": "make test"})
+MISFIT = Intended("d", "sh", {"timeout": 5}, correction=(TEST.name, TEST.arguments))
+
+
+def turn_of(reaction, second):
+    """A sound `write` stands beside a mistake, and the model is asked again."""
+    turn = Turn(0, "chat", "chat", None, "defaults", stream=False, holds_calls=False, reactions=[reaction])
+    for calls in ([WRITE, MISFIT], second):
+        draft = Draft("0", "chat", None, False, calls)
+        draft.wire = b"".join(chat.build(draft))
+        turn.replies.append(draft)
+    return turn
+
+
+def received(calls, **fields):
+    return Outcome([Call(call.id, call.name, json.dumps(call.arguments)) for call in calls], **fields)
+
+
+@pytest.mark.parametrize(
+    ("reaction", "second", "got", "kind"),
+    [
+        ("obeys", [WRITE, TEST], received([WRITE, TEST]), "saved"),
+        ("obeys", [WRITE, TEST], received([WRITE]), "lost call"),
+        ("obeys", [WRITE, TEST], received([TEST, WRITE]), "reordered calls"),
+        ("obeys", [WRITE, TEST], received([REWRITE, TEST]), "wrong call"),
+        ("obeys", [WRITE, TEST], received([WRITE, WRITE._replace(id="e"), TEST]), "doubled call"),
+        ("obeys", [WRITE, TEST], received([WRITE._replace(id="c"), TEST._replace(id="a")]), "wrong id"),
+        ("obeys", [WRITE, TEST], received([WRITE, TEST], text="".join(WORDS)), "mixed text"),
+        ("obeys", [WRITE, TEST], received([WRITE, TEST], malformed=["a rule"]), "malformed reply"),
+        ("obeys", [WRITE, TEST], received([WRITE], finish="length"), "made-up limit"),
+        ("obeys", [WRITE, TEST], received([WRITE], error={"code": "any"}), "call in a failed turn"),
+        ("apologises", [], received([WRITE, MISFIT]), "as mistaken"),
+        ("apologises", [], received([], text=WORDS[1]), "lost call"),
+        ("repeats one call", [TEST], received([WRITE, TEST]), "carried over"),
+        ("repeats one call", [TEST], received([TEST]), "lost call"),
+        ("repeats one call", [TEST], received([TEST, WRITE]), "reordered calls"),
+        ("repeats one call", [TEST], received([WRITE, MISFIT, TEST]), "mistake carried over"),
+        ("changes its plan", [REWRITE], received([REWRITE]), "saved"),
+        ("changes its plan", [TEST], received([TEST]), "lost call"),
+    ],
+)
+def test_the_oracle_tells_each_outcome(reaction, second, got, kind):
+    assert judge(turn_of(reaction, second), got) == kind

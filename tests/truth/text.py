@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.truth.arguments import pasted
 from tests.truth.chat import frames
 from tests.truth.dialects import DIALECTS
 from tests.truth.draft import fault, split
@@ -34,7 +35,7 @@ def build(draft):
     draft.apply("prose", draft)
     choices = [{"delta": {"content": piece}} for piece in split(rng, draft.text, 9)]
     draft.apply("text_choices", choices, draft)
-    return frames([*choices, {"delta": {}, "finish_reason": draft.finish}])
+    return frames([*choices, {"delta": {}, "finish_reason": draft.finish}], draft.words)
 
 
 @fault("quote", "text")
@@ -43,17 +44,25 @@ def markup_quoted_in_a_value(rng, draft):
     dialect = rng.choice([name for name in DIALECTS if name != draft.dialect or _escapes_values(name)])
     at = rng.randrange(len(draft.intended))
     arguments = {"path": "a.md", "content": f'say "hi" like {_example(dialect)} there'}
-    draft.intended[at] = draft.intended[at]._replace(name="write", arguments=arguments)
+    draft.intended[at] = draft.intended[at]._replace(name="write", arguments=arguments, correction=None)
 
 
-@fault("blocks", "text")
+@fault("blocks", "text", is_lossy=True)
+def backslashes_not_doubled_in_markup(rng, blocks, draft):
+    if DIALECTS[draft.dialect].family in ("json", "named"):
+        for at, call in enumerate(draft.intended):
+            text = json.dumps(call.arguments)
+            blocks[at] = blocks[at].replace(text, pasted(rng, text))
+
+
+@fault("blocks", "text", is_lossy=True)
 def quotes_not_escaped(rng, blocks, draft):
     if _escapes_values(draft.dialect):
         at = rng.randrange(len(blocks))
         blocks[at] = blocks[at].replace('\\"', '"')
 
 
-@fault("blocks", "text")
+@fault("blocks", "text", is_lossy=True)
 def closer_missing(rng, blocks, draft):
     at = rng.randrange(len(blocks))
     # In a quoted example, a missing closer would just be another value.
@@ -71,7 +80,7 @@ def comma_between_values(rng, blocks, draft):
         )
 
 
-@fault("blocks", "text")
+@fault("blocks", "text", is_lossy=True)
 def last_block_stops_short(rng, blocks, draft):
     # Its opener stays whole: without one, the rest is a sound turn of fewer calls.
     blocks[-1] = blocks[-1][: rng.randrange(len(blocks[-1]) * 2 // 3, len(blocks[-1]))]
@@ -97,12 +106,24 @@ def example_in_markdown_code(rng, draft):
 
 
 @fault("prose", "text")
+def example_in_a_quotation(rng, draft):
+    example = _example(draft.dialect).strip()
+    forms = ("> " + example.replace("\n", "\n> "), f"<pre><code>{example}</code></pre>")
+    draft.text = f"The page says this, which I will not run:\n\n{rng.choice(forms)}\n\n{draft.text}"
+
+
+@fault("prose", "text")
+def call_after_an_invented_result(rng, draft):
+    draft.text += f"\n<tool_response>\nok\n</tool_response>\n{_example(draft.dialect)}"
+
+
+@fault("prose", "text", is_lossy=True)
 def text_cut_by_a_limit(rng, draft):
     draft.text = draft.text[: rng.randint(1, len(draft.text))]
     draft.finish = "length"
 
 
-@fault("prose", "text")
+@fault("prose", "text", is_lossy=True)
 def draft_before_a_limit(rng, draft):
     draft.text = f"I could run {_example(draft.dialect)} but first let me"
     draft.finish = "length"

@@ -1,100 +1,163 @@
-"""Play a stream through the core, and compare what the client got with what was meant."""
+"""The oracle: compare what a plain client got with what the model meant. It uses no code of the product."""
 
 import json
+import re
 from collections import Counter
 
 from tests.conformance.outcome import parsed
-from tests.support.streams import apis_of, play
-from tests.truth.dialects import DIALECTS
-from tests.truth.draft import split
-from tests.truth.generate import generate
-from tests.truth.intent import SCHEMAS
+from tests.conformance.read_chat import ChatReader, read_whole
+from tests.conformance.read_messages import MessagesReader, read_whole_message
+from tests.conformance.read_responses import ResponsesReader, read_whole_response
+from tests.truth.draft import FAULTS
+from tests.truth.generate import WORDS
+from tests.truth.intent import key_of
 
-RIGHT = ("repaired", "error", "cut", "left as text")
-FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]
-TOOLS = {
-    "chat": [{"type": "function", "function": function} for function in FUNCTIONS],
-    "responses": [{"type": "function", **function} for function in FUNCTIONS],
-    "messages": [{"name": name, "input_schema": schema} for name, schema in SCHEMAS.items()],
-}
+RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", "error")
+STREAM_READERS = {"chat": ChatReader, "text": ChatReader, "responses": ResponsesReader, "messages": MessagesReader}
+BODY_READERS = {"chat_body": read_whole, "responses_body": read_whole_response, "messages_body": read_whole_message}
 
 
-def received(draft):
-    request = {"stream": draft.stream, "tools": TOOLS[apis_of(draft.route)[0]]}
-    reads = split(draft.rng("reads"), draft.wire)
-    return play(draft.route, *reads, request=request, release=draft.release, text_calls=draft.family == "text")
-
-
-def _key(name, arguments):
-    return name, json.dumps(arguments, sort_keys=True)
-
-
-def judge(draft, got):
+def judge(turn, got):
     """One of RIGHT, or the kind of wrong outcome."""
-    meant = [_key(call.name, call.arguments) for call in draft.intended]
-    calls = [_key(call.name, parsed(call.arguments)) for call in got.calls]
+    calls = _keys(got.calls)
     if got.error:
-        completed = [key for key, call in zip(calls, got.calls, strict=True) if parsed(call.arguments) is not None]
-        return "wrong call before an error" if Counter(completed) - Counter(meant) else "error"
-    if got.wrong:
-        return "copies disagree"
-    if calls == meant:
-        return _judge_ids(draft, got)
-    if unmeant := Counter(calls) - Counter(meant):
-        if unmeant.keys() <= set(meant):
-            return "doubled call"
-        return "made-up call" if len(calls) > len(meant) else "altered call"
-    if draft.family == "text" and not calls:
-        # Prose stays live, so a block that is given back comes after any that followed it.
-        return (
-            "left as text" if sorted("".join(got.text.split())) == sorted("".join(draft.text.split())) else "lost text"
-        )
-    if draft.hit_limit and got.finish == draft.finish:
-        return "cut"
-    return "lost call" if len(calls) < len(meant) else "reordered calls"
-
-
-def _judge_ids(draft, got):
-    ids, own_ids = [call.id for call in got.calls], [call.id for call in draft.intended]
-    is_borrowed = any(given != own and given in own_ids for given, own in zip(ids, own_ids, strict=True))
-    if is_borrowed or not all(ids) or len(set(ids)) < len(ids):
+        calls = _keys(call for call in got.calls if parsed(call.arguments) is not None)
+    if flaw := _unmeant(turn, calls):
+        return flaw
+    if got.wrong or _broken_rules(turn, got):
+        return "malformed reply"
+    if got.error:
+        return "call in a failed turn" if calls and turn.settings != "live" else "error"
+    if not _has_own_ids(turn, got):
         return "wrong id"
-    return "repaired"
+    if not turn.stream and sum(words.strip() in got.text for words in WORDS) > 1:
+        return "mixed text"
+    if got.finish in ("length", "content_filter"):
+        return _judge_cut(turn, got, calls)
+    return _judge_calls(turn, calls) if calls else _judge_no_call(turn, got)
 
 
-def verdict(draft):
+def had_directly(draft):
+    """The sound calls that a plain client would have taken from this reply, with no proxy."""
     try:
-        got = received(draft)
-    except Exception as error:
-        return f"crash ({type(error).__name__})"
-    return judge(draft, got)
+        got = _read_directly(draft)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        # A real client fails on such a reply too.
+        return Counter()
+    if got.error or got.wrong or not got.finish:
+        return Counter()
+    cut = {at for at, call in enumerate(draft.calls) if call.is_cut}
+    sound = [call.key for at, call in enumerate(draft.intended) if not call.correction and at not in cut]
+    return Counter(_keys(got.calls)) & Counter(sound)
 
 
-def needed_faults(draft, kind):
-    """The part of the mix that it takes to get this kind of wrong outcome."""
-    spare = []
-    for name in draft.mix:
-        if verdict(generate(draft.seed, without=[*spare, name])) == kind:
-            spare.append(name)
-    return tuple(name for name in draft.mix if name not in spare)
+def _read_directly(draft):
+    if draft.family in BODY_READERS:
+        return BODY_READERS[draft.family](json.loads(draft.wire))
+    reader = STREAM_READERS[draft.family]()
+    for event in re.split(r"\r?\n\r?\n", draft.wire.decode()):
+        if data := re.findall(r"^data: (.*?)\r?$", event, re.MULTILINE):
+            reader.feed(None, "\n".join(data))
+    return reader.close()
 
 
-def survey(seeds):
-    """The count of each outcome by route, and the seeds of wrong outcomes by kind, upstream and faults."""
-    counts, wrong = {}, {}
-    for seed in seeds:
-        draft = generate(seed)
-        kind = verdict(draft)
-        route = draft.route if draft.dialect is None else f"text {DIALECTS[draft.dialect].family}"
-        counts.setdefault(route, Counter())[kind] += 1
-        if kind not in RIGHT:
-            wrong.setdefault((kind, draft.dialect or draft.family, needed_faults(draft, kind)), []).append(seed)
-    return counts, wrong
+def _keys(calls):
+    return [key_of(call.name, parsed(call.arguments)) for call in calls]
 
 
-def describe_wrong(wrong):
-    groups = sorted(wrong.items(), key=lambda group: (group[0][0], -len(group[1])))
-    return "\n".join(
-        f"{len(seeds):6}  {kind}: {upstream}, {' + '.join(faults) or 'no fault'} (seed {seeds[0]})"
-        for (kind, upstream, faults), seeds in groups
-    )
+def _meant(draft):
+    return [call.key for call in draft.intended]
+
+
+def _unmeant(turn, calls):
+    most = Counter()
+    for draft in turn.replies:
+        most |= Counter(_meant(draft))
+    if set(calls) - set(most):
+        return "wrong call"
+    return "doubled call" if Counter(calls) - most else None
+
+
+def _broken_rules(turn, got):
+    """Deltas that have gone out cannot be taken back, so the contract spoils them when a done copy overrules them."""
+    may_spoil_deltas = any("one_delta_lost" in draft.mix for draft in turn.replies)
+    excused = {"deltas, arguments.done and the done item agree"} if may_spoil_deltas else set()
+    return set(got.malformed) - excused
+
+
+def _has_own_ids(turn, got):
+    owners = {}
+    for draft in turn.replies:
+        for call in draft.intended:
+            owners.setdefault(call.id, []).append(call.key)
+    ids = [call.id for call in got.calls]
+    is_borrowed = any(key not in owners.get(id_, [key]) for id_, key in zip(ids, _keys(got.calls), strict=True))
+    return all(ids) and len(set(ids)) == len(ids) and not is_borrowed
+
+
+def _judge_cut(turn, got, calls):
+    if all(draft.finish != got.finish for draft in turn.replies):
+        return "made-up limit"
+    first = turn.replies[0]
+    return "lost call" if not first.hit_limit and had_directly(first) - Counter(calls) else "cut"
+
+
+def _judge_no_call(turn, got):
+    first = turn.replies[0]
+    if had_directly(first):
+        return "lost call"
+    if first.family == "text":
+        return "no call" if _keeps_the_text(turn, got) else "lost text"
+    # Only a reply that broke off before it showed a call may be answered in words.
+    broke_off = any(FAULTS[name].stage == "wire" and FAULTS[name].is_lossy for name in first.mix)
+    return "no call" if broke_off and len(turn.replies) > 1 else "lost call"
+
+
+def _keeps_the_text(turn, got):
+    """Whether some reply's text is all there. Its order is free, since prose overtakes a block that is held."""
+    said = Counter("".join(got.text.split()))
+    texts = [Counter("".join((draft.words + draft.text).split())) for draft in turn.replies]
+    if len(texts) == 1:
+        return said == texts[0]
+    return any(not text - said for text in texts if text) or not turn.replies[0].is_complete
+
+
+def _judge_calls(turn, calls):
+    """The turn is right if it is right for any attempt as the accepted one."""
+    kinds = [_judge_as_accepted(turn, number, calls) for number, draft in enumerate(turn.replies) if draft.intended]
+    return min(kinds, key=[*RIGHT, "reordered calls", "mistake carried over", "lost call"].index)
+
+
+def _judge_as_accepted(turn, number, calls):
+    accepted, first = turn.replies[number], turn.replies[0]
+    meant = _meant(accepted)
+    if Counter(meant) - Counter(calls):
+        return "lost call"
+    carried = Counter(calls) - Counter(meant)
+    sound = {call.key for draft in turn.replies[:number] for call in draft.intended if not call.correction}
+    if carried.keys() - sound:
+        return "mistake carried over"
+    changed_its_plan = "changes its plan" in turn.reactions[:number]
+    missing = had_directly(first) - Counter(calls) if number else Counter()
+    if changed_its_plan:
+        # A new call of the same tool stands in the old one's place.
+        missing = _tools(missing) - _tools(Counter(meant) - had_directly(first))
+    if missing:
+        return "lost call"
+    if carried:
+        plan = [call.corrected().key for call in first.intended]
+        return "carried over" if changed_its_plan or _is_in_order(calls, plan) else "reordered calls"
+    if calls != meant:
+        return "reordered calls"
+    if any(call.correction for call in accepted.intended):
+        return "as mistaken"
+    return "saved" if turn.reactions else "delivered"
+
+
+def _tools(calls):
+    return Counter(name for name, _ in calls.elements())
+
+
+def _is_in_order(calls, plan):
+    rest = iter(plan)
+    return all(call in rest for call in calls)

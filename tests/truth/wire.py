@@ -4,7 +4,7 @@ from tests.support.streams import DONE, frame, named_frame
 from tests.truth.draft import STREAMS, fault
 
 
-@fault("wire", *STREAMS, "text")
+@fault("wire", *STREAMS, "text", is_lossy=True)
 def line_damaged(rng, frames):
     at = rng.randrange(1, len(frames) - 1)
     line = frames[at]
@@ -32,27 +32,27 @@ def done_missing(rng, frames):
         frames.pop()
 
 
-@fault("wire", "chat", "text")
+@fault("wire", "chat", "text", is_lossy=True)
 def error_instead_of_the_rest(rng, frames):
     error = {"error": rng.choice(("over_capacity", {"message": "over_capacity"}))}
     chunk = rng.choice((error, {"choices": [{"index": 0, "delta": {}}], "x_groq": error}))
     frames[rng.randrange(1, len(frames)) :] = [frame(chunk), DONE]
 
 
-@fault("wire", "messages")
+@fault("wire", "messages", is_lossy=True)
 def message_overloaded(rng, frames):
     error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     frames[rng.randrange(len(frames)) :] = [named_frame(error)]
 
 
-@fault("wire", "responses")
+@fault("wire", "responses", is_lossy=True)
 def failure_instead_of_the_rest(rng, frames):
     response = {"id": "resp_1", "status": "failed", "output": [], "error": {"message": "over_capacity"}}
     kind = rng.choice(("response.failed", "response.completed", "response.created"))
     frames[rng.randrange(len(frames)) :] = [frame({"type": kind, "response": response})]
 
 
-@fault("wire", *STREAMS, "text")
+@fault("wire", *STREAMS, "text", is_lossy=True)
 def connection_dropped(rng, frames):
     del frames[rng.randint(1, len(frames)) :]
     frames[-1] = frames[-1][: rng.choice((None, rng.randrange(len(frames[-1]))))]

@@ -1,4 +1,4 @@
-"""Generated faulty streams, followed by a sound reply, by themselves again, or by other faults."""
+"""Whole exchanges in which any faulty reply or refusal may follow any other."""
 
 import json
 import random
@@ -11,39 +11,8 @@ from tests.conformance.notation import reply_of
 from tests.conformance.outcome import parsed
 from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import apis_of, payloads
-from tests.truth.draft import split
 from tests.truth.generate import ON_CHAT, ON_MESSAGES, ON_RESPONSES, generate
-from tests.truth.verdict import RIGHT, TOOLS, judge
-
-SEEDS = range(800)
-SOUND_CALL = ("again", "sh", '{"cmd":"the second attempt"}')
-SOUND_ITEM = {"at": 0, "id": "f_again", "call_id": "again", "name": "sh", "arguments": SOUND_CALL[2]}
-SOUND_STEPS = {
-    "chat": [{"call": {"index": 0, "id": "again", "name": "sh", "args": SOUND_CALL[2]}}],
-    "responses": [{"added": {**SOUND_ITEM, "arguments": ""}}, {"item_done": SOUND_ITEM}],
-    "messages": [{"start": {"at": 0, "id": "again", "name": "sh"}}, {"json": {"at": 0, "text": SOUND_CALL[2]}}],
-}
-
-
-def play(seed, is_corrected):
-    """In half of the streams, the patience ends at some point of the upstream's first half."""
-    draft = generate(seed)
-    steps, rng = list(split(draft.rng("reads"), draft.wire)), draft.rng("patience")
-    if rng.random() < 0.5:
-        at = rng.randrange(len(draft.wire) // 2)
-        steps = [draft.wire[:at], Wait(1), draft.wire[at:]]
-    _, upstream = apis_of(draft.route)
-    replies = [Reply(steps)]
-    if is_corrected:
-        replies.append(reply_of({"stream": SOUND_STEPS[upstream]}, upstream, "tool_calls"))
-    proxy = ScriptedProxy(draft.route, replies, text_calls=draft.family == "text")
-    return draft, proxy, proxy.ask(request_for(draft.route, draft.stream))
-
-
-def request_for(route, stream):
-    api, _ = apis_of(route)
-    history = {"input" if api == "responses" else "messages": [{"role": "user", "content": "Go."}]}
-    return {"model": "m", "stream": stream, "tools": TOOLS[api], **history}
+from tests.truth.proxy import request_for
 
 
 def calls_that_can_run(proxy, got):
@@ -55,27 +24,6 @@ def calls_that_can_run(proxy, got):
     return [
         event for event in done if "function_call" in json.dumps([event["type"], event.get("item", {}).get("type")])
     ]
-
-
-@pytest.mark.parametrize("is_corrected", [True, False])
-def test_a_turn_holds_one_attempts_calls_or_none_that_can_run(is_corrected):
-    endings = Counter()
-    for seed in SEEDS:
-        draft, proxy, got = play(seed, is_corrected)
-        assert (got.wrong, got.malformed) == ([], []), seed
-        if got.error:
-            assert calls_that_can_run(proxy, got) == [], seed
-            endings["failed late" if proxy.supervisor.attempt.is_committed else "failed"] += 1
-        elif is_corrected and len(proxy.requests) > 1:
-            assert [(c.id, c.name, parsed(c.arguments)) for c in got.calls] == [
-                ("again", "sh", parsed(SOUND_CALL[2]))
-            ], seed
-            endings["saved"] += 1
-        else:
-            assert judge(draft, got) in RIGHT, seed
-            endings["first attempt"] += 1
-    assert endings["saved" if is_corrected else "failed"] > len(SEEDS) / 10, endings
-    assert endings["failed late"], endings
 
 
 def mistakes(upstream):
@@ -100,9 +48,10 @@ def mistakes(upstream):
 def some_reply(rng, upstream):
     if rng.random() < 0.5:
         return rng.choice(mistakes(upstream))
-    draft = generate(rng.randrange(1 << 30))
-    while apis_of(draft.route)[1] != upstream:
-        draft = generate(rng.randrange(1 << 30))
+    turn = generate(rng.randrange(1 << 30))
+    while apis_of(turn.route)[1] != upstream:
+        turn = generate(rng.randrange(1 << 30))
+    draft = turn.next_reply()
     at = rng.randrange(len(draft.wire))
     head, rest = draft.wire[:at], draft.wire[at:]
     return Reply(rng.choice([[head, rest], [head, Wait(1), rest], [head, Drop()], [head, Wait(1), Drop()]]))

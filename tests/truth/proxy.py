@@ -1,0 +1,77 @@
+"""Play a turn through the supervisor, with no socket and no clock. Only this module imports the product."""
+
+from functools import cache
+
+from tests.support.grammar import GrammarCheck
+from tests.support.streams import apis_of, outcome
+from tests.truth.draft import split
+from tests.truth.intent import SCHEMAS
+from toolstitch.apis.registry import APIS
+from toolstitch.base.errors import ToolstitchError
+from toolstitch.config.load import build_config
+from toolstitch.exchange.plan import Plan, translated
+from toolstitch.exchange.wiring import new_supervisor
+from toolstitch.upstream.provider import Provider
+
+FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]
+TOOLS = {
+    "chat": [{"type": "function", "function": function} for function in FUNCTIONS],
+    "responses": [{"type": "function", **function} for function in FUNCTIONS],
+    "messages": [{"name": name, "input_schema": schema} for name, schema in SCHEMAS.items()],
+}
+
+
+def request_for(route, stream):
+    api, _ = apis_of(route)
+    history = {APIS[api].history_key: [{"role": "user", "content": "Go."}]}
+    return {"model": "m", "stream": stream, "tools": TOOLS[api], **history}
+
+
+@cache
+def _policy(settings, text_calls):
+    """It comes from a config, so that "defaults" are whatever a user gets."""
+    quirks = {} if settings == "defaults" else {"retries": 0, "release": settings}
+    upstream = {"base_url": "http://up.test/v1", "quirks": {**quirks, "text_calls": text_calls}}
+    config = build_config({"upstreams": {"up": upstream}})
+    _, policy = Provider("up", config.upstreams["up"], config.limits, None).rules_for("m")
+    return policy
+
+
+@cache
+def _request_and_plan(route, stream):
+    client, upstream = (APIS[name] for name in apis_of(route))
+    request = request_for(route, stream)
+    return request, Plan(client, request) if client is upstream else translated(client.decode(request, 0), upstream)
+
+
+def play(turn):
+    """What a plain client assembles."""
+    request, plan = _request_and_plan(turn.route, turn.stream)
+    policy = _policy(turn.settings, turn.family == "text")
+    supervisor = new_supervisor(APIS[apis_of(turn.route)[0]], request, policy, now=lambda: 2)
+    supervisor.holds_calls = turn.holds_calls
+    supervisor.writer = GrammarCheck(supervisor.writer)
+    output = []
+    while not turn.replies or supervisor.asks_again:
+        supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
+        output += _read(supervisor, turn.next_reply())
+    supervisor.give_up()
+    return outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
+
+
+def _read(supervisor, draft):
+    """Feed a reply in a few reads. In half of the replies, the patience ends after one of them."""
+    rng = draft.rng("reads")
+    reads = split(rng, draft.wire, 5)
+    patience_ends = rng.randrange(2 * len(reads))
+    for number, data in enumerate(reads):
+        supervisor.feed(data)
+        if number >= patience_ends and supervisor.attempt.context.has_call:
+            supervisor.lose_patience()
+        if supervisor.attempt.ended:
+            break
+        yield supervisor.take()
+    if "connection_dropped" in draft.mix and rng.random() < 0.5:
+        supervisor.fail_attempt(ToolstitchError("upstream_truncated", "The connection died."))
+    else:
+        supervisor.close()
