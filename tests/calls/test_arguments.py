@@ -31,8 +31,7 @@ def read(text, schema=None):
         ),
         (r"{'a': 'it\'s\n\x41\U0001F600'}", {"a": "it's\nA😀"}),
         (r'{"a": "it\'s\nfine"}', {"a": "it's\nfine"}),
-        (r'{"a": "C:\users\me", "b": "\n"}', {"a": r"C:\users\me", "b": "\n"}),
-        (r'{"a": "\d\\n"}', {"a": r"\d\n"}),
+        (r'{"a": "C:\users\me", "b": "\"x\""}', {"a": r"C:\users\me", "b": '"x"'}),
         ('{"a": "\\d\n"}', {"a": "\\d\n"}),
         ('```\n{"a": "```"}\n```', {"a": "```"}),
         ('null{"a": 1}', {"a": 1}),
@@ -64,7 +63,7 @@ def test_what_has_no_safe_reading_is_broken(text):
         (r"""{'a': '\d\New\xyz'}""", r"\d\New\xyz"),
         (r"""{'a': '\\/\\1'}""", r"\/\1"),
         (r"""{"a": "\'\'\'doc\'\'\'"}""", "'" * 3 + "doc" + "'" * 3),
-        (r"""{"a": "s/(\x41)/\1\a\/"}""", r"s/(\x41)/\1\a/"),
+        (r"""{"a": "s/(\x41)/\1\a/"}""", r"s/(\x41)/\1\a/"),
         ("{a: 'x', 'a': 'x'}", "x"),
         ('{"a": "x", "a": "y",}', "y"),
     ],
@@ -81,6 +80,8 @@ def test_an_escape_or_key_with_one_reading_gets_it(text, value):
         r"{'a': 'x\/y'}", "{'a': 'x\\\ny'}", r"""{'a': "\1"}""", r"{'a': 'C:\dir\x64'}",
         r"""{"a": "\x41", 'b': 1}""", r'{"a": "\/", "b": True}', r'{"a": "\0", "b": (1, 2)}',
         "{1: 'x', '1': 'y'}", '{"o": {a: 1, "a": 2}}', r'{"\d": 1, "\\d": 2}', "{True: 1}",
+        r'{"a": "C:\temp\new.txt", "b": "C:\Users"}', r'{"a": "\d\\n"}', r'{"a": "\/\w"}', r'{"a": "\\host\share"}',
+        '{"a": "x\n\\n"}', '{"a": "x\n", "b": "\\u00e9"}', r"""{"a": "print('it\'s')"}""", r"""{"a": "Bob\'s\ a"}""",
     ],
 )  # fmt: skip
 def test_what_has_two_readings_is_broken(text):
@@ -123,6 +124,14 @@ def test_what_stops_short_stays_open(text):
         ({"additionalProperties": INTEGER, "patternProperties": {"^x": STRING}}, {"x": "1"}, {"x": "1"}),
         ({"$ref": "#"}, {"v": {"v": "{}"}}, {"v": {"v": {}}}),
         (STRING, True, True),
+        (INTEGER, "9007199254740991", 9007199254740991),
+        (INTEGER, "-9007199254740993", "-9007199254740993"),
+        ({"type": "number"}, "0.10", 0.1),
+        ({"type": "number"}, "0.1234567890123456789", "0.1234567890123456789"),
+        ({"type": "number"}, "1e-99999", "1e-99999"),
+        ({"nullable": True, "oneOf": [STRING, INTEGER]}, None, None),
+        ({"nullable": True, "$ref": "#/$defs/n"}, None, None),
+        ({"allOf": [{"$ref": "#/$defs/n"}, {"nullable": True}]}, None, None),
     ],
 )
 def test_a_string_is_converted_only_where_the_schema_allows_none(schema, given, expected):

@@ -74,6 +74,9 @@ class LedgerEntry(Call):
     # Fragments on its index went to this call before its own header came.
     index_lent_to: "LedgerEntry | None" = None
 
+    # The model's own markup closed it, and no server can have.
+    is_from_text: bool = False
+
     full_copy: FullCopy = FullCopy.NONE
     # A full copy contradicts the arguments, but looks stale or is broken. A later one may settle it.
     is_disputed: bool = False
@@ -117,6 +120,11 @@ class LedgerEntry(Call):
     @property
     def is_delivered(self) -> bool:
         return self.delivery is Delivery.ENDED and self.is_deliverable
+
+    @property
+    def can_be_voided(self) -> bool:
+        """The client has none of it, or only JSON that can still be spoilt."""
+        return not self.has_begun or (self.kind == FUNCTION and not self.is_delivered)
 
     @property
     def is_dropped(self) -> bool:

@@ -14,6 +14,7 @@ from toolstitch.calls.arguments import BARE, CLOSED, OPEN, TEXT, Arguments
 from toolstitch.calls.compare import extends, value_of
 from toolstitch.calls.entry import Arrival, Delivery, FullCopy, LedgerEntry
 from toolstitch.calls.free_text import FreeText
+from toolstitch.calls.in_name import call_in_name
 from toolstitch.calls.matcher import CallMatcher, MatchReason
 from toolstitch.calls.release import Release, changed_after_sending
 from toolstitch.calls.text_copies import gist_of
@@ -48,7 +49,7 @@ class Ledger:
         self._choice = choice
         self._itemized = itemized
         self._habits = Habits()
-        self._twins = Twins(self._habits)
+        self._twins = Twins(self.calls, self._habits)
         self._matcher = CallMatcher(context, self._twins, self._habits)
         self._split_values: dict[LedgerEntry, list[Any]] = {}
         self._last_fed: LedgerEntry | None = None
@@ -70,6 +71,8 @@ class Ledger:
         elif reason is _REPEAT:
             self._log.note(Rule.CALL_REPEATED if fragment.arguments else Rule.IDENTITY_REPEATED, call)
             self._add_extras(call, fragment.extras or {})
+            if fragment.arguments.strip():
+                self._twins.note_copy(call, fragment.index)
         else:
             if fragment.id or fragment.name or fragment.extras or fragment.index != call.index:
                 self._take_header(call, fragment, reason)
@@ -133,6 +136,8 @@ class Ledger:
                     raise ToolstitchError("tool_call_ambiguous", message)
             call = self.add(CallFragment(("text", number), "", name, arguments, whole=True))
             self._log.note(Rule.CALL_IN_TEXT, call)
+            if call:
+                call.is_from_text = True
             if call and self._itemized:
                 self.seal(call)
 
@@ -249,7 +254,7 @@ class Ledger:
         if self.calls and self.calls[-1].arrival is Arrival.SEALED:
             self.calls[-1].arrival = Arrival.FOLLOWED
 
-    def judge(self, ending: Ending) -> None:
+    def judge(self, ending: Ending, *, ends_in_text: bool = False) -> None:
         """Give every call its outcome, or fail. Nothing goes out here."""
         if self._ends_on_a_header and ending is Ending.UNKNOWN:
             raise ToolstitchError("tool_call_truncated", "The turn ended for an unknown reason, after a call's name.")
@@ -257,12 +262,13 @@ class Ledger:
             return
         last = self.calls[-1]
         for call in self.calls[:]:
+            self._read_name_as_call(call)
             if not call.is_sealed:
                 self._seal_at_the_end(call, ending, was_being_written=call in (last, self._last_fed))
-        if last.full_copy is FullCopy.COMPLETED and ending is Ending.CUT:
-            # Some servers close the JSON that a limit cut.
-            last.arrival = Arrival.INCOMPLETE
+        if ending is Ending.CUT:
+            self._cut_the_last(ends_in_text)
         Judge(self._context, self._habits, ending).judge_all(self.calls)
+        self._twins.refuse_doubtful_copies()
         for call in self.calls:
             if call.is_deliverable and call.delivery is not Delivery.ENDED:
                 self.release.settle(call)
@@ -294,6 +300,32 @@ class Ledger:
         )
         self.calls.append(call)
         return call
+
+    def _read_name_as_call(self, call: LedgerEntry) -> None:
+        tools = self._context.facts.tools.within(call.namespace)
+        if call.name in tools or call.kind != FUNCTION or call.outcome or not call.is_empty:
+            return
+        found = call_in_name(call.upstream_name, tools)
+        if found is None:
+            return
+        name, text = found
+        arguments = self.read(FUNCTION, name, text, call.namespace)
+        if arguments.state == CLOSED and len(arguments.objects) == 1:
+            call.arguments = arguments
+            self.name(call, name)
+            self._review(call)
+            self._log.note(Rule.CALL_MISPLACED, call)
+
+    def _cut_the_last(self, ends_in_text: bool) -> None:
+        """Mark the call that the limit struck. Closed JSON proves nothing: servers close it, or drop a cut value."""
+        for call in reversed(self.calls):
+            may_be_a_stray_header = call.is_empty and bool(call.twins)
+            if call.is_dropped or call.is_from_text or may_be_a_stray_header:
+                continue
+            is_followed = ends_in_text or call.arrival is Arrival.FOLLOWED
+            if call.full_copy is FullCopy.COMPLETED or not is_followed:
+                call.arrival = Arrival.INCOMPLETE
+            return
 
     def _take_header(self, call: LedgerEntry, fragment: CallFragment, reason: MatchReason) -> None:
         self._note_name(call, fragment, reason)
@@ -370,6 +402,7 @@ class Ledger:
         if original := self._twins.decide(call):
             call.outcome = Outcome.DROPPED
             call.split_count = max(1, len(call.arguments.objects))
+            self._twins.note_copy(original, call.place)
             self._log.note(Rule.CALL_REPEATED, original)
         elif not (call.is_empty or call.arguments.in_doubt):
             call.twins = []
@@ -389,6 +422,9 @@ class Ledger:
             return
         if not (value and self._both_fit(call, earlier[0], value)):
             call.problem = "they hold two different objects, and not both fit the tool"
+            return
+        if not self._context.client.allows_parallel_calls:
+            call.problem = "they hold two different objects, and the request allows only one call"
             return
         call.split_count += 1
         earlier.append(value)

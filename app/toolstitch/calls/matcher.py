@@ -308,7 +308,10 @@ class CallMatcher:
         name = self._context.facts.tools.resolve(fragment.name)
         shape = self._context.facts.tools.shape(name)
         fingerprints = read_whole(fragment.arguments, shape, self._context.policy.max_json_depth).fingerprints
-        return self._twins.original(fragment.id, name, fingerprints) if fingerprints else None
+        original = self._twins.original(fragment.id, name, fingerprints) if fingerprints else None
+        if original and self._twins.is_meant_again(original, fragment.index):
+            return None
+        return original
 
 
 def _has_new_id(call: LedgerEntry, fragment: CallFragment) -> bool:

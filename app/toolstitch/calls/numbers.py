@@ -1,6 +1,7 @@
 """Numbers that the schema wants spelt another way, and the runs of list items that need no such care."""
 
 import re
+from decimal import Decimal
 
 from toolstitch.model.schema_types import SchemaTypes
 
@@ -10,6 +11,7 @@ match_number = re.compile(_NUMBER).fullmatch
 _match_digits = re.compile(r"[-0-9]*").match
 # An exponent is written out only as far as a 64-bit integer reaches.
 _LARGEST_EXPONENT = 19
+_LARGEST_SAFE_INTEGER = 2**53 - 1
 _SPACE = r"[ \t\r\n]*"
 # It has no comma, so the commas of a run count its items.
 _PLAIN_STRING = r'"[^"\\\x00-\x1f,]{0,200}"'
@@ -36,6 +38,17 @@ def as_integer(number: re.Match[str]) -> str:
     if not 0 <= shift <= _LARGEST_EXPONENT or has_leading_zero or fraction[shift:].strip("0"):
         return number.group()
     return whole + fraction[:shift].ljust(shift, "0")
+
+
+def loses_digits(text: str) -> bool:
+    """Whether the text is a number that a double, and so any JavaScript client, may read as another."""
+    number = match_number(text)
+    if number is None:
+        return False
+    if len(number[3] or "") > 4:
+        return True
+    double = float(text)
+    return abs(double) > _LARGEST_SAFE_INTEGER or Decimal(repr(double)) != Decimal(text)
 
 
 def _items_pattern(*kinds: str) -> re.Pattern[str]:

@@ -12,7 +12,7 @@ from toolstitch.base.jsonio import join_surrogates
 from toolstitch.calls.arguments import OPEN
 from toolstitch.calls.compare import remainder
 from toolstitch.calls.entry import Arrival, Delivery, LedgerEntry
-from toolstitch.model.call import FUNCTION, Outcome
+from toolstitch.model.call import FUNCTION, Outcome, unparsable_tail
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.events import CallDelta, CallEnd, CallPending, CallStart, Event
 from toolstitch.model.rules import Rule
@@ -177,6 +177,8 @@ class Release:
             contradicts = not call.text.startswith(sent)
             if not contradicts:
                 events.append(CallDelta(call, call.text[len(sent) :]))
+        elif call.is_dropped and call.has_begun:
+            events.append(CallDelta(call, unparsable_tail(call.sent)))
         call.delivery = Delivery.ENDED
         events.append(CallEnd(call, call.outcome, contradicts))
 

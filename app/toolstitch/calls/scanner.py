@@ -6,7 +6,7 @@ Invariants:
   change or go) waits outside it.
 - The outermost closing bracket is never put in `out`, so `out` alone cannot be parsed.
 - Each character is read a bounded number of times.
-- Where JSON's reading and Python's or a shell's would give different values, the scanner breaks.
+- Where JSON's reading and that of Python, a shell or pasted text would give different values, the scanner breaks.
 """
 
 import copy
@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 
 from toolstitch.base.errors import over_limit
 from toolstitch.calls.compare import has_rival_keys, value_of
-from toolstitch.calls.numbers import as_integer, certain_part, match_number, plain_items
+from toolstitch.calls.numbers import as_integer, certain_part, loses_digits, match_number, plain_items
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes, type_of
-from toolstitch.model.template_tokens import bare_key
+from toolstitch.model.template_tokens import bare_key, holds_a_token
 
 _VALUE, _KEY, _COLON, _NEXT, _STRING, _WORD, _CLOSED, _BROKEN = range(8)
 
@@ -28,7 +28,6 @@ _RUN = r"""(?:[^"%s\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}){0,1000}"""
 _STRING_RUNS = {'"': re.compile(_RUN % "").match, "'": re.compile(_RUN % "'").match}
 _is_plain_run = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]){1,64}').fullmatch
 _find_special = re.compile(r'["\\\x00-\x1f]').search
-_find_control_escape = re.compile(r"\\[bfnrt]").search
 _match_unfinished_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3}|x[0-9a-fA-F]?|U[0-9a-fA-F]{0,7}|N)?\Z").match
 # Python reads these but never writes them, so `\1` or `C:\apps` may well mean its backslash.
 _match_doubtful_python_escape = re.compile(r"\\(?:[0-7av\r\n]|N\{)").match
@@ -54,10 +53,10 @@ class Scanner:
     """Reads one JSON value."""
 
     __slots__ = (
-        "_differs_in_python", "_escape", "_escaped_quote_end", "_has_control_escape", "_has_repaired_key",
-        "_has_unknown_escape", "_held", "_held_digits", "_in_key", "_is_probe", "_is_python", "_max_depth", "_quote",
-        "_shape", "_sink", "_stack", "_start", "_state", "_word", "closer", "has_content", "keys", "out", "problem",
-        "rules",
+        "_differs_in_python", "_escape", "_escaped_apostrophes", "_has_escape", "_has_needless_escape",
+        "_has_repaired_key", "_has_unescaped", "_held", "_held_digits", "_in_key", "_is_probe", "_is_python",
+        "_max_depth", "_quote", "_shape", "_sink", "_stack", "_start", "_state", "_word", "closer", "has_content",
+        "keys", "out", "problem", "rules",
     )  # fmt: skip
 
     # Once compiled, a class can be copied only if it can be made with no arguments.
@@ -82,10 +81,13 @@ class Scanner:
         self._sink = self.out
         self._start = 0
         self._escape = ""
-        self._has_control_escape = False
-        self._has_unknown_escape = False
-        # The sink's length just after the string's last escaped apostrophe.
-        self._escaped_quote_end = -1
+        # A raw control character or an unknown escape shows that text was pasted in, in any of the strings.
+        # The backslash of an escape may then be the text's own, unless a quote needs it.
+        self._has_unescaped = False
+        self._has_escape = False
+        # An apostrophe is escaped between double quotes. That is a habit only if every apostrophe is.
+        self._has_needless_escape = False
+        self._escaped_apostrophes = 0
         # The sign of a Python literal may come after an escape that Python would have read otherwise.
         self._is_python = False
         self._differs_in_python = False
@@ -256,6 +258,8 @@ class Scanner:
             self._state = _NEXT
         elif self._has_repaired_key and not self._is_probe and has_rival_keys(self.text):
             self._break("a key has two different values")
+        elif self._has_needless_escape and not self._is_probe and self.text.count("'") > self._escaped_apostrophes:
+            self._break("only some apostrophes are escaped, so the backslash of \\' has no safe reading")
         else:
             self._state = _CLOSED
 
@@ -276,6 +280,9 @@ class Scanner:
             self._held[self._start :] = [json.dumps(key, ensure_ascii=False)]
             self._note_string_repair(Rule.TEMPLATE_TOKEN)
         self._shape = shape.child(key)
+        if self._shape is None and _is_rest_of_a_value(key, shape):
+            self._break("a string ends early, and the rest of it has become a key")
+            return
         # To leave out a key's second value would bring back its first.
         if key in container.keys or not shape.null_means_absent(key):
             self._keep_member()
@@ -350,9 +357,6 @@ class Scanner:
             self._sink = self.out if self._allows_string() else []
         self._state = _STRING
         self._quote = quote
-        self._has_control_escape = False
-        self._has_unknown_escape = False
-        self._escaped_quote_end = -1
         self._sink.append('"')
 
     def _note_string_repair(self, rule: Rule) -> None:
@@ -376,16 +380,16 @@ class Scanner:
         else:
             if char != '"':
                 self._note_string_repair(Rule.CONTROL_CHARACTER)
+                self._has_unescaped = True
             self._sink.append(json.dumps(char)[1:-1])
         return at + 1
 
     def _note_escapes(self, run: str) -> None:
         if "\\" not in run:
             return
-        escapes = run.replace("\\\\", "")
-        if not self._has_control_escape and _find_control_escape(escapes):
-            self._has_control_escape = True
-        if "\\/" in escapes:
+        if not self._has_escape:
+            self._has_escape = "\\" in run.replace('\\"', "")
+        if "\\/" in run and "\\/" in run.replace("\\\\", ""):
             self._differs_in_python = True
 
     def _read_odd_escape(self, text: str, at: int) -> int:
@@ -393,43 +397,36 @@ class Scanner:
             self._escape = text[at:]
             return len(text)
         if text[at + 1] == "'":
-            return self._read_escaped_quote(text, at)
+            self._read_escaped_apostrophe()
+            return at + 2
         python_escape = _match_python_escape(text, at)
         if python_escape and self._is_python:
             self._note_string_repair(Rule.PYTHON_LITERAL)
-            self._has_control_escape = True  # `C:\dir\x64` is as doubtful as `C:\dir\new`.
+            self._has_escape = True
             self._sink.append(json.dumps(chr(int(python_escape.group()[2:], 16)))[1:-1])
             return python_escape.end()
         if python_escape or _match_doubtful_python_escape(text, at):
             self._differs_in_python = True
         self._note_string_repair(Rule.UNKNOWN_ESCAPE)
-        self._has_unknown_escape = True
+        self._has_unescaped = True
         self._sink.append("\\\\")
         return at + 1
 
-    def _read_escaped_quote(self, text: str, at: int) -> int:
-        end = at + 2
+    def _read_escaped_apostrophe(self) -> None:
         if self._quote == '"':
-            if end == len(text):
-                self._escape = text[at:]
-                return end
-            if text[end] == "'" or self._follows_bare_quote():
-                self._break("an escaped apostrophe may be the shell's '\\'', so it has no safe reading")
-                return end
             self._note_string_repair(Rule.UNKNOWN_ESCAPE)
+            self._has_escape = True
+            self._has_needless_escape = True
+        self._escaped_apostrophes += 1
         self._sink.append("'")
-        self._escaped_quote_end = len(self._sink)
-        return end
-
-    def _follows_bare_quote(self) -> bool:
-        if not self._sink or len(self._sink) == self._escaped_quote_end:
-            return False
-        return self._sink[-1].endswith("'")
 
     def _end_string(self) -> None:
         self._sink.append('"')
-        if self._has_control_escape and self._has_unknown_escape:
-            self._break("a string mixes unknown escapes with \\n, \\t or the like, so it has no safe reading")
+        if self._has_unescaped and self._has_escape:
+            self._break(
+                "raw line breaks, tabs or lone backslashes stand beside escapes such as \\n or \\\\, "
+                "so a backslash has no safe reading"
+            )
         elif self._in_key:
             self._end_key()
         else:
@@ -443,7 +440,7 @@ class Scanner:
             kind = type_of(json.loads(inner))
         except (ValueError, RecursionError):
             return string_json
-        if self._shape is None or kind not in self._shape.types:
+        if self._shape is None or kind not in self._shape.types or loses_digits(inner):
             return string_json
         nested = Scanner(self._shape, self._max_depth - len(self._stack))
         nested.feed(inner + " ")  # The space ends a bare number.
@@ -455,3 +452,10 @@ class Scanner:
 
     def _break(self, problem: str) -> None:
         self._state, self.problem = _BROKEN, problem
+
+
+def _is_rest_of_a_value(key: str, shape: SchemaTypes) -> bool:
+    """Whether a server's parser seems to have ended a string early, and made a key of what followed."""
+    if not shape.declared_keys or key in shape.declared_keys:
+        return False
+    return "\n" in key or "\r" in key or holds_a_token(key)

@@ -5,6 +5,7 @@ share an id, or they share an index and the new one has no id to be trusted. Whi
 completed.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,8 +41,12 @@ def ambiguous(call: LedgerEntry, other: LedgerEntry) -> ToolstitchError:
 
 
 class Twins:
-    def __init__(self, habits: Habits) -> None:
+    def __init__(self, calls: list[LedgerEntry], habits: Habits) -> None:
+        self._calls = calls
         self._habits = habits
+        # The calls of which a copy was dropped on the evidence of its id alone.
+        self._copied: dict[LedgerEntry, None] = {}
+        self._has_repeated_a_call = False
         self._namesakes: dict[tuple[str, str], list[LedgerEntry]] = {}
         self._unlisted: dict[tuple[str, str], list[LedgerEntry]] = {}
         self._by_fingerprint: dict[tuple[str, str, tuple[str, ...]], LedgerEntry] = {}
@@ -112,7 +117,9 @@ class Twins:
         fingerprints = call.arguments.fingerprints
         original = self.original(call.upstream_id, call.name, fingerprints, call)
         if original and (call.may_be_copy or self._habits.drifts_indexes):
-            return original
+            if not self.is_meant_again(original, call.place, call):
+                return original
+        self._has_repeated_a_call |= original is not None
         for twin in call.twins:
             if call.upstream_id != twin.upstream_id and self._ids_tell_apart(call, twin):
                 continue
@@ -125,6 +132,35 @@ class Twins:
         if call.arguments.state != BARE and call.arguments.fragments:
             self._note_as_newest(call)
         return None
+
+    def is_meant_again(self, original: LedgerEntry, place: Hashable, call: LedgerEntry | None = None) -> bool:
+        """Whether an equal call under the same id is one of its own, as in test, edit, test.
+
+        It needs an index of its own, and another call under that id in between. A second such call may be the whole
+        turn again.
+        """
+        if place is None or self._has_repeated_a_call or self._habits.drifts_indexes:
+            return False
+        others = [each for each in self._calls if each is not call]
+        if any(each.place == place for each in others):
+            return False
+        return any(_shares_its_id(original, each) for each in others[original.number + 1 :])
+
+    def note_copy(self, original: LedgerEntry, place: Hashable) -> None:
+        """A copy was dropped. Its index bears that out if it is the original's, and no later call has used it."""
+        if original in self._copied:
+            return
+        is_elsewhere = place not in (None, original.place)
+        later = (each for each in self._calls[original.number + 1 :] if not each.is_dropped)
+        if is_elsewhere or any(place in (None, each.place) for each in later):
+            self._copied[original] = None
+
+    def refuse_doubtful_copies(self) -> None:
+        """An id that different calls share does not show that an equal call was only a copy."""
+        for original in self._copied:
+            if any(_shares_its_id(original, each) for each in self._calls):
+                message = f"{original.label} came twice, under an id that calls share. It may be one call or two."
+                raise ToolstitchError("tool_call_ambiguous", message)
 
     def _note_as_newest(self, call: LedgerEntry) -> None:
         self._newest_at[call.place, call.name] = call
@@ -142,7 +178,8 @@ class Twins:
         sums_it_up = len(call.arguments.fragments) == 1 < len(twin.arguments.fragments)
         shares_an_output_index = call.place not in (None, call.index)
         has_loose_habits = self._habits.repeats_names or self._habits.changes_ids
-        if sums_it_up or shares_an_output_index or has_loose_habits or call.upstream_id:
+        gives_ids = bool(call.upstream_id or self._namesakes)
+        if sums_it_up or shares_an_output_index or has_loose_habits or gives_ids:
             raise ambiguous(call, twin)
         return False
 
@@ -151,6 +188,13 @@ class Twins:
             text = call.arguments.text
             self._values[call] = value_of(text) if call.kind == FUNCTION else text
         return self._values[call]
+
+
+def _shares_its_id(call: LedgerEntry, other: LedgerEntry) -> bool:
+    """Whether another call, and no mere copy or header, has this one's id."""
+    if other is call or other.is_dropped or not call.upstream_id or other.upstream_id != call.upstream_id:
+        return False
+    return other.name != call.name or not (other.is_empty or other.twins)
 
 
 def _is_finished(call: LedgerEntry) -> bool:

@@ -49,14 +49,25 @@ class Judge:
         self._headers = StrayHeaders(context.facts.tools, habits)
 
     def judge_all(self, calls: list[LedgerEntry]) -> None:
+        has_named_call = any(call.name for call in calls)
         for before, call, following in zip([None, *calls], calls, [*calls[1:], None], strict=False):
             if call.outcome:
                 _refuse_late_damage(call)
             elif self._is_stray(before, call, following):
                 call.outcome = Outcome.DROPPED
                 self._context.log.note(Rule.IDENTITY_REPEATED)
+            elif has_named_call and self._is_only_an_id(call, following):
+                call.outcome = Outcome.DROPPED
+                self._context.log.note(Rule.CALL_EMPTY)
+                _hand_on_identity(call, following)
             else:
                 call.outcome = self._outcome_of(call)
+
+    def _is_only_an_id(self, call: LedgerEntry, following: LedgerEntry | None) -> bool:
+        """Whether an entry has nothing that could run, and is not the start of a call that was cut off."""
+        if call.name or not call.is_blank or call.arrival is Arrival.INCOMPLETE:
+            return False
+        return following is not None or self._ending is Ending.CLEAN
 
     def _is_stray(self, before: LedgerEntry | None, call: LedgerEntry, following: LedgerEntry | None) -> bool:
         if before and self._ending is Ending.CUT and _may_follow_a_placeholder(before, call):
@@ -64,6 +75,7 @@ class Judge:
         if call.kind != FUNCTION or not call.is_empty:
             return False
         if self._headers.opens_the_next(call, following):
+            _hand_on_identity(call, following)
             return True
         was_interrupted = call.arrival is Arrival.UNCONFIRMED and self._ending in (Ending.CUT, Ending.UNKNOWN)
         return not was_interrupted and self._headers.repeats_an_earlier(call, before)
@@ -105,6 +117,14 @@ class Judge:
             return True
         needs_arguments = self._context.facts.tools.within(call.namespace).needs_arguments(call.name)
         return needs_arguments and (is_unconfirmed or self._ending is Ending.CUT)
+
+
+def _hand_on_identity(header: LedgerEntry, call: LedgerEntry | None) -> None:
+    """A call with no id gets the id and the extra fields of the dropped header that opened it."""
+    if call is None or call.upstream_id or call.has_begun:
+        return
+    call.upstream_id = header.upstream_id
+    call.extras = {**header.extras, **call.extras}
 
 
 def _problem_of(call: LedgerEntry, is_short: bool) -> str:

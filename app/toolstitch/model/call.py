@@ -118,6 +118,13 @@ class Call:
         return self.text
 
 
+def unparsable_tail(sent: Iterable[str]) -> str:
+    """A last delta for JSON that must not run. LangChain closes cut JSON, but gives up at a stray bracket."""
+    stray = "]" * (sum(text.count("[") for text in sent) + 1)
+    # Whether or not the text ends inside a string, one of the two runs is outside it.
+    return f'{stray}"{stray}'
+
+
 class CarriedFields:
     """The calls' extra fields that a writer has packed into signed reasoning, for a client of another API."""
 

@@ -27,14 +27,14 @@ class Rule(Enum):
         "The token is removed.",
     )
     CALL_REPEATED = ("A finished call is sent again.", "The copy is dropped.")
-    CALL_EMPTY = ("A `tool_calls` entry, list or `function_call` is empty.", "It is dropped.")
+    CALL_EMPTY = ("A `tool_calls` entry, list or `function_call` is empty, or has only an id.", "It is dropped.")
     CALL_MISPLACED = (
-        "A call stands beside `delta` or only inside a message, or its arguments in another field.",
+        "A call stands beside `delta` or only inside a message, or its arguments in its name or another field.",
         "It is read from there.",
     )
     CALL_INTERLEAVED = ("Fragments of several calls alternate.", "Chat clients get the calls one after another.")
     CALL_SPLIT = ("Two different, complete objects arrive under one name.", "Each becomes a call.")
-    CALL_CUT = ("A token limit or filter cut a call.", "It is never completed; the turn ends as cut.")
+    CALL_CUT = ("A token limit or filter ended the turn on a call.", "It is never completed; the turn ends as cut.")
     CALL_PASSED = ("A call is broken or cut, and `broken_calls` is `pass`.", "It is delivered as it came.")
     CALL_IN_TEXT = ("The model wrote a call as markup in its text.", "With `text_calls`, it becomes a call.")
     REASONING_IN_TEXT = ("The text opens with a `<think>` block.", "With `think_tags`, it becomes reasoning.")
@@ -63,6 +63,10 @@ class Rule(Enum):
     ENVELOPE = ("An id, `object`, time or `model` is missing or changes.", "Every chunk gets the same ones.")
     ROLE = ("`role` is missing or repeated.", "It is sent once, first.")
     CHOICE = ("A choice has no `delta`, or an index that was not asked for.", "It joins the choice that was.")
+    CHOICE_BROKEN = (
+        "With `n` above 1, one choice has a call beyond repair, and another is sound.",
+        "The broken choice loses its calls, and finishes with `length`.",
+    )
     CONTENT_NOT_TEXT = ("`content` is a list or number.", "It becomes text; thinking goes to `reasoning_content`.")
     FINISH_EARLY = ("Content follows a `finish_reason`.", "One finish is sent, after all content.")
     FINISH_REASON = ("`finish_reason` is missing, foreign or at odds with the calls.", "It is set to match the turn.")

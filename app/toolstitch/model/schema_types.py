@@ -41,6 +41,9 @@ class SchemaTypes:
         self._branch_types = [root.types(branch) for branch in self._branches]
         self._schemas = _distinct([schema for branch in self._branches for schema in branch])
         self.types = frozenset().union(*self._branch_types) or _ALL_TYPES
+        if any(schema.get("nullable") is True for schema in self._schemas):
+            # OpenAPI's mark may stand beside a union or a reference, whose own types lack null.
+            self.types |= {"null"}
         self.wants_integer = "integer" in self.types and "number" not in self.types
         self.wants_string = self.types - {"null"} == {"string"}
         # List items from this place on all have one shape.
@@ -248,6 +251,4 @@ def _own_types(schema: Json) -> frozenset[str]:
         return _ALL_TYPES
     if "number" in names:
         names.add("integer")
-    if schema.get("nullable") is True:
-        names.add("null")
     return frozenset(names) if names <= _ALL_TYPES else _ALL_TYPES

@@ -18,16 +18,20 @@ _TOKENS = (
     r"<(?:\w+:)?(?:tool_\w+|arg_key|arg_value|function_calls?|think)>",
     r"\[(?:TOOL_CALLS|ARGS)\]",
 )
-_split_at_tokens = re.compile("|".join(_TOKENS)).split
+_TOKEN = re.compile("|".join(_TOKENS))
 _match_named_tag = re.compile(r"<?(?:function|parameter)=([^<>\s]+)>?").fullmatch
 _match_counted_name = re.compile(r"(.+):[0-9]+").fullmatch
+
+
+def holds_a_token(text: str) -> bool:
+    return _TOKEN.search(text) is not None
 
 
 def bare_key(text: str) -> str:
     """The text less its tokens. It stays as it is if they stand between words, which may be arguments or calls."""
     if len(text) > _LONGEST:
         return text
-    pieces = _split_at_tokens(text)
+    pieces = _TOKEN.split(text)
     words = [word for piece in pieces if (word := piece.strip())]
     if len(words) != 1:
         return text

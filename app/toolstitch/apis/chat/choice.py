@@ -5,14 +5,14 @@ from typing import Any
 from toolstitch.apis.chat.blocks import Blocks
 from toolstitch.apis.chat.entries import read_entry
 from toolstitch.apis.chat.summary import not_yet_streamed
-from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.calls.entry import LedgerEntry
 from toolstitch.calls.ledger import Ledger
 from toolstitch.calls.verdict import Ending
 from toolstitch.model.call import CallFragment, Outcome
 from toolstitch.model.context import Context
-from toolstitch.model.events import CUTS, STOP, TOOL_CALLS, CallStart, Event
+from toolstitch.model.events import CUTS, LENGTH, STOP, TOOL_CALLS, CallStart, Event
 from toolstitch.model.finish import LEGACY_FINISH, UNKNOWN, standard_finish
 from toolstitch.model.rules import Rule
 
@@ -33,6 +33,8 @@ class Choice:
         self.closing_fields: Json = {}
         # The calls in the latest running copy of the message.
         self.listed_calls: list[Any] = []
+        # Why its calls cannot be delivered, where other choices may still be sound.
+        self.error: ToolstitchError | None = None
         self._context = context
         self._log = context.log
         # Content came after the finish reason, so that may not have been the end.
@@ -40,6 +42,8 @@ class Choice:
         # Since the last piece of a call, something hinted at a failure. A later `stop` does not take that back.
         self._is_in_doubt = False
         self._whole_entries = 0
+        # Where the text stood when the last piece of a call came.
+        self._text_mark = (0, 0)
         # The deprecated field has a ledger of its own, since some upstreams send each call in both forms.
         self._legacy: Ledger | None = None
 
@@ -47,7 +51,7 @@ class Choice:
     def finished(self) -> bool:
         if not self.reason:
             return False
-        return not self._has_resumed or self.reason in CUTS or self.ledger.all_closed
+        return not self._has_resumed or self.reason in CUTS or bool(self.error) or self.ledger.all_closed
 
     @property
     def calls(self) -> list[LedgerEntry]:
@@ -83,7 +87,8 @@ class Choice:
 
     def add_repeated_entry(self, entry: Json, fragment: CallFragment, is_bare: bool) -> list[Event]:
         """For a lone entry that is like the last. Returns what may go out."""
-        events = self.ledger.lengthen(fragment.index, fragment.arguments) if is_bare and not self._legacy else None
+        is_plain = is_bare and not (self._legacy or self.error)
+        events = self.ledger.lengthen(fragment.index, fragment.arguments) if is_plain else None
         if events is None:
             self._add_entry(entry, fragment, whole=False)
             return self.pump()
@@ -92,7 +97,7 @@ class Choice:
 
     def add_summary(self, entries: list[Any]) -> None:
         """Take whole calls that may or may not have been streamed."""
-        if not entries:
+        if not entries or self.error:
             return
         for fragment in not_yet_streamed(self.ledger, [read_entry(entry) for entry in entries]):
             self._log.note(Rule.CALL_MISPLACED, self._add(fragment, whole=True))
@@ -109,11 +114,12 @@ class Choice:
         if call := self._legacy.add(fragment):
             call.is_legacy = True
         self._is_in_doubt = False
+        self._mark_the_text()
         self.note_content()
 
     def pump(self) -> list[Event]:
         """The call events that may go out now."""
-        if self.reason in CUTS:
+        if self.reason in CUTS or self.error:
             # Once a limit has struck, whatever is still open is cut, and is better not begun.
             return []
         events = self.ledger.release.pump()
@@ -147,7 +153,7 @@ class Choice:
     def note_native_finish(self, value: Any) -> None:
         """A gateway may report a clean end for a turn that its provider cut or failed."""
         reason = standard_finish(value)
-        if reason in CUTS and self.reason in ("", STOP, UNKNOWN):
+        if reason in CUTS and self.reason not in _FINAL_REASONS:
             self._log.note(Rule.FINISH_REASON)
             self.reason = reason
         elif reason in CUTS or reason == UNKNOWN:
@@ -158,9 +164,31 @@ class Choice:
 
     def judge(self) -> None:
         ending = self._ending()
-        if self._legacy:
-            self._judge_legacy(self._legacy, ending)
-        self.ledger.judge(ending)
+        if self.error:
+            return
+        ends_in_text = ending is Ending.CUT and self._has_text_after_the_calls()
+        try:
+            if self._legacy:
+                self._judge_legacy(self._legacy, ending, ends_in_text)
+            self.ledger.judge(ending, ends_in_text=ends_in_text)
+        except ToolstitchError as error:
+            self._break(error)
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.error or any(call.outcome is Outcome.CUT for call in self.calls))
+
+    def give_way(self) -> None:
+        """Drop what is broken or cut, so that the sound choices can be delivered."""
+        calls = [call for call in self.calls if self.error or call.outcome is Outcome.CUT]
+        if not all(call.can_be_voided for call in calls):
+            if self.error:
+                raise self.error
+            return
+        for call in calls:
+            call.outcome = Outcome.DROPPED
+        if self.error:
+            self._log.note(Rule.CHOICE_BROKEN)
 
     def release(self) -> list[Event]:
         """The rest of the calls, and the end of the last block. Provider state goes ahead of the calls if it can."""
@@ -173,6 +201,9 @@ class Choice:
         return self.blocks.end_with_state(is_cut) + calls
 
     def finish_reason(self) -> str:
+        if self.error:
+            # No standard reason says "broken", and `stop` would pass for an answer.
+            return self.reason if self.reason in CUTS else LENGTH
         outcomes = {call.outcome for call in self.ledger.calls}
         is_passed_on = Outcome.PASSED in outcomes and self.reason not in ("", UNKNOWN)
         if is_passed_on or self.reason in _FINAL_REASONS:
@@ -183,12 +214,18 @@ class Choice:
         return reason
 
     def _add(self, fragment: CallFragment, whole: bool) -> LedgerEntry | None:
+        if self.error:
+            return None
         known = len(self.ledger.calls)
         if whole:
             self._whole_entries += 1
             fragment.index = ("entry", self._whole_entries)
             fragment.whole = True
-        call = self.ledger.add(fragment)
+        try:
+            call = self.ledger.add(fragment)
+        except ToolstitchError as error:
+            self._break(error)
+            return None
         if call is None:
             return None
         if fragment.is_object:
@@ -197,9 +234,27 @@ class Choice:
             self._log.note(Rule.CALL_MISPLACED, call)
         if fragment.arguments or call.number >= known:
             self._is_in_doubt = False
+            self._mark_the_text()
             if self.reason and not whole:
                 self.note_content()
         return call
+
+    def _break(self, error: ToolstitchError) -> None:
+        if self._context.facts.choices == 1 or error.origin is not Origin.MODEL:
+            raise error
+        self.error = error
+
+    def _mark_the_text(self) -> None:
+        if blocks := self.blocks.all:
+            self._text_mark = (len(blocks) - 1, len(blocks[-1].pieces))
+
+    def _has_text_after_the_calls(self) -> bool:
+        first, start = self._text_mark
+        for block in self.blocks.all[first:]:
+            if "".join(block.pieces[start:]).strip():
+                return True
+            start = 0
+        return False
 
     def _ending(self) -> Ending:
         if self.reason in CUTS:
@@ -210,8 +265,8 @@ class Choice:
             return Ending.CLEAN
         return Ending.UNSTATED
 
-    def _judge_legacy(self, legacy: Ledger, ending: Ending) -> None:
-        legacy.judge(ending)
+    def _judge_legacy(self, legacy: Ledger, ending: Ending, ends_in_text: bool) -> None:
+        legacy.judge(ending, ends_in_text=ends_in_text)
         calls = [call for call in legacy.calls if call.is_deliverable]
         if self._context.is_translated:
             # No other API has the field, so its call becomes an ordinary one.

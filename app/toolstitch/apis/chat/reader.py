@@ -146,8 +146,15 @@ class ChatReader:
         self._choices[choice].ledger.add_text_calls(found)
 
     def judge(self) -> None:
-        for choice in self._choices.values():
+        choices = self._choices.values()
+        for choice in choices:
             choice.judge()
+        errors = [choice.error for choice in choices if choice.error]
+        if any(choice.is_sound for choice in choices):
+            for choice in choices:
+                choice.give_way()
+        elif errors:
+            raise errors[0]
 
     def pump(self) -> None:
         for choice in self._choices.values():

@@ -21,17 +21,21 @@ class ToolUses:
         self._waiting: tuple[CallFragment, Json] | None = None
         # The calls whose blocks have begun and not stopped, by index.
         self._open: dict[Hashable, LedgerEntry] = {}
-        # Those that were still open and empty when another began on their index.
+        # Those that were still open, with no delta yet, when another began on their index.
         self._overtaken: dict[Hashable, LedgerEntry] = {}
+        self._has_deltas = False
 
     @property
     def has_waiting(self) -> bool:
         return self._waiting is not None
 
     def start(self, index: Hashable, block: Json, is_whole: bool) -> None:
-        self.take_waiting()
         fragment = _header(index, block)
         fragment.whole = is_whole
+        if self._waiting and self._waiting[0] == fragment and not fragment.id:
+            message = "A `tool_use` block with no id starts twice before it stops. It may be one call or two."
+            raise ToolstitchError("tool_call_ambiguous", message)
+        self.take_waiting()
         self._waiting = (fragment, block)
         if is_whole or object_in(fragment.arguments) is None:
             self.take_waiting()
@@ -43,14 +47,16 @@ class ToolUses:
             self._waiting[0].arguments = ""
         self.take_waiting()
         if text:
+            self._has_deltas = True
             self.ledger.add(CallFragment(index, "", "", text, FUNCTION))
 
     def stop(self, index: Hashable, restated: Json) -> None:
         """`restated` is a copy of the block, which some gateways add. It may be the only place with the input."""
         self.take_waiting()
         call = self._open.pop(index, None)
-        if call is None and index in self._overtaken:
-            message = f"{self._overtaken[index].label} was open on one index with another, so their deltas are mixed."
+        overtaken = self._overtaken.get(index)
+        if call is None and overtaken and (overtaken.is_empty or self._has_deltas):
+            message = f"{overtaken.label} was open on one index with another, so their deltas are mixed."
             raise ToolstitchError("tool_call_ambiguous", message)
         if call and (text := _input_in(restated)):
             self.ledger.confirm(call, text)
@@ -72,8 +78,10 @@ class ToolUses:
         if object_in(fragment.arguments):
             call.may_split = False
         earlier = self._open.get(fragment.index)
-        if earlier and earlier is not call and earlier.is_empty:
+        if earlier and earlier is not call and (earlier.is_empty or not earlier.may_split):
             self._overtaken[fragment.index] = earlier
+            # A further object may be the earlier block's.
+            call.may_split = False
         self._open[fragment.index] = call
         call.native = call.native or {key: value for key, value in block.items() if key not in ARGUMENT_KEYS}
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from toolstitch.apis.responses.forms import as_parts, call_kind, text_of
+from toolstitch.apis.responses.forms import as_parts, call_kind, call_text, text_of
 from toolstitch.apis.responses.items import Items
 from toolstitch.apis.responses.likeness import look_alike
 from toolstitch.apis.responses.pairing import pair_output
@@ -27,12 +27,16 @@ def take_output(items: Items, output: list[Json], was_streamed: bool, log: Repai
     has_all_text = bool(text) and text == "".join(text_of(body) for _, body in listed)
     has_same_messages = messages == [item for item, _ in listed]
     items.early.shared_ids = _shared_ids(output)
+    shared_call_ids = _shared_call_ids(output)
     for place, (item, body, successor) in enumerate(zip(matches, output, _successors(matches), strict=True)):
         is_message = body["type"] == "message"
         if is_message and has_all_text and not (item and item.text == text_of(body)):
             # The same text, divided among the messages in another way.
             continue
-        if item is None:
+        if item is None and as_str(body.get("call_id")) in shared_call_ids:
+            # Its call id does not show that it is a copy, so the ledger weighs its place.
+            item = items.open(body, place, before=successor)
+        elif item is None:
             item = _copy_or_new(items, body, place, successor, was_streamed)
         elif not item.closed:
             log.note(Rule.EVENT_MISSING)
@@ -63,6 +67,15 @@ def _successors(matches: list[UpstreamItem | None]) -> list[UpstreamItem | None]
 def _shared_ids(output: list[Json]) -> set[str]:
     counts = Counter(as_str(body.get("id")) for body in output if call_kind(body))
     return {item_id for item_id, count in counts.items() if item_id and count > 1}
+
+
+def _shared_call_ids(output: list[Json]) -> set[str]:
+    """Those that different calls have."""
+    calls = {
+        (as_str(body.get("call_id")), as_str(body.get("name")), call_text(body)) for body in output if call_kind(body)
+    }
+    counts = Counter(call_id for call_id, _, _ in calls)
+    return {call_id for call_id, count in counts.items() if call_id and count > 1}
 
 
 def _copy_or_new(

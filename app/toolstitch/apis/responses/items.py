@@ -13,6 +13,7 @@ from toolstitch.apis.responses.forms import (
     call_kind,
     call_text,
     text_copies,
+    text_of,
 )
 from toolstitch.apis.responses.likeness import Likeness
 from toolstitch.apis.responses.texts import Texts
@@ -49,6 +50,8 @@ class Items:
         self._emit = emit
         self.early = EarlyEvents(self.tracker)
         self._calls_with_items = 0
+        # The foreign item ids under which a call took arguments, and how many calls there were then.
+        self._lent_ids: dict[str, int] = {}
 
     def added(self, body: Json, index: Hashable) -> None:
         item = self.tracker.for_added(body, index)
@@ -81,6 +84,9 @@ class Items:
         if is_whole and call.arguments.fragments and self.tracker.has_rival(item, item_id, index):
             # It may be the other's. The done item will say.
             return
+        if item_id != item.id and item.id and item_id not in ("", item.call_id) and item_id not in self._lent_ids:
+            self._context.budget.charge(len(item_id))
+            self._lent_ids[item_id] = len(self.ledger.calls)
         self._feed(call, text, is_whole)
         if self._log.observer:
             self._observe(CallFragment(index, item_id, arguments=text), call)
@@ -144,8 +150,10 @@ class Items:
             self._log.note(Rule.ITEM_ID)
         if call_kind(body):
             return self._open_call(body, index, is_streamed)
-        # Keeping a closed call open would make items overlap that did not, which Mirascope cannot follow.
-        self.ledger.note_other_content()
+        is_padding = self.is_ending and body["type"] == "message" and not text_of(body).strip()
+        if before is None and not is_padding:
+            # Keeping a closed call open would make items overlap that did not, which Mirascope cannot follow.
+            self.ledger.note_other_content()
         self.pump()
         block = Block(_BLOCK_KINDS.get(body["type"], BlockKind.OTHER), 0, NAME, dict(body))
         item = UpstreamItem(body["type"], block.native, index, block=block)
@@ -187,6 +195,10 @@ class Items:
 
     def _open_call(self, body: Json, index: Hashable, is_streamed: bool) -> UpstreamItem:
         self.track_new_calls()
+        count = len(self.ledger.calls)
+        if self._lent_ids.get(as_str(body.get("id")), count) < count:
+            message = "An item came after a later call, and its deltas went to another, so the calls' order is unknown."
+            raise ToolstitchError("tool_call_ambiguous", message)
         while early := self.early.of_an_earlier_item(body, index, is_streamed):
             self.open({"type": early.item_type, "id": early.item_id}, early.index).implied = True
         is_first_here = index is not None and not self.tracker.has_seen("index", index)
