@@ -28,6 +28,9 @@ def test_case(case, mode):
     if case.client_repeats:
         assert got.error["message"].startswith("Server error: ")
         got = proxy.ask(request, user_agent)
-    judge(got, case.expect, proxy.api, mode, case.history)
+    expect = case.expect
+    if mode == "whole":
+        expect = {**expect, "text": expect.get("whole_text", expect.get("text", ""))}
+    judge(got, expect, proxy.api, mode, case.history)
     judge_requests(got, case, proxy.requests)
     assert (got.wrong, got.malformed) == ([], [])

@@ -211,9 +211,8 @@ def test_a_rejected_attempt_writes_nothing_and_the_next_ones_calls_never_go_live
     assert not any(trace in turn.output for trace in (b'"c1"', b'"c2"', b'"r2"', b"resp_2"))
 
 
-def test_a_later_attempts_text_is_live_if_the_client_has_none(start):
+def test_a_later_attempts_text_is_live_after_an_empty_reply(start):
     turn = start()
-    turn.call("c1", "{}")
     turn.finish()
     turn.begin()
     assert turn.think("Hm.", "SIGNED") == NOTHING
@@ -240,11 +239,14 @@ def test_a_second_text_is_dropped_for_calls_and_their_signed_reasoning_goes_firs
     assert ending.index(b"Hm.") < ending.index(b'"c2"') > ending.index(signed)
 
 
-def test_a_second_text_with_no_call_is_appended_at_the_end(start):
-    turn = rejected_after_text(start())
-    assert turn.say(" I cannot.") == NOTHING
+def test_a_claim_that_the_work_is_done_never_goes_out_in_place_of_a_call(start):
+    turn = start()
+    turn.call("c1", "{}")
     turn.finish()
-    assert (turn.ending().text, turn.ending().calls) == ("Looking. I cannot.", [])
+    turn.begin()
+    assert turn.say("It is done.") == NOTHING
+    turn.finish()
+    assert (turn.ending().text, ids(turn.ending())) == ("", ["c1"])
 
 
 def test_attempts_that_did_no_better_leave_no_trace(start):
@@ -313,4 +315,5 @@ def test_a_signature_covers_only_its_own_attempts_reasoning(stream, numbering):
     else:
         message = json.loads(turn.output)["choices"][0]["message"]
     blocks = [(each["text"], each.get("signature")) for each in message["reasoning_details"]]
-    assert blocks == [("Cut sho", None), ("Whole.", "SIGNED")]
+    assert blocks[-1] == ("Whole.", "SIGNED")
+    assert blocks[:-1] == ([("Cut sho", None)] if stream else [])

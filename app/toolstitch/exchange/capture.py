@@ -51,7 +51,7 @@ def what_the_client_got(supervisor: Supervisor) -> Json:
     """It leaves out the ids that are made anew on each run."""
     if supervisor.error:
         return {"error": supervisor.error.code}
-    calls = (call for call in supervisor.attempt.reader.calls if call.is_deliverable)
+    calls = supervisor.attempt.calls
     return {"calls": [[call.id if call.id == call.upstream_id else None, call.name, call.text] for call in calls]}
 
 

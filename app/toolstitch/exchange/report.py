@@ -26,7 +26,7 @@ def outcome_of(supervisor: Supervisor) -> TurnOutcome:
     if supervisor.error:
         return TurnOutcome.LOST
     attempt = supervisor.attempt
-    calls = attempt.reader.calls
+    calls = [*attempt.reader.calls, *attempt.carried]
     if not (calls or attempt.has_text or attempt.holds_markup or attempt.reader.has_other_output):
         return TurnOutcome.EMPTY
     if attempt.cause or any(call.outcome in (Outcome.CUT, Outcome.PASSED) for call in calls):

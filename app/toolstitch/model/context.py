@@ -61,10 +61,11 @@ class Context:
         client = self.client
         if not client.tools_allowed:
             return True
-        if client.allowed is None or not call.name or call.kind not in (FUNCTION, CUSTOM):
+        allowed = {client.required_tool} if client.required_tool else client.allowed
+        if allowed is None or not call.name or call.kind not in (FUNCTION, CUSTOM):
             return False
         declared = call.alias or ToolAlias(call.kind, call.name, call.namespace)
-        is_listed = declared.name in client.allowed or declared.namespace in client.allowed
+        is_listed = declared.name in allowed or declared.namespace in allowed
         return not is_listed and declared.kind != TOOL_SEARCH
 
     def is_unknown(self, call: Call) -> bool:
@@ -79,4 +80,4 @@ class Context:
             return False
         if self.gate is Gate.OPEN or not self.is_checked:
             return True
-        return not self.is_unknown(call) and self.facts.required_tool in ("", call.name)
+        return not self.is_unknown(call)

@@ -34,6 +34,6 @@ def note_turn(record: Record, exchange: Exchange) -> None:
 
 
 def _tool_names(attempt: Attempt) -> list[str]:
-    calls = (call for call in attempt.reader.calls if call.outcome is not Outcome.DROPPED)
+    calls = (call for call in (*attempt.carried, *attempt.reader.calls) if call.outcome is not Outcome.DROPPED)
     names = (call.alias.name if call.alias else call.name for call in calls)
     return [name if _is_a_name(name) else "?" for name in names]

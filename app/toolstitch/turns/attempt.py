@@ -6,8 +6,7 @@ from typing import Any
 
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import as_str
-from toolstitch.base.upstream_errors import reported_error
+from toolstitch.base.upstream_errors import refused_text, reported_error
 from toolstitch.markup.finder import holds_a_call
 from toolstitch.markup.stage import MarkupStage
 from toolstitch.markup.think_tags import ThinkStage
@@ -36,14 +35,21 @@ class Attempt:
         self.error: ToolstitchError | None = None
         # It was answered with an error status, or not at all.
         self.was_refused = False
+        # Its request went twice, since a kept connection was closed just as it was used.
+        self.was_resent = False
         # The supervisor's verdict: why it was rejected, and whether it counts as unanswered.
         self.cause = ""
         self.is_unavailable = False
         # It goes on with a reply that an earlier attempt began.
         self.is_spliced = False
+        # Its request told the model of an earlier attempt.
+        self.answers_feedback = False
+        # The sound calls of earlier attempts that go out with this one's.
+        self.carried: list[Call] = []
         self.event_count = 0
         # How many bytes had come when its gate was opened, which a replay must know.
         self.opened_at: int | None = None
+        self._joined: list[Call] = []
         self._bytes_read = 0
         self._error_filters = error_filters
         self._is_abandoned = False
@@ -56,6 +62,11 @@ class Attempt:
     @property
     def pending_bytes(self) -> int:
         return self._events.pending_bytes
+
+    @property
+    def calls(self) -> list[Call]:
+        """The calls that the client gets if the turn ends as this attempt."""
+        return self._joined or [call for call in self.reader.calls if call.is_deliverable]
 
     @property
     def is_committed(self) -> bool:
@@ -85,7 +96,7 @@ class Attempt:
     def fail(self, error: ToolstitchError) -> None:
         self.ended = True
         self.error = error
-        refused = as_str((error.upstream_fields or {}).get("failed_generation"))
+        refused = refused_text(error)
         if refused and self._markup and not self.reader.calls:
             with suppress(ToolstitchError, RecursionError):
                 self._recover(refused)
@@ -113,6 +124,12 @@ class Attempt:
                 self._markup.close_blocks()
             self.reader.abandon()
 
+    def carry(self, joined: list[Call]) -> None:
+        """Deliver these calls: its own, and among them those of earlier attempts."""
+        own = set(self.reader.calls)
+        self.carried = [call for call in joined if call not in own]
+        self._joined = joined
+
     def release_text(self) -> None:
         """Let go of held text that turned out to be no call."""
         if self._markup:
@@ -132,7 +149,10 @@ class Attempt:
     def delivered(self, choice: int = 0) -> AssistantTurn:
         """What the client got of one choice, as a turn of the history."""
         turn = AssistantTurn()
-        for part in self._parts():
+        parts = self._parts()
+        if self.carried:
+            parts = [*(part for part in parts if isinstance(part, Block)), *self.calls]
+        for part in parts:
             if part.choice != choice:
                 continue
             if isinstance(part, Block):
@@ -148,7 +168,7 @@ class Attempt:
         return [*self._think.blocks, *self.reader.parts] if self._think else self.reader.parts
 
     def _recover(self, refused: str) -> None:
-        """Groq refuses a call that its own parser cannot read, and quotes it."""
+        """Read the call that Groq or llama.cpp quotes when its own parser refuses it."""
         found = calls_in(self.context, refused)
         if not found:
             return

@@ -59,6 +59,9 @@ def _may_be_repeated(attempt: Attempt) -> bool:
 def _cause_of(error: ToolstitchError, attempt: Attempt, has_text_gone_out: bool) -> Cause | None:
     calls = attempt.reader.calls
     if error.origin is Origin.MODEL:
+        if error.upstream_fields is not None and not (calls or attempt.context.facts.tools):
+            # llama.cpp's parser also fails on requests that offer no tool.
+            return None
         if any(map(attempt.context.forbids, calls)):
             return Cause.CHOICE_IGNORED
         return Cause.BROKEN_CALL if calls and error.upstream_fields is None else Cause.CALL_REFUSED
@@ -87,13 +90,8 @@ def _fault_in_the_answer(attempt: Attempt) -> Fault | None:
 
 
 def _fault_in_the_calls(attempt: Attempt) -> Fault | None:
-    context = attempt.context
-    calls = [call for call in attempt.reader.calls if call.is_deliverable]
-    required = context.facts.required_tool
-    if required and all(call.name != required for call in calls):
-        return Fault(Cause.CHOICE_IGNORED)
     misfits = _misfits(attempt)
-    if any(map(context.is_unknown, calls)):
+    if any(map(attempt.context.is_unknown, attempt.calls)):
         return Fault(Cause.UNKNOWN_TOOL, misfits)
     return Fault(Cause.SCHEMA, misfits) if any(misfits.values()) else None
 
@@ -112,7 +110,7 @@ def _misfits(attempt: Attempt) -> dict[Call, list[str]]:
 
 def _cause_of_no_call(attempt: Attempt) -> Cause | None:
     facts = attempt.context.facts
-    if not facts.may_call:
+    if not facts.may_call or attempt.context.client.wants_no_output:
         return None
     if attempt.reader.cut_by(0):
         return Cause.TOKEN_LIMIT if attempt.holds_markup else None
@@ -120,7 +118,8 @@ def _cause_of_no_call(attempt: Attempt) -> Cause | None:
         return Cause.UNREADABLE_MARKUP
     if attempt.has_leaked_call():
         return Cause.LEAKED_CALL
-    if attempt.reader.promises_calls:
+    is_json_answer = attempt.context.client.wants_json and attempt.has_text
+    if attempt.reader.promises_calls and not is_json_answer:
         return Cause.CALL_MISSING
     if facts.requires_a_call:
         return Cause.CHOICE_IGNORED

@@ -1,4 +1,8 @@
-"""What the model is told of a rejected attempt. Its own words and the schema's are quoted, and bounded."""
+"""What the model is told of a rejected attempt. Its own words and the schema's are quoted, and bounded.
+
+Feedback never speaks for the user: it approves nothing, answers no question, asks for no data to be left out, and
+invites no repeat of a call that has run.
+"""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +22,13 @@ _EXCERPT = 300
 _NO_REPLY = "(no reply)"
 _AGAIN = "Make the call again."
 _UNEXPLAINED = "Error: this call was not valid either. Nothing has run."
-_SMALLER_STEPS = "Work in smaller steps, with shorter arguments in each call."
+_SMALLER_STEPS = "Leave nothing out, but work in smaller steps: make one call for a first part now, and go on after it."
+# A note has to stand in the user's role, since many chat templates take no later system message.
+_NOT_THE_USER = "[Automatic notice, not from the user. It approves nothing and answers no question.]"
+_SILENT_AFTER_RESULTS = (
+    "Your reply was empty. The tool calls above have already run, and must not be repeated. "
+    "Take the next step if there is one, or answer in words."
+)
 _CAUSES_IN_CALLS = (Cause.BROKEN_CALL, Cause.UNKNOWN_TOOL, Cause.SCHEMA, Cause.TOKEN_LIMIT, Cause.CONNECTION_LOST)
 _NOTES = {
     Cause.BROKEN_CALL: f"Your tool call could not be read, so nothing has run. {_AGAIN}",
@@ -26,8 +36,8 @@ _NOTES = {
     Cause.CONNECTION_LOST: f"The connection was lost during your tool call, so nothing has run. {_AGAIN}",
     Cause.CALL_REFUSED: "Your tool call was not valid, so nothing has run. Make it again, with valid JSON arguments.",
     Cause.UNREADABLE_MARKUP: f"Your tool call could not be read, so nothing has run. Check its syntax. {_AGAIN}",
-    Cause.CALL_MISSING: "Your reply announced a tool call, but none arrived. Make the call now, or answer in words.",
-    Cause.EMPTY_REPLY: "Your reply was empty. Please go on: call a tool, or answer in words.",
+    Cause.CALL_MISSING: "No tool call arrived with your reply, so nothing has run. If you meant to make one, do so now.",
+    Cause.EMPTY_REPLY: "Your reply was empty. Please respond to the last message.",
     Cause.LEAKED_CALL: "Your tool call arrived as plain text, so nothing has run. If you meant it, make a real call.",
 }
 
@@ -48,7 +58,7 @@ def feedback(attempt: Attempt, fault: Fault, used_ids: set[str]) -> list[Entry]:
         return [turn]
     if not any(isinstance(part, Text) and part.text.strip() for part in turn.parts):
         turn.parts.append(Text(_NO_REPLY))
-    return [turn, UserTurn([Text(_note(attempt, fault))])]
+    return [turn, UserTurn([Text(f"{_NOT_THE_USER} {_note(attempt, fault)}")])]
 
 
 def _can_be_replayed(call: Call) -> bool:
@@ -101,6 +111,8 @@ def _for_a_sound_call(fault: Fault, has_faulty_sibling: bool) -> str:
 def _note(attempt: Attempt, fault: Fault) -> str:
     if fault.cause is Cause.CHOICE_IGNORED or not attempt.context.client.tools_allowed:
         return _reminder_of_the_choice(attempt.context)
+    if fault.cause is Cause.EMPTY_REPLY and attempt.context.client.follows_results:
+        return _SILENT_AFTER_RESULTS
     note = _NOTES.get(fault.cause, _NOTES[Cause.BROKEN_CALL])
     if fault.cause is Cause.CALL_REFUSED and attempt.error and attempt.error.upstream_fields is not None:
         return f"{note} The server said: {quoted(attempt.error.message, _EXCERPT)}"

@@ -7,24 +7,29 @@ for another, or else `give_up`.
 Invariants:
 - Only the supervisor ends a turn, and it does so once: with one attempt's calls, or with an error.
 - An attempt's calls are released only after all of them have been judged.
+- A later attempt never leaves the client with less: if it brings no call, an earlier one's whole calls go out, and if
+  it leaves out a sound call, that is carried over.
+- A reply that is no stream is written from one attempt alone.
 - The first byte of a call commits the turn to its attempt, since no API can take a call back.
 - Until something has gone out, an error can still be an HTTP status, and nothing is written for it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
+from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, Audience
+from toolstitch.model.api import Api, Audience, Writer
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
-from toolstitch.model.events import Frame, TurnEnd, TurnFailed
+from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
 from toolstitch.turns.accounts import account_of, usage_for_the_client
 from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
+from toolstitch.turns.carry import RejectedCalls
 from toolstitch.turns.faults import Cause, Fault, fault_of
-from toolstitch.turns.splice import Splice
+from toolstitch.turns.splice import LaterText, Splice
 from toolstitch.turns.tries import Tries
 from toolstitch.turns.whole_reply import WholeReply
 
@@ -52,7 +57,13 @@ class Supervisor:
         self.has_written = False
         # How each choice finished, once the turn has ended well.
         self.finishes: list[str] = []
+        self._client_api = api
         self._splices: dict[Attempt, Splice] = {}
+        self._writers: dict[Attempt, Writer] = {}
+        # For each attempt, the calls of those before it that it was told of.
+        self._rejected: dict[Attempt, RejectedCalls] = {}
+        # The last attempt that answered in words where a call was awaited.
+        self._declined: Attempt | None = None
         # What the turn held when each rejected attempt made way for the next.
         self._held_after: dict[Attempt, int] = {}
         self._whole_reply: WholeReply | None = None
@@ -63,22 +74,21 @@ class Supervisor:
         if self.attempts:
             self.attempt.abandon()
             self._held_after[self.attempt] = context.budget.used
-        emit: Callable[[Frame], None] = self.writer.write
-        splice = None
-        if any(earlier.reader.has_started for earlier in self.attempts):
-            has_text = any(map(self._has_text_gone_out, self.attempts))
-            could_end_well = any(earlier.error is None for earlier in self.attempts)
-            splice = Splice(emit, context.budget, holds_text=has_text, waits=could_end_well)
-            emit = splice.take
+            if not self.audience.facts.stream:
+                self.writer = self._client_api.writer(self.audience)
+        splice = self._new_splice(context)
         context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
         self.audience.gets_a_summary = context.is_summary
         self._set_gate(context)
         may_keep_bytes = not (self.audience.facts.stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
-        self.attempt = Attempt(api, context, emit, error_filters)
+        self.attempt = Attempt(api, context, splice.take if splice else self.writer.write, error_filters)
         self.attempts.append(self.attempt)
+        self.attempt.answers_feedback = bool(self.tries.appended)
+        self._writers[self.attempt] = self.writer
         if splice:
-            self.attempt.is_spliced = True
+            self.attempt.is_spliced = self.audience.facts.stream
+            self._rejected[self.attempt] = self.tries.rejected
             self._splices[self.attempt] = splice
         self.asks_again = False
         self._is_reading = True
@@ -115,12 +125,10 @@ class Supervisor:
             self.attempt.open_gate(Gate.FIRST)
 
     def give_up(self) -> None:
-        """End as with no further attempt: as the last whose text went out, else as the first that was answered."""
+        """End the turn as the best of its attempts."""
         if self.ended:
             return
-        spoken = [attempt for attempt in self.attempts if self._has_text_gone_out(attempt)]
-        answered = [attempt for attempt in self.attempts if not attempt.is_unavailable]
-        chosen = spoken[-1] if spoken else (answered or self.attempts)[0]
+        chosen = self._best_attempt()
         with self._failing_safely():
             if chosen is not self.attempt:
                 # Later attempts may have used up the room that its ending needs.
@@ -148,10 +156,14 @@ class Supervisor:
             self.writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
 
     def accounts(self) -> list[Json]:
-        """Each attempt's cause and usage, if there was more than one."""
-        if len(self.attempts) < 2:
-            return []
-        return [account_of(each, each is self.attempt and self.error is None) for each in self.attempts]
+        """Each request's cause and usage, if there was more than one."""
+        accounts = []
+        for attempt in self.attempts:
+            account = account_of(attempt, attempt is self.attempt and self.error is None)
+            if attempt.was_resent:
+                accounts.append({**account, "accepted": False, "cause": Cause.UPSTREAM_FAILED.value, "usage": None})
+            accounts.append(account)
+        return accounts if len(accounts) > 1 else []
 
     def heartbeat(self) -> None:
         if self.audience.facts.stream and not self.ended:
@@ -169,10 +181,28 @@ class Supervisor:
             return sse.escape_line_breaks(data)
         return data
 
+    def _new_splice(self, context: Context) -> Splice | None:
+        if not any(earlier.reader.has_started for earlier in self.attempts):
+            return None
+        text = LaterText.LIVE
+        if any(map(self._has_text_gone_out, self.attempts)):
+            text = LaterText.APPENDED
+        elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
+            # It may only claim that the work is done.
+            text = LaterText.HELD
+        elif self.tries.awaits_a_call or not self.audience.facts.stream:
+            text = LaterText.HELD
+        could_end_well = any(earlier.error is None for earlier in self.attempts)
+        is_stream = self.audience.facts.stream
+        return Splice(self.writer.write, context.budget, text, continues=is_stream, waits=could_end_well)
+
     def _set_gate(self, context: Context) -> None:
         self.is_patient = False
         release = context.policy.release
         if release == "hold" or not self.audience.facts.stream:
+            return
+        if self.tries.rejected.sound or self._was_silent_after_results():
+            # Its calls must be compared with earlier ones before any goes out.
             return
         if release == "live":
             context.gate = Gate.OPEN
@@ -184,8 +214,15 @@ class Supervisor:
             context.gate = Gate.FIRST
 
     def _has_text_gone_out(self, attempt: Attempt) -> bool:
+        return self.audience.facts.stream and self._has_live_text(attempt)
+
+    def _has_live_text(self, attempt: Attempt) -> bool:
         splice = self._splices.get(attempt)
-        return attempt.has_text and not (splice and splice.holds_text)
+        return (splice is None or splice.text is LaterText.LIVE) and attempt.has_text
+
+    def _was_silent_after_results(self) -> bool:
+        is_silent = any(attempt.cause == Cause.EMPTY_REPLY.value for attempt in self.attempts)
+        return is_silent and self.audience.facts.follows_results
 
     def _conclude(self) -> None:
         if not self._is_reading:
@@ -193,21 +230,63 @@ class Supervisor:
         self._is_reading = False
         attempt = self.attempt
         with self._failing_safely():
-            fault = fault_of(attempt, self._has_text_gone_out(attempt)) if attempt.context.is_checked else None
+            fault = fault_of(attempt, self._has_live_text(attempt)) if attempt.context.is_checked else None
+            is_first = attempt is self.attempts[0]
             if attempt.is_committed:
                 self._end_committed(attempt, fault)
+            elif not is_first and self._repeats_what_has_run(attempt):
+                attempt.cause = Cause.EMPTY_REPLY.value
+                self.give_up()
             elif fault:
-                attempt.cause = fault.cause.value
-                attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
-                self.asks_again = self.tries.spend_on(attempt, fault)
-            elif attempt is self.attempts[0] or self._brings_an_answer(attempt):
+                self._reject(attempt, fault)
+            elif is_first:
                 self._end_with(attempt)
-            else:
+            elif not self._brings_an_answer(attempt):
                 attempt.cause = Cause.UNAVAILABLE.value
                 attempt.is_unavailable = attempt.was_refused
                 # A fallback would meet the turn's limit too, or run a hosted tool again.
                 if attempt.reader.has_other_output or (attempt.error and attempt.error.origin is Origin.PROXY):
                     self.give_up()
+            elif attempt.error or self._has_text_gone_out(attempt) or attempt.calls:
+                self._end_with(attempt)
+            else:
+                self._weigh_words(attempt)
+
+    def _reject(self, attempt: Attempt, fault: Fault) -> None:
+        attempt.cause = fault.cause.value
+        attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
+        self.asks_again = self.tries.spend_on(attempt, fault)
+
+    def _repeats_what_has_run(self, attempt: Attempt) -> bool:
+        """A model that had nothing to add may take our nudge for an order to act again."""
+        if not self._was_silent_after_results():
+            return False
+        facts = attempt.context.facts
+        return any(facts.has_just_run(call.name, call.text) for call in attempt.calls)
+
+    def _weigh_words(self, attempt: Attempt) -> None:
+        """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""
+        earlier = self.attempts[:-1]
+        has_json = self.audience.facts.wants_json and any(map(self._has_text_gone_out, earlier))
+        if has_json or any(_has_whole_calls(each) or _is_an_answer_in_words(each) for each in earlier):
+            attempt.cause = Cause.CALL_MISSING.value
+            self.give_up()
+        elif attempt.answers_feedback and self.tries.awaits_a_call and not attempt.reader.has_other_output:
+            self._declined = attempt
+            attempt.cause = Cause.CALL_MISSING.value
+            self.asks_again = self.tries.start_over()
+        else:
+            self._end_with(attempt)
+
+    def _best_attempt(self) -> Attempt:
+        if whole := next(filter(_has_whole_calls, self.attempts), None):
+            return whole
+        if self._declined and self._rejected.get(self._declined, RejectedCalls()).sound:
+            # The model has withdrawn its faulty call, and the sound ones are carried over.
+            return self._declined
+        spoken = [attempt for attempt in self.attempts if self._has_text_gone_out(attempt)]
+        answered = [attempt for attempt in self.attempts if not attempt.is_unavailable]
+        return spoken[-1] if spoken else (answered or self.attempts)[0]
 
     def _brings_an_answer(self, attempt: Attempt) -> bool:
         """A later attempt that was refused, or cut before it said anything, is no better than those before it."""
@@ -230,6 +309,7 @@ class Supervisor:
         self._end_with(attempt)
 
     def _end_with(self, attempt: Attempt) -> None:
+        self.writer = self._writers[attempt]
         attempt.release_text()
         if attempt.error:
             self.fail(attempt.error)
@@ -239,12 +319,11 @@ class Supervisor:
             self.fail(ToolstitchError("tool_call_truncated", message))
             return
         self.expects_a_repeat = False
-        last = attempt.reader.release()
-        if splice := self._splices.get(attempt):
-            splice.accept()
+        splice = self._splices.get(attempt)
+        last = self._release_later(attempt, splice) if splice else attempt.reader.release()
         (end,) = last.events
         assert isinstance(end, TurnEnd)
-        if len(self.attempts) > 1:
+        if len(self.attempts) > 1 or attempt.was_resent:
             end.usage = usage_for_the_client(self.attempts, attempt)
             end.attempts = self.accounts()
         self.writer.write(last)
@@ -252,6 +331,22 @@ class Supervisor:
         self.ended = True
         if self._whole_reply and attempt.event_count == 1 and not _has_repaired_arguments(attempt):
             self._whole_reply.replace_if_equal(self.writer.out)
+
+    def _release_later(self, attempt: Attempt, splice: Splice) -> Frame:
+        """Release a later attempt's calls, and the sound ones that it left out. Returns the frame of TurnEnd."""
+        own = attempt.calls
+        attempt.carry(self._rejected[attempt].joined_with(own))
+        if attempt.carried:
+            splice.carry(attempt.calls)
+            _give_ids(attempt)
+            if not own or splice.text is LaterText.APPENDED:
+                splice.text = LaterText.DROPPED
+        last = attempt.reader.release()
+        splice.finish()
+        if attempt.carried and not own:
+            # The upstream's own ending says that there is no call.
+            return Frame([TurnEnd({0: TOOL_CALLS}, attempt.reader.usage, attempt.context.log)])
+        return last
 
     def _call_that_must_fail(self, attempt: Attempt) -> Call | None:
         """LangChain closes cut JSON and runs it, and agents take a bare `length` for success."""
@@ -272,6 +367,27 @@ class Supervisor:
             self.fail(error)
         except RecursionError:
             self.fail(nested_too_deeply())
+
+
+def _has_whole_calls(attempt: Attempt) -> bool:
+    """Whether a rejected attempt has calls that a client can take, at least one of them to an offered tool."""
+    is_whole = attempt.cause in (Cause.SCHEMA.value, Cause.UNKNOWN_TOOL.value)
+    return is_whole and not all(map(attempt.context.is_unknown, attempt.calls))
+
+
+def _is_an_answer_in_words(attempt: Attempt) -> bool:
+    """Whether a rejected attempt is text that the client could have had as it stands."""
+    if attempt.error or attempt.reader.calls or attempt.reader.cut_by(0) or attempt.answers_feedback:
+        return False
+    return attempt.has_text or attempt.holds_markup
+
+
+def _give_ids(attempt: Attempt) -> None:
+    """A carried call keeps its id, unless another call has that."""
+    used = {call.upstream_id for call in attempt.reader.calls} | attempt.context.facts.past_call_ids
+    for call in attempt.carried:
+        call.id = call.upstream_id if call.upstream_id and call.upstream_id not in used else fresh_call_id()
+        used.add(call.id)
 
 
 def _has_repaired_arguments(attempt: Attempt) -> bool:

@@ -37,7 +37,7 @@
     - call: {index: 1, id: c2, name: sh, args: '{"cmd":"rm -r bu'}
   end: [finish: length, done]
   then: *good
-  expect: {asked: 2, told: [has not run, smaller steps], replayed: [make], calls: *ls}
+  expect: {asked: 2, told: [has not run, Leave nothing out, smaller steps], replayed: [make], calls: [[c1, sh, {cmd: make}], [c9, sh, {cmd: ls}]]}
 - name: token-limit-right-after-the-name
   stream: [call: {index: 0, id: c1, name: write, args: ''}]
   end: [finish: length, done]
@@ -68,7 +68,7 @@
     - chunk: {error: {type: invalid_request_error, code: tool_use_failed, message: Failed to call a function.}}
   end: [done]
   then: *good
-  expect: {asked: 2, text: Looking., calls: *ls}
+  expect: {asked: 2, text: Looking., whole_text: '', calls: *ls}
 - name: cut-before-any-content
   stream: []
   end: [drop]
@@ -101,7 +101,7 @@
   stream: [text: No.]
   end: *stop
   then: *good
-  expect: {asked: 2, told: [sh], text: No., calls: *ls}
+  expect: {asked: 2, told: [sh], text: No., whole_text: '', calls: *ls}
 - name: choice-of-none-is-kept-at-the-second-try
   request: {tool_choice: none}
   stream: [call: {index: 0, id: c1, name: sh, args: '{"cmd":"ls"}'}]
@@ -124,36 +124,40 @@
   reply: {id: r1, object: chat.completion, created: 1, model: m, choices: [{index: 0, finish_reason: tool_calls, message: {role: assistant, content: Looking., tool_calls: [{id: c1, type: function, function: {name: sh, arguments: '{}'}}]}}]}
   then:
     - reply: {id: r2, object: chat.completion, created: 2, model: m, choices: [{index: 0, finish_reason: tool_calls, message: {role: assistant, content: Sorry., tool_calls: [{id: c9, type: function, function: {name: sh, arguments: '{"cmd":"ls"}'}}]}}]}
-  expect: {asked: 2, text: Looking., calls: *ls}
+  expect: {asked: 2, text: Looking., whole_text: Sorry., calls: *ls}
 
 # What the client sees.
-- name: later-text-is-appended-if-it-brings-no-call
+- name: later-words-give-way-to-a-whole-call
   stream: &off [text: Looking., call: {index: 0, id: c1, name: sh, args: '{}'}]
-  then: [{stream: [text: ' I cannot.'], end: *stop}]
-  expect: {asked: 2, text: Looking. I cannot.}
+  then: [{stream: [text: It is done.], end: *stop}]
+  expect: {asked: 2, text: Looking., calls: [[c1, sh, {}]]}
+- name: later-words-are-set-apart-where-no-tool-fits
+  stream: [text: Looking., call: {index: 0, id: c1, name: open_document, args: '{}'}]
+  then: [{stream: [text: I cannot.], end: *stop}]
+  expect: {asked: 2, text: "Looking.\n\nI cannot.", whole_text: I cannot.}
 - name: text-after-the-accepted-call-is-dropped-too
   stream: *off
   then:
     - stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}, text: There.]
-  expect: {asked: 2, text: Looking., calls: *ls}
-- name: later-text-is-live-if-the-client-has-none
+  expect: {asked: 2, text: Looking., whole_text: There., calls: *ls}
+- name: later-text-goes-out-if-the-client-has-none
   stream: [call: {index: 0, id: c1, name: sh, args: '{}'}]
   then:
-    - stream: [text: Once more., seen: Once more., call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]
+    - stream: [text: Once more., call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]
   expect: {asked: 2, text: Once more., calls: *ls}
 - name: accepted-markup-follows-text-that-went-out
   quirks: {text_calls: true}
   stream: *off
   then: [{stream: [typed: 'Sorry.<tool_call>{"name":"sh","arguments":{"cmd":"ls"}}</tool_call>'], end: *stop}]
-  expect: {asked: 2, text: Looking., calls: [[~, sh, {cmd: ls}]]}
+  expect: {asked: 2, text: Looking., whole_text: Sorry., calls: [[~, sh, {cmd: ls}]]}
 
 # The tries run out.
-- name: ends-as-the-last-attempt-whose-text-went-out
+- name: ends-as-the-first-attempt-with-whole-calls
   stream: [call: {index: 0, id: c1, name: count, args: '{"n":"a"}'}]
   then:
     - stream: [text: Again., call: {index: 0, id: c2, name: count, args: '{"n":"b"}'}]
     - stream: [text: And again., call: {index: 0, id: c3, name: count, args: '{"n":"c"}'}]
-  expect: {asked: 3, text: Again., calls: [[c2, count, {'n': b}]]}
+  expect: {asked: 3, calls: [[c1, count, {'n': a}]]}
 - name: unknown-tool-is-delivered-in-the-end
   stream: [call: {index: 0, id: c1, name: open_document, args: '{}'}]
   expect: {asked: 3, calls: [[c1, open_document, {}]]}
@@ -161,11 +165,11 @@
   request: {tool_choice: required}
   stream: [text: No.]
   end: *stop
-  expect: {asked: 3, text: No.}
-- name: other-tool-stands-where-one-was-named
+  expect: {asked: 2, text: No.}
+- name: other-tool-never-stands-where-one-was-named
   request: {tool_choice: {type: function, function: {name: sh}}}
   stream: [call: {index: 0, id: c1, name: now, args: '{}'}]
-  expect: {asked: 3, calls: [[c1, now, {}]]}
+  expect: {asked: 3, error: tool_call_invalid}
 - name: leak-is-asked-once
   stream: [text: &leak '<tool_call>{"name":"sh","arguments":{"cmd":"pwd"}}</tool_call>']
   end: *stop
@@ -247,7 +251,7 @@
     - wait: 1.5
   end: [drop]
   then: *good
-  expect: {asked: 2, calls: *ls}
+  expect: {asked: 2, calls: [[c1, sh, {cmd: make}], [c9, sh, {cmd: ls}]]}
 
 # Never asked again.
 - name: legal-filter-inside-a-call

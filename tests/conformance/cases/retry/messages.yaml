@@ -10,7 +10,7 @@
     - json: {at: 2, text: '{"cmd":"echo "a b" > c"}'}
   then:
     - &sound {stream: [start: {at: 0, id: t2, name: sh}, json: {at: 0, text: '{"cmd":"ls"}'}, stop: {at: 0}]}
-  expect: {asked: 2, calls: [[t2, sh, {cmd: ls}]], text: Looking., told: [JSON], replayed: [U0lH, Looking.]}
+  expect: {asked: 2, calls: [[t2, sh, {cmd: ls}]], whole_text: '', text: Looking., told: [JSON], replayed: [U0lH, Looking.]}
 - name: input-is-a-list
   stream: [start: {at: 0, id: t1, name: sh, input: [ls, pwd]}, stop: {at: 0}]
   then: [*sound]
@@ -26,7 +26,7 @@
 - name: stop-reason-promises-a-call
   stream: [say: {at: 0, text: Looking.}]
   then: [*sound]
-  expect: {asked: 2, calls: [[t2, sh, {cmd: ls}]], text: Looking.}
+  expect: {asked: 2, calls: [[t2, sh, {cmd: ls}]], whole_text: '', text: Looking.}
 - name: legal-refusal
   stream: []
   end: [finish: refusal, message_stop]

@@ -13,14 +13,14 @@
         - item_done: {at: 0, id: m2, type: message, role: assistant, content: [{type: output_text, text: Sorry., annotations: []}]}
         - added: {at: 1, id: f9, call_id: c9, name: sh}
         - item_done: {at: 1, id: f9, call_id: c9, name: sh, arguments: '{"cmd":"ls"}'}
-  expect: {asked: 2, told: [JSON], text: Looking., items: [message, function_call], calls: &ls [[c9, sh, {cmd: ls}]]}
+  expect: {asked: 2, told: [JSON], text: Looking., whole_text: Sorry., items: [message, function_call], calls: &ls [[c9, sh, {cmd: ls}]]}
 - name: later-text-is-appended-under-an-id-that-was-used
   stream: *unreadable
   then:
     - stream:
         - added: {at: 0, id: m1, type: message, role: assistant, content: []}
         - item_done: {at: 0, id: m1, type: message, role: assistant, content: [{type: output_text, text: ' I cannot.', annotations: []}]}
-  expect: {asked: 2, text: Looking. I cannot.}
+  expect: {asked: 3, text: "Looking.\n\nI cannot.", whole_text: ' I cannot.'}
 - name: still-unreadable
   stream: *unreadable
   expect: {asked: 3, error: tool_call_invalid}

@@ -1,0 +1,117 @@
+"""Carry the sound calls of a rejected attempt over to the one that is accepted.
+
+The model is asked to make every call again, but often repeats only the faulty one. A sound call goes out with the
+accepted attempt unless that has made it again: unchanged, or as a spare call of the same tool, which means that the
+model has changed its mind.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from toolstitch.base.errors import Origin
+from toolstitch.calls.compare import fingerprint
+from toolstitch.calls.entry import LedgerEntry
+from toolstitch.model.call import FUNCTION, Call, Outcome
+from toolstitch.turns.attempt import Attempt
+from toolstitch.turns.faults import Fault
+
+
+@dataclass(slots=True)
+class RejectedCalls:
+    """What the model has meant to call so far, in its order."""
+
+    calls: list[Call] = field(default_factory=list)
+    # A copy, ready to go out, of each call that has nothing wrong with it.
+    sound: dict[Call, Call] = field(default_factory=dict)
+
+    def add(self, attempt: Attempt, fault: Fault) -> None:
+        """Take the calls of an attempt that was rejected too."""
+        calls = [call for call in attempt.reader.calls if call.outcome is not Outcome.DROPPED]
+        copies = {call: _copy_of(call) for call in calls if _is_sound(call, attempt, fault)}
+        remade = self._remade_in(calls)
+        # A sound call that was made again with a fault has not been replaced yet.
+        spoilt = {new for old, new in remade.items() if old in self.sound and new not in copies}
+        remade = {old: new for old, new in remade.items() if new not in spoilt}
+        left = [call for call in self.calls if call not in remade]
+        self.calls = self._in_order([call for call in calls if call not in spoilt], left, remade)
+        known = {**self.sound, **copies}
+        self.sound = {call: known[call] for call in self.calls if call in known}
+
+    def joined_with(self, accepted: Sequence[Call]) -> list[Call]:
+        """The accepted calls, and among them the sound ones that they leave out."""
+        remade = self._remade_in(accepted)
+        left = [call for call in self.sound if call not in remade]
+        return [self.sound.get(call, call) for call in self._in_order(accepted, left, remade)]
+
+    def _remade_in(self, later: Sequence[Call]) -> dict[Call, Call]:
+        """For each of these calls, the later one that takes its place."""
+        remade: dict[Call, Call] = {}
+        spare = list(later)
+
+        def pair(earlier: Sequence[Call], fits: Callable[[Call, Call], bool]) -> None:
+            matches = [(old, new) for old in earlier if old not in remade for new in spare if fits(old, new)]
+            for old, new in sorted(matches, key=lambda match: -len(values[match[0]] & values[match[1]])):
+                if old not in remade and new in spare:
+                    remade[old] = new
+                    spare.remove(new)
+
+        values = {call: _values_of(call) for call in (*self.calls, *later)}
+        sound = list(self.sound)
+        faulty = [call for call in self.calls if call not in self.sound]
+        pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
+        pair(faulty, _is_same_tool)
+        # The model may have put a faulty call right with another tool.
+        pair(faulty, lambda _, new: not any(_is_same_tool(old, new) for old in sound if old not in remade))
+        pair(faulty, lambda _, __: True)
+        pair(sound, _is_same_tool)
+        return remade
+
+    def _in_order(self, later: Sequence[Call], left: Sequence[Call], remade: dict[Call, Call]) -> list[Call]:
+        """`later`, with each call of `left` ahead of what has replaced the calls that followed it."""
+        ordered = list(later)
+        place = len(ordered)
+        for call in reversed(self.calls):
+            if call in remade:
+                place = min(place, ordered.index(remade[call]))
+            elif call in left:
+                ordered.insert(place, call)
+        return ordered
+
+
+def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
+    context, error = attempt.context, attempt.error
+    if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or fault.misfits.get(call):
+        return False
+    if error and error.code == "tool_call_ambiguous":
+        return False
+    if call.outcome is Outcome.DONE:
+        return True
+    # The attempt failed before this call was judged, so only a whole object that is no possible copy counts.
+    if call.outcome or not isinstance(call, LedgerEntry) or call.twins or call.is_disputed or not call.is_closed:
+        return False
+    was_being_written = call is attempt.reader.calls[-1] and bool(error and error.origin is not Origin.MODEL)
+    has_more = call.arguments.in_doubt or len(call.arguments.objects) != call.split_count
+    return bool(call.reading().text) and not (was_being_written or has_more)
+
+
+def _copy_of(call: Call) -> Call:
+    """It lacks the upstream's own item, which belongs to the rejected reply."""
+    copy = Call(call.source, call.number, call.choice, call.kind, call.name, call.namespace, call.alias)
+    copy.upstream_id = call.upstream_id
+    copy.extras = call.extras
+    copy.outcome = Outcome.DONE
+    copy.text = call.text or call.reading().text
+    return copy
+
+
+def _is_same_tool(one: Call, other: Call) -> bool:
+    return (one.name, one.namespace) == (other.name, other.namespace)
+
+
+def _values_of(call: Call) -> set[str]:
+    """Each argument with its value, spelt in one way."""
+    text = call.text or call.reading().text
+    if not text or call.kind != FUNCTION or call.outcome is Outcome.PASSED:
+        return {call.received()}
+    return {json.dumps(member) for member in json.loads(fingerprint(text)).items()}
