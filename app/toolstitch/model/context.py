@@ -8,6 +8,7 @@ from toolstitch.model.budget import MemoryBudget
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, Call, ToolAlias
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.policy import Policy
+from toolstitch.model.provenance import Provenance
 from toolstitch.model.repair_log import RepairLog
 
 
@@ -41,6 +42,7 @@ class Context:
     has_call: bool = False
     log: RepairLog = field(default_factory=RepairLog)
     used_ids: set[str] = field(default_factory=set)
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def is_translated(self) -> bool:

@@ -36,7 +36,7 @@ _NOTES = {
     Cause.CONNECTION_LOST: f"The connection was lost during your tool call, so nothing has run. {_AGAIN}",
     Cause.CALL_REFUSED: "Your tool call was not valid, so nothing has run. Make it again, with valid JSON arguments.",
     Cause.UNREADABLE_MARKUP: f"Your tool call could not be read, so nothing has run. Check its syntax. {_AGAIN}",
-    Cause.CALL_MISSING: "No tool call arrived with your reply, so nothing has run. If you meant to make one, do so now.",
+    Cause.CALL_MISSING: "No tool call arrived with your reply, so nothing has run. If you meant one, make it now.",
     Cause.EMPTY_REPLY: "Your reply was empty. Please respond to the last message.",
     Cause.LEAKED_CALL: "Your tool call arrived as plain text, so nothing has run. If you meant it, make a real call.",
 }

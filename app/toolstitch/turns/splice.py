@@ -23,6 +23,7 @@ from toolstitch.model.events import (
     TurnStart,
     block_of,
 )
+from toolstitch.model.provenance import Provenance
 
 _FRAME_OVERHEAD = 256
 _SEPARATOR = "\n\n"
@@ -40,7 +41,7 @@ class LaterText(Enum):
 
 
 class Splice:
-    """With `continues`, the writer has begun an earlier attempt's reply. Without `waits`, only held text holds it up."""
+    """With `continues`, the writer has begun an earlier attempt's reply. With `waits`, frames wait for live text."""
 
     def __init__(self, write: Emit, budget: MemoryBudget, text: LaterText, *, continues: bool, waits: bool) -> None:
         self.text = text
@@ -84,11 +85,11 @@ class Splice:
             self._let_out(frame)
         self._held.clear()
 
-    def finish(self) -> None:
+    def finish(self, provenance: Provenance) -> None:
         """The attempt has released its calls. Write the carried ones that follow them."""
         self.accept()
         if events := self._carried_before(None):
-            self._send(Frame(events))
+            self._send(Frame(events, provenance=provenance))
 
     def _hold(self, frame: Frame) -> None:
         body = dumps(frame.body)

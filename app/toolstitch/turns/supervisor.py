@@ -21,10 +21,11 @@ from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, Audience, Writer
+from toolstitch.model.api import Api, Audience, Writer, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
+from toolstitch.model.provenance import disown
 from toolstitch.turns.accounts import account_of, usage_for_the_client
 from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
 from toolstitch.turns.carry import RejectedCalls
@@ -82,7 +83,10 @@ class Supervisor:
         self._set_gate(context)
         may_keep_bytes = not (self.audience.facts.stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
-        self.attempt = Attempt(api, context, splice.take if splice else self.writer.write, error_filters)
+        context.provenance.number, context.provenance.api = len(self.attempts), api.name
+        self.audience.may_be_rejected = context.is_checked
+        emit = stamped(splice.take if splice else self.writer.write, context.provenance)
+        self.attempt = Attempt(api, context, emit, error_filters)
         self.attempts.append(self.attempt)
         self.attempt.answers_feedback = bool(self.tries.appended)
         self._writers[self.attempt] = self.writer
@@ -326,6 +330,7 @@ class Supervisor:
         if len(self.attempts) > 1 or attempt.was_resent:
             end.usage = usage_for_the_client(self.attempts, attempt)
             end.attempts = self.accounts()
+        last.provenance = attempt.context.provenance
         self.writer.write(last)
         self.finishes = list(end.finishes.values())
         self.ended = True
@@ -342,7 +347,7 @@ class Supervisor:
             if not own or splice.text is LaterText.APPENDED:
                 splice.text = LaterText.DROPPED
         last = attempt.reader.release()
-        splice.finish()
+        splice.finish(attempt.context.provenance)
         if attempt.carried and not own:
             # The upstream's own ending says that there is no call.
             return Frame([TurnEnd({0: TOOL_CALLS}, attempt.reader.usage, attempt.context.log)])
@@ -388,6 +393,7 @@ def _give_ids(attempt: Attempt) -> None:
     for call in attempt.carried:
         call.id = call.upstream_id if call.upstream_id and call.upstream_id not in used else fresh_call_id()
         used.add(call.id)
+        disown(call)
 
 
 def _has_repaired_arguments(attempt: Attempt) -> bool:

@@ -49,7 +49,7 @@ class Tries:
         return True
 
     def start_over(self) -> bool:
-        """Prepare to send the client's own request again, since feedback brought only words. False if no try is left."""
+        """Prepare the client's own request again, since feedback brought only words. False if no try is left."""
         if not self._left:
             return False
         self._left -= 1
