@@ -59,7 +59,7 @@ def report(seeds):
         refused = sum(count[kind] for kind in REFUSALS)
         print(
             f"  {settings}: {count.total()}, of which {refused} were refused ({refused / count.total():.1%}): "
-            f"{count['error']} with an error, and {count['no call']} left as text"
+            f"{count['error']} with an error, and {count['no call']} with no call"
         )
     print(f"  Refused, though a plain client would have had every call: {len(survey.worse_off)}", survey.worse_off[:10])
     excluded = survey.excluded.total()

@@ -95,6 +95,7 @@ def received(calls, **fields):
         ("obeys", [WRITE, TEST], received([WRITE], error={"code": "any"}), "call in a failed turn"),
         ("apologises", [], received([WRITE, MISFIT]), "as mistaken"),
         ("apologises", [], received([], text=WORDS[1]), "lost call"),
+        ("apologises", [], received([WRITE]), "lost call"),
         ("repeats one call", [TEST], received([WRITE, TEST]), "carried over"),
         ("repeats one call", [TEST], received([TEST]), "lost call"),
         ("repeats one call", [TEST], received([TEST, WRITE]), "reordered calls"),

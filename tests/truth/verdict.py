@@ -8,9 +8,8 @@ from tests.conformance.outcome import parsed
 from tests.conformance.read_chat import ChatReader, read_whole
 from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
-from tests.truth.draft import FAULTS
 from tests.truth.generate import WORDS
-from tests.truth.intent import key_of
+from tests.truth.intent import SCHEMAS, key_of
 
 RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", "error")
 STREAM_READERS = {"chat": ChatReader, "text": ChatReader, "responses": ResponsesReader, "messages": MessagesReader}
@@ -34,11 +33,17 @@ def judge(turn, got):
         return "mixed text"
     if got.finish in ("length", "content_filter"):
         return _judge_cut(turn, got, calls)
+    if _is_left_with_less(turn, calls):
+        return "lost call"
     return _judge_calls(turn, calls) if calls else _judge_no_call(turn, got)
 
 
 def had_directly(draft):
     """The sound calls that a plain client would have taken from this reply, with no proxy."""
+    return _whole_calls(draft) - Counter(call.key for call in draft.intended if call.correction)
+
+
+def _whole_calls(draft):
     try:
         got = _read_directly(draft)
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -47,8 +52,7 @@ def had_directly(draft):
     if got.error or got.wrong or not got.finish:
         return Counter()
     cut = {at for at, call in enumerate(draft.calls) if call.is_cut}
-    sound = [call.key for at, call in enumerate(draft.intended) if not call.correction and at not in cut]
-    return Counter(_keys(got.calls)) & Counter(sound)
+    return Counter(_keys(got.calls)) & Counter(call.key for at, call in enumerate(draft.intended) if at not in cut)
 
 
 def _read_directly(draft):
@@ -102,15 +106,22 @@ def _judge_cut(turn, got, calls):
     return "lost call" if not first.hit_limit and had_directly(first) - Counter(calls) else "cut"
 
 
+def _is_left_with_less(turn, calls):
+    """If no later attempt brings a call, whole calls of offered tools are due even where they break their schema."""
+    first, *later = turn.replies
+    if not later or any(draft.intended for draft in later) or any(call.name not in SCHEMAS for call in first.intended):
+        return False
+    return _whole_calls(first) == Counter(_meant(first)) != Counter(calls)
+
+
 def _judge_no_call(turn, got):
     first = turn.replies[0]
     if had_directly(first):
         return "lost call"
     if first.family == "text":
         return "no call" if _keeps_the_text(turn, got) else "lost text"
-    # Only a reply that broke off before it showed a call may be answered in words.
-    broke_off = any(FAULTS[name].stage == "wire" and FAULTS[name].is_lossy for name in first.mix)
-    return "no call" if broke_off and len(turn.replies) > 1 else "lost call"
+    # The model may withdraw a call that could not have run.
+    return "no call" if any(not draft.intended for draft in turn.replies) else "lost call"
 
 
 def _keeps_the_text(turn, got):
@@ -124,7 +135,7 @@ def _keeps_the_text(turn, got):
 
 def _judge_calls(turn, calls):
     """The turn is right if it is right for any attempt as the accepted one."""
-    kinds = [_judge_as_accepted(turn, number, calls) for number, draft in enumerate(turn.replies) if draft.intended]
+    kinds = [_judge_as_accepted(turn, number, calls) for number in range(len(turn.replies))]
     return min(kinds, key=[*RIGHT, "reordered calls", "mistake carried over", "lost call"].index)
 
 
