@@ -29,7 +29,14 @@ def holding(schema, **more):
         ({"exclusiveMinimum": 0}, 1, 0, "exclusiveMinimum"),
         ({"maxLength": 1}, "\U0001f600", "ab", "maxLength"),
         ({"multipleOf": 5}, 10, 11, "multipleOf"),
-        ({"uniqueItems": True}, [1, 2], [1, 1], "uniqueItems"),
+        (INTEGER, "1234567890123456789", "1.5", "integer"),
+        ({"type": "number"}, " 1.5", "1,5", "number"),
+        ({"type": "boolean"}, "Yes", 2, "boolean"),
+        ({"type": ["string", "null"], "enum": ["teal"]}, None, "red", "teal"),
+        ({"anyOf": [STRING, {"type": "null"}], "enum": ["teal"]}, None, "red", "teal"),
+        ({"allOf": [STRING, {"nullable": True}]}, None, 1, "string"),
+        ({**STRING, "default": None}, None, 1, "string"),
+        ({**STRING, "default": "x"}, ..., None, "string"),
         ({"prefixItems": [STRING], "items": False}, ["x"], ["x", 1], "items"),
         ({"items": {"required": ["k", "l"]}}, [{"k": 1, "l": 1}], [{"k": 1}], 'missing: ["l"]'),
         ({"additionalProperties": INTEGER}, {"k": 1}, {"k": "x"}, "$.a.k"),
@@ -49,6 +56,7 @@ def test_a_fault_is_named(schema, good, bad, told):
     [
         ({"pattern": "^(a+)+$"}, "a" * 80 + "!"),
         ({"format": "date"}, "soon"),
+        ({"uniqueItems": True}, [1, 1]),
         ({"multipleOf": 0.01}, 0.07),
         ({"not": {"pattern": "^x"}}, "a"),
         ({"if": {"pattern": "^x"}, "then": {"minLength": 9}}, "a"),
@@ -58,6 +66,39 @@ def test_a_fault_is_named(schema, good, bad, told):
 )
 def test_what_is_not_checked_rejects_nothing(schema, value):
     assert problems(holding(schema), {"a": value}, is_strict=True) == []
+
+
+DEFINITIONS = {"$defs": {"a/b": {**INTEGER, "default": 1}, "maybe": {"type": ["string", "null"]}, "plain": STRING}}
+
+
+@pytest.mark.parametrize(
+    ("declared", "is_optional"),
+    [
+        ({**INTEGER, "default": 10}, True),
+        ({"type": ["string", "null"], "enum": ["teal"]}, True),
+        ({**STRING, "nullable": True}, True),
+        ({"oneOf": [STRING, {"type": "null"}]}, True),
+        ({"enum": ["teal", None]}, True),
+        ({"$ref": "#/$defs/maybe"}, True),
+        ({"allOf": [{"$ref": "#/$defs/a~1b"}]}, True),
+        ({"description": "anything"}, True),
+        (STRING, False),
+        ({"$ref": "#/$defs/plain"}, False),
+        ({"anyOf": [STRING, INTEGER]}, False),
+        ({"type": "object", "properties": {"default": {**STRING, "default": "x"}}}, False),
+    ],
+)
+def test_a_required_key_may_be_left_out_if_the_client_can_fill_it_in(declared, is_optional):
+    plain = holding(declared, required=["a"])
+    apart = {"allOf": [holding(declared), {"required": ["a"]}]}
+    nested = holding({"type": "array", "items": {"anyOf": [plain, STRING]}})
+    for schema, value in ((plain, {}), (apart, {}), (nested, {"a": [{}]})):
+        assert (problems({**schema, **DEFINITIONS}, value, is_strict=True) == []) is is_optional
+
+
+def test_only_the_keys_that_are_needed_are_asked_for():
+    schema = holding({**INTEGER, "default": 1}, required=["a", "b"])
+    assert problems(schema, {}) == ["""At '$', these required keys are missing: ["b"]."""]
 
 
 def test_extra_keys_count_only_on_a_strict_tool():
@@ -153,10 +194,16 @@ def test_the_work_on_all_of_an_attempts_calls_is_bounded(kind, visits):
     assert len(visits) <= 20_000
 
 
-def test_costly_comparisons_are_not_begun():
-    items = [{"k": n} for n in range(500)]
-    assert problems(holding({"uniqueItems": True}), {"a": items[:9] * 2}) != []
-    assert problems(holding({"uniqueItems": True}), {"a": items * 2}) == []
+@pytest.mark.parametrize("wrap", [holding, lambda schema: {"allOf": [holding(schema)]}])
+def test_the_check_stops_well_short_of_the_recursion_limit(wrap, visits):
+    schema, value = STRING, 1
+    for depth in range(200):
+        if depth == 10:
+            assert problems(schema, value) != []
+            visits.clear()
+        schema, value = wrap(schema), {"a": value}
+    assert problems(schema, value) == []
+    assert len(visits) <= 101
 
 
 def test_a_fault_that_is_found_before_the_work_runs_out_counts():
@@ -170,6 +217,12 @@ def test_a_schema_is_compiled_once():
     for _ in range(3):
         assert problems(json.loads(json.dumps(schema)), {"a": 1}) != []
     assert schema_check._compile_once.cache_info().misses == before + 1
+
+
+def test_large_schemas_are_checked_and_not_kept():
+    before = schema_check._compile_once.cache_info()
+    assert problems(holding({"enum": [f"src/{n}.py" for n in range(500)]}), {"a": "other.py"}) != []
+    assert schema_check._compile_once.cache_info() == before
 
 
 def test_problems_are_few_short_and_on_one_line():

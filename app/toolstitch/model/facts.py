@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from toolstitch.base.jsonio import as_text, join_surrogates
+from toolstitch.model.call import CUSTOM, Call
 from toolstitch.model.tools import Tools
+
+# The limit for a request that wants no output, in an API that cannot be asked for none.
+PREWARM_TOKENS = 1
+# Agents that search for tools themselves name the others only in their prompts.
+_TOOL_SEARCHES = ("ToolSearch", "tool_search")
 
 
 @dataclass(slots=True)
@@ -18,6 +24,9 @@ class RequestFacts:
     tools: Tools = field(default_factory=Tools)
     # The upstream may know tools that the request does not list, such as a stored prompt's.
     has_unlisted_tools: bool = False
+    # The upstream runs some tools itself, and may report them as calls under names of its own.
+    has_hosted_tools: bool = False
+    has_deferred_tools: bool = False
     past_call_ids: set[str] = field(default_factory=set)
     # The API can leave a call that has begun, so that no client runs it, and still end the turn well.
     can_abandon_calls: bool = False
@@ -49,6 +58,15 @@ class RequestFacts:
     @property
     def may_be_repeated(self) -> bool:
         return self.choices == 1 and not self.changes_stored_state
+
+    @property
+    def may_defer_tools(self) -> bool:
+        """The client may have tools that it loads on demand, and does not list until then."""
+        return self.has_deferred_tools or any(name in self.tools for name in _TOOL_SEARCHES)
+
+    def is_hosted(self, call: Call) -> bool:
+        """Whether a call only reports what the upstream ran itself, as xAI's do for its searches."""
+        return self.has_hosted_tools and call.kind == CUSTOM and call.name not in self.tools.within(call.namespace)
 
     def allowed_names(self) -> list[str]:
         return self.tools.all_names() if self.allowed is None else sorted(self.allowed)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolstitch.base.errors import ToolstitchError, bad_request, quoted
 from toolstitch.model.schema_types import SchemaTypes
 from toolstitch.model.template_tokens import bare_name
 
@@ -43,7 +44,10 @@ class Tools:
         return [*self._schemas, *within]
 
     def within(self, namespace: str) -> "Tools":
-        return self.namespaces.get(namespace, Tools()) if namespace else self
+        if namespace in self.namespaces and namespace:
+            return self.namespaces[namespace]
+        # OpenAI calls a top-level tool that was loaded late with its own name for a namespace.
+        return self if not namespace or namespace in self._schemas else Tools()
 
     def shape(self, name: str) -> SchemaTypes | None:
         if name not in self._shapes and isinstance(self._schemas.get(name), dict):
@@ -73,6 +77,12 @@ class Tools:
         if name.lower().startswith(_PREFIX):
             spellings.add(_letters(name[len(_PREFIX) :]))
         return [offered for letters in spellings if letters for offered in self._names_by_letters.get(letters, ())]
+
+
+def no_tool_left(dropped: list[str]) -> ToolstitchError:
+    """The error for a request whose every tool was dropped. The model would make up what the tools were to find."""
+    kinds = ", ".join(name.removeprefix("tools.") for name in dict.fromkeys(dropped))
+    return bad_request(f"This upstream cannot run {quoted(kinds, 200)}, and the request has no other tool.", "tools")
 
 
 def _letters(name: str) -> str:

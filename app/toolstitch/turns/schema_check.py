@@ -14,7 +14,9 @@ from toolstitch.base.jsonio import dumps, loads
 from toolstitch.turns.schema_keywords import USABLE_SCHEMA, TooMuchWorkError, Work, validator_for
 
 _MOST_PROBLEMS = 5
-_LARGEST_CACHED_SCHEMA = 64 << 10
+# Together they bound the cache at 1 MiB of schema text.
+_LARGEST_CACHED_SCHEMA = 4 << 10
+_MOST_CACHED_SCHEMAS = 256
 
 
 class SchemaCheck:
@@ -23,6 +25,7 @@ class SchemaCheck:
     def __init__(self) -> None:
         self._on_arguments = Work()
         self._on_schemas = Work()
+        self._large: dict[tuple[bytes, bool], Any] = {}
 
     def problems(self, schema: Any, is_strict: bool, arguments: str) -> list[str]:
         """What is wrong, where, and what was expected."""
@@ -40,7 +43,7 @@ class SchemaCheck:
 
     def _first_errors(self, schema: Any, is_strict: bool, arguments: str) -> list[ValidationError]:
         errors = []
-        with suppress(TooMuchWorkError), self._on_arguments.counting():
+        with suppress(TooMuchWorkError), self._on_arguments.counting(schema):
             validator = self._validator(dumps(schema), is_strict)
             for error in islice(validator.iter_errors(json.loads(arguments)), _MOST_PROBLEMS):
                 errors.append(error)
@@ -49,11 +52,13 @@ class SchemaCheck:
     def _validator(self, schema: bytes, is_strict: bool) -> Any:
         if len(schema) <= _LARGEST_CACHED_SCHEMA:
             return _compile_once(schema, is_strict)
-        self._on_arguments.spend_on_bytes(len(schema))
-        return _compile(schema, is_strict)
+        if (schema, is_strict) not in self._large:
+            self._on_arguments.spend_on_bytes(len(schema))
+            self._large[schema, is_strict] = _compile(schema, is_strict)
+        return self._large[schema, is_strict]
 
     def _is_usable(self, schema: Any) -> bool:
-        with self._on_schemas.counting():
+        with self._on_schemas.counting(USABLE_SCHEMA.schema):
             return bool(USABLE_SCHEMA.is_valid(schema))
 
 
@@ -61,14 +66,13 @@ def _compile(schema: bytes, is_strict: bool) -> Any:
     return validator_for(loads(schema), is_strict)
 
 
-_compile_once = lru_cache(maxsize=512)(_compile)
+_compile_once = lru_cache(maxsize=_MOST_CACHED_SCHEMAS)(_compile)
 
 
 def _describe(error: Any) -> str:
     place = quoted(error.json_path, 120)
     if error.validator == "required":
-        missing = [key for key in error.validator_value if key not in error.instance]
-        return f"At {place}, these required keys are missing: {_shown(missing)}."
+        return f"At {place}, these required keys are missing: {_shown(error.validator_value)}."
     if error.validator == "additionalProperties":
         allowed = error.schema.get("properties", {})
         extra = [key for key in error.instance if key not in allowed]

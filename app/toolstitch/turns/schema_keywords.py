@@ -1,27 +1,35 @@
 """Which keywords of JSON Schema are checked, and how much work they may do.
 
 No regular expression of a client's is run. Nor is a keyword that another's being unchecked would make stricter.
+A client checks a call with the zod or pydantic model that its schema was made from, so what those take passes too.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
-from toolstitch.base.jsonio import dumps
+from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps
 
 _Errors = Iterator[ValidationError] | None
 _Keyword = Callable[[Any, Any, Any, Any], _Errors]
 
 _MOST_STEPS = 10_000
 _BYTES_PER_STEP = 128
+# Well short of Python's recursion limit, at which the library's Rust code panics.
+_DEEPEST = 100
 _STANDARD: dict[str, _Keyword] = dict(Draft202012Validator.VALIDATORS)
 _BOUNDS = ("exclusiveMaximum", "exclusiveMinimum", "maximum", "minimum")
 _COUNTS = ("maxItems", "maxLength", "maxProperties", "minItems", "minLength", "minProperties")
-_STRUCTURE = ("allOf", "anyOf", "dependentRequired", "items", "prefixItems", "properties", "required", "type")
+_STRUCTURE = ("allOf", "anyOf", "dependentRequired", "items", "prefixItems", "properties")
+_is_numeral = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII).fullmatch
+_is_whole_numeral = re.compile(r"\s*[+-]?\d+(\.0*)?\s*", re.ASCII).fullmatch
+_TRUTH_WORDS = ("0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true")
 _running: ContextVar["Work"] = ContextVar("schema_work")
 
 
@@ -34,18 +42,22 @@ class Work:
 
     def __init__(self) -> None:
         self._steps = 0
+        # How many keywords are running inside one another, and the schema that they are part of.
+        self.depth = 0
+        self.root: Json = {}
 
     def spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > _MOST_STEPS:
+        if self._steps > _MOST_STEPS or self.depth > _DEEPEST:
             raise TooMuchWorkError
 
     def spend_on_bytes(self, count: int) -> None:
         self.spend(count // _BYTES_PER_STEP)
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
+    def counting(self, root: Json) -> Iterator[None]:
         """A validator runs only inside this."""
+        self.depth, self.root = 0, root
         self.spend(1)
         running = _running.set(self)
         try:
@@ -63,14 +75,98 @@ def _counted(keyword: _Keyword) -> _Keyword:
     def check(validator: Any, expected: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
         work = _running.get()
         work.spend(1 + _length(expected) // 16 + _length(value) // 16)
-        if value is None and schema.get("nullable") is True:
+        if value is None and any(map(_says_nullable, _parts_of(schema))):
             return
+        work.depth += 1
         for error in keyword(validator, expected, value, schema) or ():
             # The library's message spells out the whole value.
             work.spend(len(error.message) // 4096)
+            work.depth -= 1
             yield error
+            work.depth += 1
+        work.depth -= 1
 
     return check
+
+
+def _says_nullable(schema: Json) -> bool:
+    """It overrules the other keywords on that value, such as an `enum` that lacks null."""
+    declared = schema.get("type")
+    has_null_type = declared == "null" or "null" in as_list(declared)
+    has_null_default = "default" in schema and schema["default"] is None
+    return has_null_type or has_null_default or schema.get("nullable") is True
+
+
+def _required(validator: Any, expected: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Generators list a key with a default as required, and for a strict tool an optional one, as nullable."""
+    if isinstance(value, dict):
+        missing = [key for key in expected if key not in value and not _may_be_left_out(validator, key, schema)]
+        if missing:
+            yield ValidationError("keys are missing", validator_value=missing)
+
+
+def _may_be_left_out(validator: Any, key: str, schema: Json) -> bool:
+    own = as_dict(schema.get("properties"))
+    # `required` may stand apart from the properties, as in one part of an `allOf`.
+    declarations = [own[key]] if key in own else _declarations_of(key)
+    return any(_has_default(each) or validator.evolve(schema=each).is_valid(None) for each in declarations)
+
+
+def _declarations_of(key: str) -> list[Any]:
+    work = _running.get()
+    found, waiting = [], [work.root]
+    while waiting:
+        schema = waiting.pop()
+        work.spend(1 + len(schema) // 16)
+        if key in as_dict(schema.get("properties")):
+            found.append(schema["properties"][key])
+        for member in schema.values():
+            work.spend(_length(member) // 16)
+            waiting += [member] if isinstance(member, dict) else dicts(member)
+    return found
+
+
+def _has_default(declaration: Any) -> bool:
+    return any("default" in part for part in _parts_of(declaration))
+
+
+def _parts_of(schema: Any) -> list[Json]:
+    """The schema, and all that its references and unions apply to the same value."""
+    parts, waiting = [], [schema]
+    while waiting:
+        _running.get().spend(1)
+        part = as_dict(waiting.pop())
+        parts.append(part)
+        if "$ref" in part:
+            waiting.append(_target_of(part["$ref"]))
+        for keyword in ("allOf", "anyOf", "oneOf"):
+            waiting += as_list(part.get(keyword))
+    return parts
+
+
+def _target_of(reference: str) -> Any:
+    target: Any = _running.get().root
+    for step in unquote(reference).split("/")[1:]:
+        target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+    return target
+
+
+def _type(validator: Any, expected: Any, value: Any, schema: Any) -> _Errors:
+    if isinstance(value, str | int) and any(_converts(value, name) for name in as_list(expected) or [expected]):
+        return None
+    return _STANDARD["type"](validator, expected, value, schema)
+
+
+def _converts(value: str | int, type_name: Any) -> bool:
+    """Whether pydantic would read the value as this type."""
+    if type_name == "boolean":
+        return str(value).lower() in _TRUTH_WORDS
+    if not isinstance(value, str):
+        return False
+    _running.get().spend_on_bytes(len(value) if type_name in ("integer", "number") else 0)
+    if type_name == "integer":
+        return bool(_is_whole_numeral(value))
+    return type_name == "number" and bool(_is_numeral(value))
 
 
 def _length(value: Any) -> int:
@@ -93,13 +189,6 @@ def _comparison(name: str) -> _Keyword:
     return check
 
 
-def _unique_items(validator: Any, expected: Any, value: Any, schema: Any) -> _Errors:
-    if expected and isinstance(value, list):
-        # The library may compare each item with every other.
-        _running.get().spend_on_bytes(len(value) * len(dumps(value)))
-    return _STANDARD["uniqueItems"](validator, expected, value, schema)
-
-
 def _multiple_of(validator: Any, expected: Any, value: Any, schema: Any) -> _Errors:
     """In binary fractions, 0.07 is no multiple of 0.01."""
     return _STANDARD["multipleOf"](validator, expected, value, schema) if type(expected) is int else None
@@ -115,7 +204,7 @@ def _extra_keys(is_strict: bool) -> _Keyword:
     return check
 
 
-def _validator_class(is_strict: bool) -> Any:
+def _validator_class(is_strict: bool, converts: bool = True) -> Any:
     keywords = {
         **{name: _STANDARD[name] for name in (*_STRUCTURE, *_BOUNDS, *_COUNTS)},
         "$ref": _reference,
@@ -125,7 +214,8 @@ def _validator_class(is_strict: bool) -> Any:
         "multipleOf": _multiple_of,
         # With some keywords unchecked, several options may fit.
         "oneOf": _STANDARD["anyOf"],
-        "uniqueItems": _unique_items,
+        "required": _required,
+        "type": _type if converts else _STANDARD["type"],
     }
     counted: dict[str, Any] = {name: _counted(keyword) for name, keyword in keywords.items()}
     return validators.create(Draft202012Validator.META_SCHEMA, counted, type_checker=Draft202012Validator.TYPE_CHECKER)
@@ -161,7 +251,8 @@ _FORMS: dict[str, Any] = {
     "enum": {"type": "array", "minItems": 1},
     "required": _KEYS,
     "type": {"anyOf": [_TYPE, {"type": "array", "minItems": 1, "items": _TYPE}]},
-    "uniqueItems": {"type": "boolean"},
 }
 # The standard's own metaschema would also refuse a schema for a keyword that is not checked, such as a `pattern`.
-USABLE_SCHEMA = validator_for({"type": ["object", "boolean"], "properties": _FORMS}, is_strict=False)
+USABLE_SCHEMA = _validator_class(is_strict=False, converts=False)(
+    {"type": ["object", "boolean"], "properties": _FORMS}, registry=Registry()
+)

@@ -4,6 +4,7 @@ from typing import Any
 
 from toolstitch.apis.chat.blocks import REASONING_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
+from toolstitch.apis.chat.facts import wants_no_output
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, is_blank
 from toolstitch.model.call import CUSTOM, FUNCTION
@@ -20,6 +21,7 @@ from toolstitch.model.conversation import (
     ToolChoice,
     text_of,
 )
+from toolstitch.model.facts import PREWARM_TOKENS
 from toolstitch.model.history import History
 
 _SAMPLING = ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty", "seed", "stop", "user")
@@ -54,12 +56,13 @@ def decode(request: Json, recalled: int = 0) -> Conversation:
 
 
 def _settings_of(request: Json) -> Conversation:
+    limit = request.get("max_completion_tokens") or request.get("max_tokens")
     return Conversation(
         model=as_str(request.get("model")),
         tools=[_tool(tool, f"tools[{at}]") for at, tool in enumerate(dicts(request.get("tools")))],
         parallel_calls=request.get("parallel_tool_calls"),
         stream=bool(request.get("stream")),
-        max_tokens=request.get("max_completion_tokens") or request.get("max_tokens"),
+        max_tokens=PREWARM_TOKENS if wants_no_output(request) else limit,
         effort=as_str(request.get("reasoning_effort")),
         output_format=_output_format(as_dict(request.get("response_format"))),
         sampling={key: request[key] for key in _SAMPLING if request.get(key) not in (None, [])},

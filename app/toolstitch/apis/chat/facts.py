@@ -14,7 +14,7 @@ def facts_of(request: Json) -> RequestFacts:
         include_usage=bool(as_dict(request.get("stream_options")).get("include_usage")),
         allows_parallel_calls=request.get("parallel_tool_calls") is not False,
         wants_json=as_dict(request.get("response_format")).get("type") in ("json_object", "json_schema"),
-        wants_no_output=as_dict(request.get("prompt_cache_options")).get("prewarm") is True,
+        wants_no_output=wants_no_output(request),
     )
     _read_choice(facts, request.get("tool_choice"))
     if type(choices := request.get("n")) is int and choices > 1:
@@ -22,6 +22,10 @@ def facts_of(request: Json) -> RequestFacts:
     for tool in dicts(request.get("tools")):
         function = _definition(tool)
         facts.tools.add(function.get("name"), function.get("parameters"), function.get("strict"))
+        if not function and tool.get("type") not in (None, "function", "custom"):
+            facts.has_hosted_tools = facts.has_unlisted_tools = True
+        if tool.get("defer_loading"):
+            facts.has_deferred_tools = True
     for message in as_list(request.get("messages")):
         if type(message) is dict and "tool_calls" in message:
             for call in as_list(message["tool_calls"]):
@@ -29,6 +33,10 @@ def facts_of(request: Json) -> RequestFacts:
                     facts.past_call_ids.add(call_id)
     _read_last_results(facts, as_list(request.get("messages")))
     return facts
+
+
+def wants_no_output(request: Json) -> bool:
+    return as_dict(request.get("prompt_cache_options")).get("prewarm") is True
 
 
 def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:

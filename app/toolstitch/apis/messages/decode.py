@@ -4,13 +4,16 @@ import re
 
 from toolstitch.apis.messages.call_ids import original
 from toolstitch.apis.messages.content import blocks_of, content_of, parts_of
+from toolstitch.apis.messages.facts import wants_no_output
 from toolstitch.apis.messages.thinking import effort_of
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank
 from toolstitch.model.conversation import Content, Conversation, PastCall, Reasoning, Text, Tool, ToolChoice, text_of
+from toolstitch.model.facts import PREWARM_TOKENS
 from toolstitch.model.history import History
 from toolstitch.model.state import unpack
 from toolstitch.model.tool_names import shorten_names
+from toolstitch.model.tools import no_tool_left
 
 _SAMPLING = {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k", "stop_sequences": "stop"}
 _REFUSED = ("mcp_servers", "container")
@@ -50,7 +53,7 @@ def _settings_of(request: Json) -> Conversation:
     return Conversation(
         model=as_str(request.get("model")),
         stream=bool(request.get("stream")),
-        max_tokens=request.get("max_tokens"),
+        max_tokens=PREWARM_TOKENS if wants_no_output(request) else request.get("max_tokens"),
         effort=effort_of(request),
         output_format={"type": "json_schema", "name": "output", "schema": form.get("schema")} if form else {},
         sampling={name: request[key] for key, name in _SAMPLING.items() if request.get(key) not in (None, [])},
@@ -72,6 +75,8 @@ def _add_tools(conversation: Conversation, request: Json) -> None:
         conversation.tools.append(Tool(tool["name"], as_str(tool.get("description")), schema, bool(tool.get("strict"))))
     if request.get("tool_choice") is not None:
         _add_choice(conversation, as_dict(request["tool_choice"]))
+    if tools and not conversation.tools and conversation.tool_choice != ToolChoice("none"):
+        raise no_tool_left(conversation.dropped)
 
 
 def _add_choice(conversation: Conversation, choice: Json) -> None:

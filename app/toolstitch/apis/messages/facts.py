@@ -15,6 +15,8 @@ def facts_of(request: Json) -> RequestFacts:
         if "name" not in tool:
             # A whole set of tools, which only the upstream can list.
             facts.has_unlisted_tools = True
+        if tool.get("defer_loading") or as_str(tool.get("type")).startswith("tool_search"):
+            facts.has_deferred_tools = True
     # Code that runs in a container goes on from where the last request left it.
     facts.changes_stored_state = bool(request.get("container"))
     choice = as_dict(request.get("tool_choice"))
@@ -24,10 +26,14 @@ def facts_of(request: Json) -> RequestFacts:
         facts.required_tool = as_str(choice.get("name"))
     facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
     facts.wants_json = bool(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
-    facts.wants_no_output = request.get("max_tokens") == 0
+    facts.wants_no_output = wants_no_output(request)
     facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
     _read_last_results(facts, as_list(request.get("messages")))
     return facts
+
+
+def wants_no_output(request: Json) -> bool:
+    return request.get("max_tokens") == 0
 
 
 def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:

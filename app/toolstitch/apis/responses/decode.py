@@ -4,10 +4,12 @@ from typing import Any
 
 from toolstitch.apis.responses.compaction import COMPACTION
 from toolstitch.apis.responses.content import content_of
+from toolstitch.apis.responses.facts import wants_no_output
 from toolstitch.apis.responses.toolset import Toolset
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank
 from toolstitch.model.conversation import Conversation, PastCall, Reasoning, Tool, ToolChoice, media_in, text_of
+from toolstitch.model.facts import PREWARM_TOKENS
 from toolstitch.model.history import History
 from toolstitch.model.state import unpack
 
@@ -126,7 +128,7 @@ def _settings_of(request: Json, flat: Json) -> Conversation:
         tool_choice=_tool_choice(flat.get("tool_choice")),
         parallel_calls=request.get("parallel_tool_calls"),
         stream=bool(request.get("stream")),
-        max_tokens=request.get("max_output_tokens"),
+        max_tokens=PREWARM_TOKENS if wants_no_output(request) else request.get("max_output_tokens"),
         effort=as_str(as_dict(request.get("reasoning")).get("effort")),
         output_format=_output_format(as_dict(as_dict(request.get("text")).get("format"))),
         field_names={"effort": "reasoning.effort"},

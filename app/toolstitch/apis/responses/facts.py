@@ -8,6 +8,10 @@ from toolstitch.model.tools import Tools
 
 NAME = "responses"
 TOOL_CARRIERS = ("additional_tools", "tool_search_output")
+_CLIENT_TOOLS = (
+    None, "function", "custom", "namespace", "tool_search", "apply_patch", "local_shell", "computer",
+    "computer_use_preview",
+)  # fmt: skip
 _CLIENT_ROLES = ("user", "developer", "system")
 
 
@@ -20,6 +24,10 @@ def facts_of(request: Json) -> RequestFacts:
                 scope.add(member.get("name"), member.get("parameters"), member.get("strict"))
         else:
             facts.tools.add(tool.get("name"), tool.get("parameters"), tool.get("strict"))
+        if tool.get("type") == "tool_search" or tool.get("defer_loading"):
+            facts.has_deferred_tools = True
+        if tool.get("type") not in _CLIENT_TOOLS:
+            facts.has_hosted_tools = facts.has_unlisted_tools = True
         if tool.get("type") == "tool_search" and request.get("previous_response_id"):
             facts.has_unlisted_tools = True
     facts.has_unlisted_tools = facts.has_unlisted_tools or bool(request.get("prompt"))

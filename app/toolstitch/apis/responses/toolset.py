@@ -10,6 +10,7 @@ from toolstitch.base.errors import bad_request, quoted
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, ToolAlias
 from toolstitch.model.tool_names import LONGEST_NAME, hashed_name
+from toolstitch.model.tools import no_tool_left
 
 _SEARCH = ToolAlias(TOOL_SEARCH, "tool_search")
 _INPUT_SCHEMA = {
@@ -31,6 +32,7 @@ class Toolset:
         self._request = request
         tools = list(declared_tools(request))
         self._plain_names = {as_str(tool.get("name")) for tool in tools if tool.get("type") in ("function", "custom")}
+        self._namespaces = {as_str(tool.get("name")) for tool in tools if tool.get("type") == "namespace"}
         for tool in tools:
             if tool.get("type") == "namespace":
                 for member in dicts(tool.get("tools")):
@@ -94,6 +96,8 @@ class Toolset:
         if reference.get("type") in ("tool_search", TOOL_SEARCH_CALL):
             return self._flat_name(_SEARCH)
         name, namespace = as_str(reference.get("name")), as_str(reference.get("namespace"))
+        if namespace == name and name in self._plain_names and namespace not in self._namespaces:
+            return name
         return self._flat_name(ToolAlias(FUNCTION, name, namespace))
 
     def _choice(self, choice: Any) -> tuple[list[Json], Any]:
@@ -119,6 +123,8 @@ class Toolset:
             raise bad_request(
                 "`tool_choice` requires a call, but this upstream can run none of the tools.", "tool_choice"
             )
+        if self.dropped and not (self._functions or self._hosted) and choice != "none":
+            raise no_tool_left(self.dropped)
         return tools, choice
 
     def _item(self, item: Json) -> Json:

@@ -85,15 +85,27 @@ def _paired(shape: Shape, messages: list[Json]) -> list[Json]:
     """Results leave their messages to be paired, and come together again before what else those held."""
     steps: list[Step] = []
     remainders: set[int] = set()
+    awaited: list[tuple[str, Json]] = []
+    running: set[str] = set()
     for role, run in groupby(messages, lambda message: message.get("role")):
         if role == "assistant":
             turn = list(run)
             calls = [block for message in turn for block in blocks_in(message, "tool_use")]
-            steps.append(Step(turn, [(as_text(call.get("id")), call) for call in calls]))
+            awaited = [(as_text(call.get("id")), call) for call in calls]
+            running -= {call_id for call_id, _ in awaited}
+            steps.append(Step(turn, awaited))
             continue
         for message in run:
             results = blocks_in(message, _RESULT)
-            steps += [Step([result], answers=as_text(result.get("tool_use_id"))) for result in results]
+            for result in results:
+                call_id = as_text(result.get("tool_use_id"))
+                if call_id in running:
+                    # A call that was still running gets a further result, which stays after the latest turn.
+                    awaited.append((call_id, {"id": call_id}))
+                    running.remove(call_id)
+                if result.get("status") == "running":
+                    running.add(call_id)
+                steps.append(Step([result], answers=call_id))
             if results:
                 message = {**message, "content": _beside_results(shape, message)}
                 remainders.add(id(message))
