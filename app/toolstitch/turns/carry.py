@@ -96,10 +96,10 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
 
 
 def _copy_of(call: Call) -> Call:
-    """It lacks the upstream's own item, which belongs to the rejected reply."""
     copy = Call(call.source, call.number, call.choice, call.kind, call.name, call.namespace, call.alias)
     copy.upstream_id = call.upstream_id
     copy.extras = call.extras
+    copy.native = call.native
     copy.outcome = Outcome.DONE
     copy.text = call.text or call.reading().text
     return copy
