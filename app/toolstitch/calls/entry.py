@@ -74,6 +74,8 @@ class LedgerEntry(Call):
     # Fragments on its index went to this call before its own header came.
     index_lent_to: "LedgerEntry | None" = None
 
+    # Text with no index went to it while another call was open too.
+    has_guessed_text: bool = False
     # The model's own markup closed it, and no server can have.
     is_from_text: bool = False
 

@@ -174,7 +174,9 @@ class CallMatcher:
         if fragment.index is None and newest:
             is_for_an_earlier_call = has_text and bool(self._mid_json) and newest.arguments.state in (CLOSED, BARE)
             if not is_for_an_earlier_call:
-                self._has_guessed |= has_text and len(self._mid_json) > 1
+                if has_text and len(self._mid_json) > 1:
+                    self._has_guessed = True
+                    newest.has_guessed_text = True
                 return newest, MatchReason.NEWEST
             candidates = list(self._mid_json)
             if self._has_guessed:

@@ -15,7 +15,7 @@ from toolstitch.apis.chat.facts import NAME
 from toolstitch.apis.chat.repeat import CallRepeat, TextRepeat, call_repeat, text_repeat
 from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, Reply
 from toolstitch.apis.chat.usage import read_usage
-from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_str, dicts, dumps, is_blank
 from toolstitch.base.upstream_errors import holds_error, reported_error, section_error, stated_error
@@ -47,6 +47,7 @@ class ChatReader:
         self._section_error: ToolstitchError | None = None
         # The last chunk had the reply's own envelope, and no usage.
         self._is_steady = False
+        self._has_blank_model = False
         self._repeat: TextRepeat | CallRepeat | None = None
 
     @property
@@ -213,7 +214,11 @@ class ChatReader:
         if not (self._choices or self._before_envelope or self._reply.usage):
             raise ToolstitchError("upstream_invalid", "The reply is not a chat completion.")
         if not self._choices or not all(choice.finished for choice in self._choices.values()):
-            raise ToolstitchError("upstream_truncated", "The body ended with neither a finish reason nor [DONE].")
+            error = ToolstitchError("upstream_truncated", "The body ended with neither a finish reason nor [DONE].")
+            if self._has_blank_model and self._context.facts.may_call:
+                # Once Ollama has begun to stream, such a last chunk is all that it shows of its parser's error.
+                error.origin = Origin.MODEL
+            raise error
 
     def _open(self, event: Json) -> None:
         """Fix the envelope. It waits for a chunk with a choice, since earlier ones may leave it blank."""
@@ -256,6 +261,7 @@ class ChatReader:
 
     def _read_choices(self, chunk: Json, options: list[Json], raw: bytes | None) -> None:
         self._chunk_count += 1
+        self._has_blank_model = chunk.get("model") == "" and chunk.get("system_fingerprint") == "fp_ollama"
         if self._reply.start is None:
             self._open(chunk)
         has_envelope = self._reply.has_envelope(chunk)
