@@ -10,8 +10,9 @@ import pytest
 from tests.support.answers import answer
 from tests.support.process import START_PATIENCE
 from tests.support.streams import call, chat_stream
-from toolstitch.cli.child_environment import inherited_upstreams, pointed_at
+from toolstitch.cli.child_environment import inherited_upstreams, pointed_at, with_keys_kept_home
 from toolstitch.config.load import build_config
+from toolstitch.upstream.credentials import KeyFilter
 
 CLIENT = """
 import json, os, signal, sys, urllib.request
@@ -19,7 +20,7 @@ def ask(variable="OPENAI_BASE_URL", path="/chat/completions"):
     tools = [{"type": "function", "function": {"name": "now"}}] if "chat" in path else []
     request = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}], "tools": tools}
     body = json.dumps({**request, "stream": True}).encode()
-    headers = {"content-type": "application/json"}
+    headers = {"content-type": "application/json", "x-api-key": os.environ.get("ANTHROPIC_API_KEY", "")}
     urllib.request.urlopen(urllib.request.Request(os.environ[variable] + path, body, headers)).read()
     print("answered", flush=True)
 """
@@ -119,8 +120,12 @@ def test_ctrl_c_and_the_input_are_the_commands(upstream):
 
 @pytest.mark.parametrize(
     ("send", "number", "status"),
-    [(os.killpg, signal.SIGINT, -signal.SIGINT), (os.kill, signal.SIGTERM, 128 + signal.SIGTERM)],
-    ids=["Ctrl-C", "passed-on"],
+    [
+        (os.killpg, signal.SIGINT, -signal.SIGINT),
+        (os.kill, signal.SIGINT, -signal.SIGINT),
+        (os.kill, signal.SIGTERM, 128 + signal.SIGTERM),
+    ],
+    ids=["Ctrl-C", "stop-button", "passed-on"],
 )
 def test_a_signal_that_ends_the_command_shows_in_the_status(upstream, send, number, status):
     with running("--upstream", upstream.url, "cat", "-u") as process:
@@ -180,6 +185,7 @@ def test_two_variables_keep_their_two_providers():
         "OPENAI_BASE_URL": f"{PROXY}/openai/v1",
         "OPENAI_API_BASE": f"{PROXY}/openai/v1",
         "ANTHROPIC_BASE_URL": f"{PROXY}/anthropic",
+        "ANTHROPIC_AUTH_TOKEN": "toolstitch",
     }
 
 
@@ -190,3 +196,72 @@ def test_a_key_for_another_provider_is_not_led_to_an_inherited_upstream():
 def test_an_outbound_proxy_does_not_come_between():
     environ = {"OPENAI_BASE_URL": "https://a.test/v1", "HTTP_PROXY": "http://b.test", "NO_PROXY": "c.test"}
     assert changes(environ)["no_proxy"] == changes(environ)["NO_PROXY"] == "c.test,127.0.0.1"
+
+
+def test_each_interrupt_arrives_once_whether_the_group_or_only_run_got_it(upstream):
+    code = """
+for number in (signal.SIGINT, signal.SIGUSR1):
+    signal.signal(number, lambda got, _: os.write(1, signal.Signals(got).name.encode() + b"\\n"))
+print("up", flush=True)
+input()
+"""
+    with running("--upstream", upstream.url, *client(code)) as process:
+        assert process.stdout.readline() == "up\n"
+        for send in (os.killpg, os.kill, os.kill, os.killpg):
+            send(process.pid, signal.SIGINT)
+            assert process.stdout.readline() == "SIGINT\n"
+            # `run` handles signals in order, so a second SIGINT would come before this one.
+            os.kill(process.pid, signal.SIGUSR1)
+            assert process.stdout.readline() == "SIGUSR1\n"
+        assert ending(process, "\n")[:2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("environ", "upstream", "top", "token"),
+    [
+        ({}, {"base_url": "https://a.test"}, {}, "toolstitch"),
+        ({"ANTHROPIC_AUTH_TOKEN": ""}, {"base_url": "http://a.test"}, {}, "toolstitch"),
+        ({"ANTHROPIC_API_KEY": "k"}, {"base_url": "https://a.test"}, {}, "k"),
+        ({"ANTHROPIC_API_KEY": "k"}, {"base_url": "https://a.test"}, {"server": {"client_keys": ["c"]}}, "c"),
+        ({"ANTHROPIC_AUTH_TOKEN": "own"}, {"base_url": "https://a.test"}, {}, None),
+        ({}, {"profile": "anthropic", "api_key": "k"}, {}, "toolstitch"),
+        ({}, {"profile": "anthropic"}, {}, None),
+        ({}, {"base_url": "https://a.test", "pass_claude_sign_in": True}, {}, None),
+    ],
+)
+def test_claude_code_gets_a_token_unless_its_sign_in_is_wanted(environ, upstream, top, token):
+    assert changes(environ, upstream, **top).get("ANTHROPIC_AUTH_TOKEN") == token
+
+
+@pytest.mark.parametrize(
+    ("environ", "base_url", "key", "passes"),
+    [
+        ({}, "https://a.test", "sk-ant-api03-x", False),
+        ({}, "https://api.anthropic.com/v1", "sk-ant-api03-x", True),
+        ({}, "https://api.anthropic.com.a.test/v1", "sk-ant-api03-x", False),
+        ({}, "https://api.anthropic.com/v1", "sk-proj-x", False),
+        ({}, "https://eu.api.openai.com/v1", "sk-proj-x", True),
+        ({"OPENAI_API_KEY": "k"}, "https://a.test", "k", True),
+        ({"ANTHROPIC_AUTH_TOKEN": "k"}, "https://a.test", "k", True),
+        ({"ANTHROPIC_BASE_URL": "https://a.test/anthropic"}, "https://a.test:443/v1", "sk-ant-api03-x", True),
+        ({"ANTHROPIC_BASE_URL": "https://b.test", "ANTHROPIC_AUTH_TOKEN": "k"}, "https://a.test", "k", False),
+        ({"ANTHROPIC_BASE_URL": "https://b.test", "ANTHROPIC_AUTH_TOKEN": "k"}, "https://a.test", "k2", True),
+        ({"OPENAI_BASE_URL": "http://127.0.0.1:8787/v1", "OPENAI_API_KEY": "k"}, "https://a.test", "k", True),
+        ({"OPENAI_BASE_URL": "https://a.test", "OPENAI_API_KEY": "sk-ant-x"}, "https://a.test", "sk-ant-x", True),
+    ],
+)
+def test_the_commands_key_goes_only_to_its_issuer_or_where_the_shell_sends_it(environ, base_url, key, passes):
+    config = with_keys_kept_home(build_config({"upstreams": {"a": {"base_url": base_url}}}), environ)
+    headers = [(b"x-api-key", key.encode()), (b"authorization", f"Bearer {key}".encode())]
+    assert KeyFilter("a", config.upstreams["a"], ()).headers(headers) == (headers if passes else [])
+
+
+@pytest.mark.parametrize(("flags", "sent"), [((), None), (("--pass-client-key",), "Bearer sk-ant-api03-x")])
+def test_a_key_that_is_kept_back_is_reported_with_the_flag_that_sends_it(upstream, flags, sent):
+    upstream.streams(SOUND)
+    flags = ("--upstream", upstream.url, "--quirk", "api=chat", *flags)
+    status, _, errors = run(
+        *flags, *client("ask('ANTHROPIC_BASE_URL', '/v1/messages')"), ANTHROPIC_API_KEY="sk-ant-api03-x"
+    )
+    assert (status, upstream.requests[-1].headers["authorization"]) == (0, sent)
+    assert ("--pass-client-key" in errors) == (not sent)

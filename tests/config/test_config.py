@@ -8,6 +8,7 @@ from toolstitch.server.guards import refuse_open_access
 
 EXAMPLE = Path(__file__).parents[2] / "config.example.yaml"
 BASE = "upstreams:\n  a:\n    base_url: http://localhost:1/v1\n"
+PARAMS = BASE + "    quirks:\n      set_params: "
 
 
 @pytest.fixture
@@ -85,6 +86,25 @@ def test_anchors_and_merges(load):
         ("upstreams:\n  a: {api_key: x}\n", "c.yaml:2: .*base_url"),
         ("", "c.yaml:1: .*`upstreams`"),
         ("upstreams: &a {b: *a}", "refers to itself"),
+        *(
+            (f"{BASE}    api_key: {spelling}\n", r"c.yaml:4: upstreams.a.api_key .* Write that as \$\{NAME\}")
+            for spelling in ("$KEY", '"$A_KEY"', "'%KEY%'", "$env:KEY", "$(cat key)", "os.environ/KEY", "'{env:KEY}'")
+        ),
+        (BASE + "    headers: {authorization: Bearer $KEY}\n", "c.yaml:4: .* environment variable"),
+        (BASE + "store: redis://:$PASSWORD@localhost\n", "c.yaml:4: store .* environment variable"),
+        (BASE + "store: redis://localhost/one\n", "c.yaml:4: store .* database's number"),
+        (PARAMS + "{enable_thinking: off}\n", 'c.yaml:5: .*enable_thinking .* true or false, or else "off"'),
+        (PARAMS + "\n        temperature: 0,5\n", "c.yaml:6: .*temperature is no JSON number"),
+        (PARAMS + "{temperature: 0,5}\n", "c.yaml:5: .* a point in a number"),
+        (PARAMS + "{temperature:0.5}\n", "c.yaml:5: .* a space after each colon"),
+        (BASE + "server: {allowed_origins: ['*']}\n", "c.yaml:4: .* no wildcard"),
+        (BASE + "server: {allowed_origins: ['localhost:3000']}\n", "c.yaml:4: .* a scheme and a host"),
+        (BASE + "server: {allowed_origins: ['http://a.test/app']}\n", "c.yaml:4: .* no path"),
+        (BASE + "server: {allowed_hosts: ['*.a.test']}\n", "c.yaml:4: .* one whole host name"),
+        (BASE + "server: {allowed_hosts: ['http://a.test']}\n", "c.yaml:4: .* no scheme"),
+        (BASE + "limits:\n  store_bytes: 1,5GiB\n", "c.yaml:5: .* no separator"),
+        (BASE + "limits:\n  store_bytes: 64.000\n", "c.yaml:5: .* no separator"),
+        (BASE + "limits:\n  max_streams: 4.000\n", "c.yaml:5: .* no separator"),
     ],
 )
 def test_a_mistake_is_named_with_its_line_and_fix(load, text, message):
@@ -105,3 +125,47 @@ def test_a_stored_key_is_not_served_to_the_network_by_accident(load, key):
         refuse_open_access(load(keyed + "server: {host: 0.0.0.0}"))
     for server in ("{}", "{host: 0.0.0.0, client_keys: [c]}", "{host: 0.0.0.0, allow_open_access: true}"):
         refuse_open_access(load(f"{keyed}server: {server}"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("temperature: .5", 0.5),
+        ("temperature: 1.", 1.0),
+        ("penalty: +1e-2", 0.01),
+        ("budget: 8_000", 8000),
+        ("enable_thinking: no", False),
+        ("enable_thinking: Yes", True),
+        ("enable_thinking: 'no'", "no"),
+        ("reasoning_effort: off", "off"),
+        ("stop: [no, $END]", ["no", "$END"]),
+        ("user: 007", "007"),
+        ("user:", None),
+    ],
+)
+def test_a_parameter_is_read_as_it_was_meant(load, typed, meant):
+    (value,) = load(f"{PARAMS}\n        {typed}\n").upstreams["a"].quirks.set_params.values()
+    assert (value, type(value)) == (meant, type(meant))
+
+
+def test_a_dollar_that_names_no_variable_stays(load):
+    text = BASE + "    api_key: ${KEY}\n    headers: {x: a$BC}\n    quirks: {drop_schema_keywords: [$ref]}\n"
+    upstream = load(text, KEY="$REAL").upstreams["a"]
+    assert (upstream.api_key, upstream.headers, upstream.quirks.drop_schema_keywords) == (
+        "$REAL",
+        {"x": "a$BC"},
+        ["$ref"],
+    )
+
+
+def test_an_origin_and_a_size_may_be_spelled_as_elsewhere(load):
+    config = load(BASE + "server: {allowed_origins: ['https://a.test:443/', 'app://.']}\nlimits: {store_bytes: 2Mi}")
+    assert (config.server.allowed_origins, config.limits.store_bytes) == (["https://a.test", "app://."], 2 << 20)
+
+
+@pytest.mark.parametrize("password", ["Zm9v/x9", "4711/x9", "Zm9v#x9", "4711?x9", "Zm9v[x9]"])
+def test_a_password_that_breaks_a_url_is_refused_and_not_quoted(load, password):
+    with pytest.raises(ConfigError, match=r"store is not a valid URL\. In a password, write / as %2F") as caught:
+        load(f"{BASE}store: redis://:{password}@localhost:6379/0\n")
+    said = str(caught.value).partition("c.yaml")[2]
+    assert (password[:4] in said, "x9" in said) == (False, False)

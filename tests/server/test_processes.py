@@ -1,13 +1,16 @@
-"""A log that nobody reads, and workers that start slowly or die."""
+"""A log that nobody reads, and workers that start slowly, hang or die."""
 
 import json
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 
 import httpx
+import pytest
 
 from tests.support.process import START_PATIENCE, once_started, serving
 from toolstitch.server.log import LineFormatter
@@ -18,6 +21,23 @@ import os, sys, time
 if "--multiprocessing-fork" in sys.orig_argv:
     open(os.path.join(os.path.dirname(__file__), f"{os.getpid()}.pid"), "w").close()
     time.sleep(7)
+"""
+# SIGUSR1 blocks a worker's event loop, and leaves its other threads running.
+WORKER_THAT_CAN_HANG = """
+import os, signal, sys, time
+def note(kind):
+    open(os.path.join(os.path.dirname(__file__), f"{os.getpid()}.{kind}"), "w").close()
+def hang(*_):
+    note("hung")
+    time.sleep(600)
+if "--multiprocessing-fork" in sys.orig_argv:
+    from toolstitch.server.process import workers
+    signal.signal(signal.SIGUSR1, hang)
+    first_beat = workers._Pulse.beat
+    async def beat(self):
+        await first_beat(self)
+        note("serving")
+    workers._Pulse.beat = beat
 """
 
 
@@ -64,3 +84,49 @@ def test_a_slow_worker_is_waited_for_and_a_dead_one_is_replaced_aloud(upstream, 
         (line,) = once_started(lambda: served.log("a worker ended"))
         assert (line["pid"], line["exit_code"]) == (victim, -signal.SIGKILL)
         once_started(lambda: len(workers()) == 3)
+
+
+@contextmanager
+def with_one_of_two_workers_hung(upstream, folder):
+    (folder / "sitecustomize.py").write_text(WORKER_THAT_CAN_HANG)
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    config = {"server": {"workers": 2, "drain_seconds": 0}, "upstreams": {"a": {"base_url": upstream.url}}}
+    with serving(config=config, PYTHONPATH=path) as served:
+        once_started(lambda: len(list(folder.glob("*.serving"))) == 2)
+        hung, sound = (int(each.stem) for each in folder.glob("*.serving"))
+        os.kill(hung, signal.SIGUSR1)
+        try:
+            once_started((folder / f"{hung}.hung").exists)
+            yield served, hung
+        except BaseException:
+            for pid in (hung, sound):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            raise
+
+
+def test_a_hung_worker_is_replaced_and_the_other_is_left_alone(upstream, tmp_path):
+    with with_one_of_two_workers_hung(upstream, tmp_path) as (served, hung):
+        once_started(lambda: len(list(tmp_path.glob("*.serving"))) == 3)
+        assert [line["pid"] for line in served.log("a worker hangs")] == [hung]
+        assert httpx.get(served.base_url.removesuffix("v1") + "readyz", timeout=START_PATIENCE).is_success
+
+
+def test_a_hung_worker_is_killed_after_the_drain(upstream, tmp_path):
+    with with_one_of_two_workers_hung(upstream, tmp_path) as (served, hung):
+        served.process.terminate()
+        assert served.process.wait(START_PATIENCE) == 0
+        assert hung in [line["pid"] for line in served.log("did not stop after the drain")]
+        with pytest.raises(ProcessLookupError):
+            os.kill(hung, 0)
+
+
+def test_workers_give_up_the_port_when_their_parent_is_killed(upstream, tmp_path):
+    def port_is_free():
+        with suppress(OSError), socket.create_server(("127.0.0.1", httpx.URL(served.base_url).port)):
+            return True
+
+    with with_one_of_two_workers_hung(upstream, tmp_path) as (served, _):
+        served.process.kill()
+        once_started(port_is_free)
+        assert len(served.log("the parent has ended")) == 2

@@ -1,9 +1,11 @@
 """Run a command in this terminal, as if nothing stood between it and the shell."""
 
+import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import click
@@ -11,9 +13,18 @@ import click
 from toolstitch.base.errors import quoted
 from toolstitch.server.log import flush_log
 
-# The terminal sends these to the command itself, and many agents quit on a second Ctrl-C.
+# A terminal sends these to the whole process group, and many agents quit on a second Ctrl-C.
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _PASSED_ON = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+# For each signal number on its input, it says whether that signal has come since it was last asked.
+_WITNESS = """
+import os, signal
+while asked := os.read(0, 1):
+    has_come = asked[0] in signal.sigpending()
+    if has_come:
+        signal.sigwait(asked)
+    os.write(1, b"y" if has_come else b"n")
+"""
 
 
 class _NotStartedError(click.ClickException):
@@ -28,18 +39,61 @@ class _NotFoundError(_NotStartedError):
 
 def run_to_its_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Its status, or minus the signal that ended it."""
-    # Not SIG_IGN, which the command would inherit.
-    for number in _heeded(_FROM_THE_KEYBOARD):
-        signal.signal(number, lambda *_: None)
+    from_the_keyboard = _heeded(_FROM_THE_KEYBOARD)
+    heeded = [*from_the_keyboard, *_heeded(_PASSED_ON)]
     early: list[int] = []
-    for number in _heeded(_PASSED_ON):
+    for number in heeded:
         signal.signal(number, lambda received, _: early.append(received))
-    child = _start(command, environment)
-    for number in _heeded(_PASSED_ON):
-        signal.signal(number, lambda received, _: child.send_signal(received))
-    for received in early:
-        child.send_signal(received)
-    return child.wait()
+    with _watching_the_group(heeded) as group_got:
+        child = _start(command, environment)
+
+        def pass_on(received: int, _frame: object) -> None:
+            has_it = received in from_the_keyboard and group_got(received) and _is_in_our_group(child)
+            if not has_it:
+                child.send_signal(received)
+
+        for number in heeded:
+            signal.signal(number, pass_on)
+        for received in early:
+            # The command was not there to get it, whatever the witness saw.
+            group_got(received)
+            child.send_signal(received)
+        return child.wait()
+
+
+@contextmanager
+def _watching_the_group(numbers: Sequence[signal.Signals]) -> Iterator[Callable[[int], bool]]:
+    """Yields a test of whether a signal went to the whole process group, or only to this process.
+
+    A signal does not say which, so a second member of the group stands by as a witness.
+    """
+    if sys.platform == "win32":
+        yield lambda _: True
+        return
+    # It inherits the mask, so these wait there until it is asked.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    try:
+        command = [sys.executable, "-I", "-S", "-c", _WITNESS]
+        witness = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def group_got(number: int) -> bool:
+        assert witness.stdin
+        assert witness.stdout
+        with suppress(BrokenPipeError, ValueError):
+            witness.stdin.write(bytes([number]))
+            return witness.stdout.read(1) != b"n"
+        return True
+
+    with witness:
+        yield group_got
+
+
+def _is_in_our_group(child: subprocess.Popen[bytes]) -> bool:
+    with suppress(ProcessLookupError):
+        return sys.platform == "win32" or os.getpgid(child.pid) == os.getpgrp()
+    return True
 
 
 def _heeded(names: Sequence[str]) -> list[signal.Signals]:

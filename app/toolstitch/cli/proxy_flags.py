@@ -29,6 +29,8 @@ _FLAGS = (
     flag("--profile", metavar="NAME", help="A provider's quirks and base URL; see `toolstitch profiles`."),
     quirk_flag,
     flag("--api-key", metavar="KEY", help="The provider's key. Without it, the client's own is passed on."),
+    flag("--pass-client-key", is_flag=True, help="Pass the client's key on where it would be kept back."),
+    flag("--pass-claude-sign-in", is_flag=True, help="Pass a claude.ai sign-in on to a host that is not Anthropic's."),
     flag("--config", "config_file", type=click.Path(path_type=Path), metavar="FILE", help="A YAML configuration."),
     flag("--demo", is_flag=True, help="Serve a built-in upstream that speaks broken dialects."),
     flag("--host", metavar="ADDRESS", help="The address to listen on (127.0.0.1)."),
@@ -62,6 +64,8 @@ class ProxyFlags:
         profile: str | None,
         quirks: tuple[str, ...],
         api_key: str | None,
+        pass_client_key: bool,
+        pass_claude_sign_in: bool,
         config_file: Path | None,
         demo: bool,
         store: str | None,
@@ -82,6 +86,7 @@ class ProxyFlags:
         self._quirks = quirks
         self._api_key = api_key
         self._store = store
+        self._for_every_upstream = given(pass_client_key=pass_client_key, pass_claude_sign_in=pass_claude_sign_in)
 
     def start_demo(self, stack: ExitStack) -> None:
         self.base_urls = {"demo": stack.enter_context(in_background(demo_upstream())) + "/v1"}
@@ -94,5 +99,7 @@ class ProxyFlags:
         else:
             config = config_for(self.base_urls, self._profile, self._api_key)
         server = validated(Server, {**dict(config.server), **self.server}, on_the_command_line)
-        config = validated(Config, {**dict(config), **given(store=self._store), "server": server}, on_the_command_line)
+        upstreams = {name: each.model_copy(update=self._for_every_upstream) for name, each in config.upstreams.items()}
+        changes = given(store=self._store, server=server, upstreams=upstreams)
+        config = validated(Config, {**dict(config), **changes}, on_the_command_line)
         return with_quirks(config, parse_quirks(self._quirks))

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from toolstitch.cli.child import exit_as, run_to_its_end
-from toolstitch.cli.child_environment import inherited_upstreams, pointed_at
+from toolstitch.cli.child_environment import inherited_upstreams, pointed_at, with_keys_kept_home
 from toolstitch.cli.options import flag, reporting_config_errors
 from toolstitch.cli.proxy_flags import NEEDS_ONE_SOURCE, ProxyFlags, is_typed, proxy_flags
 from toolstitch.cli.run_report import RunReport
@@ -48,7 +48,7 @@ def run(command: tuple[str, ...], log_file: Path | None, **given: Any) -> None:
             flags.base_urls = {**inherited_upstreams(os.environ)}
         if not flags.base_urls:
             raise click.UsageError(f"{NEEDS_ONE_SOURCE} OPENAI_BASE_URL would do too, but is not set.")
-        config = flags.config()
+        config = with_keys_kept_home(flags.config(), os.environ)
         _keep_the_log_off_the_terminal(report, log_file, config.server.log_format)
         address = _start(config, report, stack)
         if given["upstream"]:

@@ -4,6 +4,7 @@ Scalars stay strings, and the model converts them. So `off` is no boolean, and a
 """
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +16,18 @@ import yaml
 Location = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{")
+# How shells and other tools name a variable. Only capitals count, since `$ref` is a schema's keyword.
+_OTHER_VARIABLE = re.compile(
+    r"""(?: ^ | (?<=[\s:/=@]) )
+    (?: \$(?:env:)?[A-Z][A-Z0-9_]+ | %[A-Z][A-Z0-9_]{2,}% | \$\(\w[^)]*\) | \{env:\w+\} | os\.environ/\w+ )
+    (?= $ | [\s:/@.&] )""",
+    re.VERBOSE,
+)
+_PROSE_KEYS = frozenset(("description", "sources"))
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*(?:_[0-9]+)*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_UNCLEAR_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:,[0-9]+)+(?:\.[0-9]+)?|\.inf|\.nan|Infinity|NaN)")
+# Parameters whose values are words, so that `off` is one of those.
+_takes_a_word = re.compile(r"(?:mode|effort|level|type)$").search
 # Below this key a value is any JSON, so only YAML can say what type it has.
 UNTYPED_KEYS = frozenset(("set_params", "forced_params"))
 _MAX_NODES = 100_000
@@ -29,6 +42,11 @@ _SYNTAX_HINTS = {
 
 class ConfigError(Exception):
     """The message names the file, the line and the likely fix."""
+
+
+def _is_stray(key: str) -> bool:
+    """What YAML makes a key of in `{temperature: 0,5}` or `{temperature:0.5}`."""
+    return key.isdigit() or ":" in key or "=" in key
 
 
 def read_document(path: Path, environ: Mapping[str, str] = os.environ) -> "Document":
@@ -82,12 +100,34 @@ class Document:
         if node.tag.endswith(":null"):
             return None
         text = _VARIABLE.sub(lambda found: self._variable(found, node), node.value)
-        if UNTYPED_KEYS.intersection(location) and isinstance(node, yaml.ScalarNode) and not node.style:
-            try:
-                return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-            except ValueError:
-                return text
+        if UNTYPED_KEYS.intersection(location):
+            is_quoted = isinstance(node, yaml.ScalarNode) and node.style
+            return text if is_quoted else self._typed(text, location)
+        if _OTHER_VARIABLE.search(_VARIABLE.sub("", node.value)) and _PROSE_KEYS.isdisjoint(location):
+            raise self._mistake(location, "seems to name an environment variable. Write that as ${NAME}.")
         return text
+
+    def _typed(self, text: str, location: Location) -> Any:
+        """The JSON value that an unquoted scalar means."""
+        word, key = text.lower(), location[-1]
+        if word in ("true", "false"):
+            return word == "true"
+        may_be_a_switch = isinstance(key, str) and key != "stop" and not _takes_a_word(key)
+        if may_be_a_switch and word in ("yes", "no"):
+            return word == "yes"
+        if may_be_a_switch and word in ("on", "off"):
+            raise self._mistake(location, f'may be a switch or a word. Write true or false, or else "{text}".')
+        if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
+            return float(text) if re.search("[.e]", word) else int(text)
+        if _UNCLEAR_NUMBER.fullmatch(text):
+            raise self._mistake(location, "is no JSON number. Write one like 0.5 or 8000, or put quotes around it.")
+        try:
+            return json.loads(text)
+        except ValueError:
+            return text
+
+    def _mistake(self, location: Location, problem: str) -> ConfigError:
+        return ConfigError(f"{self.where(location)}: {'.'.join(map(str, location))} {problem}")
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -101,6 +141,9 @@ class Document:
                 problem = f"{key!r} is already set on line {first_lines[key]}. Remove one, or merge the two."
                 raise ConfigError(f"{self.source}:{line}: {problem}")
             first_lines[key] = line
+            if node.flow_style and value_node.value == "" and value_node.tag.endswith(":null") and _is_stray(key):
+                problem = "Put a space after each colon, a point in a number, and quotes around text with a comma."
+                raise ConfigError(f"{self.source}:{line}: a key inside {{ }} has no value. {problem}")
             if key_node.tag.endswith(":merge"):
                 bases = value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
                 if not all(isinstance(base, yaml.MappingNode) for base in bases):

@@ -4,24 +4,45 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import httpx
-from pydantic import AfterValidator, ByteSize, Field, PrivateAttr, TypeAdapter, WrapValidator, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PrivateAttr,
+    TypeAdapter,
+    WrapValidator,
+    field_validator,
+)
 
 from toolstitch.model.policy import MIB, Policy
 from toolstitch.providers.quirks import Quirks, Section
 
 MEMORY_STORE = "memory"
 _DEFAULTS = Policy()
+_BAD_LOGIN = "is not a valid URL. In a password, write / as %2F, # as %23, ? as %3F, [ as %5B and ] as %5D"
+
+
+def _split(url: str) -> SplitResult:
+    """Python's own errors quote a piece of the URL, which may be of a password."""
+    try:
+        parts = urlsplit(url.strip())
+        if parts.port != 0:
+            return parts
+    except ValueError:
+        pass
+    raise ValueError(_BAD_LOGIN if "@" in url else "has no valid host and port. A port is a number from 1 to 65535")
 
 
 def _base_url(url: str) -> str:
-    parts = urlsplit(url.strip())
+    parts = _split(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url.strip()):
         raise ValueError("must be a URL that starts with http:// or https://, such as http://localhost:8000/v1")
-    if parts.port == 0 or parts.fragment:
-        raise ValueError("must have neither port 0 nor a #fragment")
+    if parts.fragment:
+        raise ValueError("must not have a #fragment")
     try:
         httpx.URL(url.strip())
     except httpx.InvalidURL:
@@ -53,11 +74,53 @@ def _upstream_name(name: str) -> str:
 
 
 def _store(url: str) -> str:
-    if url not in ("", MEMORY_STORE) and not url.startswith(("redis://", "rediss://", "unix://")):
+    if url in ("", MEMORY_STORE):
+        return MEMORY_STORE
+    if not url.startswith(("redis://", "rediss://", "unix://")):
         raise ValueError("must be `memory` or a Redis URL, such as redis://localhost:6379/0")
-    if urlsplit(url).port == 0:
-        raise ValueError("must not have port 0")
-    return url or MEMORY_STORE
+    parts = _split(url)
+    if parts.scheme == "unix":
+        return url
+    if "@" in url and "@" not in parts.netloc and "password=" not in parts.query:
+        raise ValueError(_BAD_LOGIN)
+    # The client would take any other path for database 0.
+    if not re.fullmatch(r"[/\d]*", parts.path):
+        raise ValueError("must end in a database's number, if in anything: redis://localhost:6379/0")
+    return url
+
+
+def _origin(origin: str) -> str:
+    """As a browser spells it."""
+    if "*" in origin:
+        raise ValueError("takes no wildcard, which would let foreign pages spend your key. List each origin")
+    if origin == "null":
+        return origin
+    parts = _split(origin)
+    if "://" not in origin or parts.path.strip("/") or re.search(r"[\s,?#]", origin.strip()):
+        raise ValueError("must be a scheme and a host with no path, such as http://localhost:3000")
+    default_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    return f"{parts.scheme}://{parts.netloc.removesuffix(default_port)}"
+
+
+def _host(host: str) -> str:
+    if re.search(r"[*/,\s]", host) or host.startswith("."):
+        raise ValueError("must be one whole host name, with no scheme, path or wildcard, such as proxy.internal")
+    return host
+
+
+def _whole_size(given: Any) -> Any:
+    """pydantic reads a size as far as it can, so `1,5GiB` would be one byte."""
+    if isinstance(given, str) and not re.fullmatch(r"\s*(\d+|\d*\.?\d+\s*[A-Za-z]+)\s*", given):
+        raise ValueError("must be a size with no separator, such as 64MiB or 1.5GiB")
+    # Kubernetes writes 512Mi.
+    return re.sub("(?<=[KMGT]i)$", "B", given) if isinstance(given, str) else given
+
+
+def _whole_number(given: Any) -> Any:
+    """`4.000` would be read as 4."""
+    if isinstance(given, str) and re.search(r"\.\d{3}", given):
+        raise ValueError("must be a whole number with no separator, such as 4000")
+    return given
 
 
 def _filled(key: str) -> str:
@@ -70,7 +133,8 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 Seconds = Annotated[float, Field(gt=0)]
-Size = Annotated[ByteSize, Field(gt=0)]
+Size = Annotated[ByteSize, Field(gt=0), BeforeValidator(_whole_size)]
+Count = Annotated[int, Field(gt=0), BeforeValidator(_whole_number)]
 ClientKey = Annotated[HeaderValue, AfterValidator(_filled)]
 KeyName = Annotated[str, AfterValidator(_filled)]
 _LISTED_KEYS = TypeAdapter(list[ClientKey])
@@ -103,10 +167,10 @@ class Server(Section):
         default=False,
         description="Start off loopback with a stored key and no `client_keys`. Anyone who can connect spends it.",
     )
-    allowed_hosts: list[str] = Field(
+    allowed_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
         default=[], description="`Host` names to accept on loopback, beside loopback's own."
     )
-    allowed_origins: list[str] = Field(
+    allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = Field(
         default=[], description="Browser origins to accept, such as `http://localhost:3000`."
     )
     workers: int = Field(default=1, ge=1, le=256, description="Processes to run. More than one wants a Redis store.")
@@ -235,11 +299,11 @@ class Limits(Section):
     max_decompressed_bytes: Size = Field(
         default=ByteSize(256 * MIB), description="A compressed reply, once decompressed."
     )
-    max_calls: int = Field(default=_DEFAULTS.max_calls, gt=0, description="Tool calls in one turn.")
+    max_calls: Count = Field(default=_DEFAULTS.max_calls, description="Tool calls in one turn.")
     max_json_depth: int = Field(
         default=_DEFAULTS.max_json_depth, gt=0, le=200, description="Nesting in a call's arguments."
     )
-    max_streams: int = Field(default=4096, gt=0, description="Requests in progress in one worker.")
+    max_streams: Count = Field(default=4096, description="Requests in progress in one worker.")
     capture_bytes: Size = Field(
         default=ByteSize(64 * MIB), description="The capture folder. The oldest files go first."
     )

@@ -3,12 +3,16 @@
 import contextlib
 import os
 import secrets
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 from toolstitch.config.document import ConfigError
 
 _PATTERN = "capture-*.json"
+_UNFINISHED = ".part"
+# A write that has taken this long was ended by a crash.
+_ABANDONED_SECONDS = 600
 _MOST_FILES = 1000
 
 
@@ -29,19 +33,34 @@ class CaptureFolder:
         self._bytes_left = 0
         self._files_left = 0
         try:
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._make_folder()
         except OSError as error:
             raise ConfigError(f"{path}: cannot hold captures: {error.strerror}.") from None
 
     def write(self, name: str, data: bytes) -> None:
+        """The file appears whole or not at all."""
+        # A clean-up may have removed it.
+        self._make_folder()
         self._bytes_left -= len(data)
         self._files_left -= 1
         if self._bytes_left < 0 or self._files_left < 0:
             self._make_room(len(data))
-        with open(self._path / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(data)
+        unfinished = self._path / (name + _UNFINISHED)
+        try:
+            with open(unfinished, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(data)
+            unfinished.replace(self._path / name)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def _make_folder(self) -> None:
+        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _make_room(self, used: int) -> None:
+        for path in self._path.glob(_PATTERN + _UNFINISHED):
+            with contextlib.suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()
         for count, path in enumerate(sorted(self._path.glob(_PATTERN), reverse=True), 2):
             # Another worker may have removed it.
             with contextlib.suppress(FileNotFoundError):

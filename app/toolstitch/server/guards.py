@@ -52,7 +52,18 @@ class Guards:
             elif name == b"via" and VIA in value:
                 message = "The request came back to this proxy. An upstream's base_url points at the proxy itself."
                 raise ToolstitchError("proxy_loop", message, status=508)
+            elif name == b"sec-fetch-site" and value.lower() in (b"cross-site", b"same-site"):
+                self._check_page_with_no_origin(headers)
         return cors
+
+    def _check_page_with_no_origin(self, headers: Headers) -> None:
+        """An image, a frame or a link sends none. In CORS mode, only a desktop app can leave it out."""
+        if first(headers, b"origin") or first(headers, b"sec-fetch-mode") == b"cors":
+            return
+        referring_origin = b"/".join(first(headers, b"referer").lower().split(b"/")[:3])
+        if referring_origin not in self._origins:
+            message = "A page of another site made this request. Add its origin to server.allowed_origins."
+            raise ToolstitchError("forbidden_origin", message, status=403)
 
     def is_credential(self, header_name: bytes) -> bool:
         return header_name in self._key_headers or carries_a_key(header_name)

@@ -2,13 +2,18 @@
 
 import logging
 import os
+import signal
 import socket
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from ctypes import c_uint
 from functools import partial
-from multiprocessing import Pipe
+from multiprocessing import Pipe, RawValue
 from multiprocessing.connection import Connection
+from queue import SimpleQueue
 
 from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
@@ -22,6 +27,31 @@ from toolstitch.server.process.reload import Reloader, on_hangup
 
 AppFactory = Callable[[Config, Iterable[Config]], FastAPI]
 
+_HUNG_SECONDS = 20
+# How often uvicorn has the parent look at its workers.
+_LOOK_SECONDS = 0.5
+# What a worker may need after its drain, to close its connections and write its log.
+_CLOSING_SECONDS = 8
+
+
+class _Pulse:
+    """A count in shared memory, which a worker's event loop raises every second."""
+
+    def __init__(self) -> None:
+        self._beats = RawValue(c_uint)
+        self._last_seen = 0
+        self._silent_looks = 0
+
+    async def beat(self) -> None:
+        self._beats.value += 1
+
+    def has_stopped(self) -> bool:
+        """It counts looks and not time, so that a machine's sleep is no hang. Nor is a slow start."""
+        beats = self._beats.value
+        self._silent_looks = self._silent_looks + 1 if beats and beats == self._last_seen else 0
+        self._last_seen = beats
+        return self._silent_looks * _LOOK_SECONDS >= _HUNG_SECONDS
+
 
 class Workers(Multiprocess):
     def __init__(self, build: AppFactory, reloader: Reloader, listener: socket.socket) -> None:
@@ -30,6 +60,7 @@ class Workers(Multiprocess):
         self._reloader = reloader
         # Pipes and not a file, since a configuration holds keys.
         self._pipes: dict[Process, Connection] = {}
+        self._pulses: dict[Process, _Pulse] = {}
 
     def run(self) -> None:
         if self._reloader.running.store == MEMORY_STORE:
@@ -43,8 +74,11 @@ class Workers(Multiprocess):
         self.processes = [self._start() for _ in range(self.processes_num)]
 
     def keep_subprocess_alive(self) -> None:
-        """Replace only a worker that has ended. uvicorn also kills one that is slow to start, and each successor."""
+        """Replace one that has ended or hangs. uvicorn's own check kills a slow starter, and misses a hung loop."""
         for place, worker in enumerate(self.processes):
+            if worker.exitcode is None and self._pulses[worker].has_stopped():
+                log(logging.ERROR, "a worker hangs and is killed", pid=worker.pid, seconds=_HUNG_SECONDS)
+                _kill(worker)
             if worker.exitcode is None or self.should_exit.is_set():
                 continue
             if worker.exitcode == STARTUP_FAILURE:
@@ -52,8 +86,11 @@ class Workers(Multiprocess):
                 self.should_exit.set()
                 return
             log(logging.WARNING, "a worker ended and is replaced", pid=worker.pid, exit_code=worker.exitcode)
-            self._pipes.pop(worker).close()
+            self._forget(worker)
             self.processes[place] = self._start()
+
+    def join_all(self) -> None:
+        self._wait_for(self.processes)
 
     def handle_hup(self) -> None:
         if not self._reloader.answer_hangup():
@@ -67,23 +104,63 @@ class Workers(Multiprocess):
         self.processes_num += 1
         self.processes.append(self._start())
 
+    def handle_ttou(self) -> None:
+        if self.processes_num > 1:
+            self.processes_num -= 1
+            worker = self.processes.pop()
+            worker.terminate()
+            self._wait_for([worker])
+            self._forget(worker)
+
+    def _wait_for(self, stopping: list[Process]) -> None:
+        deadline = time.monotonic() + self._reloader.running.server.drain_seconds + _CLOSING_SECONDS
+        for worker in stopping:
+            worker.process.join(max(0, deadline - time.monotonic()))
+            if worker.exitcode is None:
+                log(logging.ERROR, "a worker did not stop after the drain and is killed", pid=worker.pid)
+                _kill(worker)
+
+    def _forget(self, worker: Process) -> None:
+        self._pipes.pop(worker).close()
+        del self._pulses[worker]
+
     def _start(self) -> Process:
         receiving, sending = Pipe(duplex=False)
+        pulse = _Pulse()
         app = partial(_worker_app, self._build, self._reloader.running, receiving)
-        worker = Process(settings_for(app, factory=True, workers=self.processes_num), self.sockets)
+        settings = settings_for(
+            app, factory=True, workers=self.processes_num, callback_notify=pulse.beat, timeout_notify=0
+        )
+        worker = Process(settings, self.sockets)
         with receiving:
             worker.start()
         self._pipes[worker] = sending
+        self._pulses[worker] = pulse
         return worker
+
+
+def _kill(worker: Process) -> None:
+    worker.kill()
+    # Even that signal may wait, for a disk that does not answer.
+    worker.process.join(1)
 
 
 def _worker_app(build: AppFactory, config: Config, pipe: Connection) -> FastAPI:
     # A signal for the whole group reaches the parent too.
     on_hangup(lambda: None)
-    return build(config, _received(pipe))
+    updates: SimpleQueue[Config] = SimpleQueue()
+    threading.Thread(target=_follow_parent, args=(config, pipe, updates), name="parent", daemon=True).start()
+    return build(config, iter(updates.get, None))
 
 
-def _received(pipe: Connection) -> Iterator[Config]:
-    with suppress(EOFError):
+def _follow_parent(config: Config, pipe: Connection, updates: SimpleQueue[Config]) -> None:
+    """Take each new configuration, and end this worker once the parent's end of the pipe has closed."""
+    with suppress(EOFError, OSError):
         while True:
-            yield pipe.recv()
+            config = pipe.recv()
+            updates.put(config)
+    log(logging.WARNING, "the parent has ended, so this worker stops", pid=os.getpid())
+    os.kill(os.getpid(), signal.SIGTERM)
+    # Nobody is left to kill it if it hangs.
+    time.sleep(config.server.drain_seconds + _CLOSING_SECONDS)
+    os._exit(1)
