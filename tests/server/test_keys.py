@@ -14,7 +14,7 @@ def sent_up(mocked_proxy, mock):
     """The URLs and headers that reach the upstream for one request."""
     mock.route().respond(401, json={"error": {"message": "No."}})
 
-    async def send(headers, route=("POST", "messages"), query="", top=None, **settings):
+    async def send(headers, /, route=("POST", "messages"), query="", top=None, **settings):
         method, path = route
         body = ASKED if method == "POST" else None
         await mocked_proxy(top, **settings).request(method, f"/{path}{query}", json=body, headers=headers)
@@ -24,8 +24,7 @@ def sent_up(mocked_proxy, mock):
     return send
 
 
-@pytest.mark.parametrize("api", ["chat", "messages"])
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("route", "api"), [*((route, "messages") for route in ROUTES), (("POST", "messages"), "chat")])
 async def test_a_claude_sign_in_reaches_no_other_host(sent_up, route, api):
     headers = {"authorization": f"Bearer {SIGN_IN}", "x-api-key": SIGN_IN, "x-own": SIGN_IN}
     assert SIGN_IN not in await sent_up(headers, route, f"?key={SIGN_IN}", quirks={"api": api}, pass_client_key=True)

@@ -90,7 +90,7 @@ def test_a_failure_shows_at_start_with_its_cause_and_is_counted(
         proxy = start_proxy({"store": f"unix://{socket_path}{suffix}"})
         counted = f'toolstitch_store_failures_total{{cause="{cause}"}}'
         assert f"{counted} 1.0" in proxy.get(f"{proxy.address}/metrics").text
-        refused = proxy.post("responses", json={"model": "m", "previous_response_id": "resp_ts_1", "input": "Go."})
+        refused = proxy.post("responses", json={"model": "m", "previous_response_id": "resp_bridge_1", "input": "Go."})
         assert (refused.status_code, cause in refused.text) == (503, True)
         assert f"{counted} 1.0" not in proxy.get(f"{proxy.address}/metrics").text
     (logged,) = (record.fields for record in caplog.records if "the store cannot be used" in record.message)
