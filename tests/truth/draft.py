@@ -79,6 +79,11 @@ class Draft:
     def is_complete(self):
         return not any(FAULTS[name].is_lossy for name in self.mix)
 
+    @property
+    def is_well_framed(self):
+        """Its faults are all inside its calls, so there is no doubt about which calls it has."""
+        return all(FAULTS[name].stage in ("value", "json", "cut") for name in self.mix)
+
     def rng(self, purpose):
         """Each step has its own numbers, so that taking a fault out of the mix leaves the others as they were."""
         return random.Random(f"{self.seed} {purpose}")

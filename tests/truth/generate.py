@@ -71,9 +71,9 @@ class Turn:
     replies: list = field(default_factory=list)
     reactions: list = field(default_factory=list)
 
-    def next_reply(self):
+    def next_reply(self, has_feedback=False):
         rng = random.Random(f"{self.seed} reply {len(self.replies)}")
-        draft = self._react(rng) if self.replies else self._open(rng)
+        draft = self._react(rng, has_feedback) if self.replies else self._open(rng)
         draft.mix = tuple(name for name in draft.mix if name not in self.without)
         build, _, _ = FAMILIES[draft.family]
         frames = build(draft)
@@ -103,8 +103,11 @@ class Turn:
         calls[at] = mistaken(rng, calls[at])
         return self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
 
-    def _react(self, rng):
+    def _react(self, rng, has_feedback):
         reaction = _weighted(rng, REACTIONS)
+        if reaction == "repeats one call" and not has_feedback:
+            # It has not been shown its calls, so it has none to pick from.
+            reaction = "obeys"
         self.reactions.append(reaction)
         last = next(draft for draft in reversed(self.replies) if draft.intended)
         calls = [call.corrected() for call in last.intended]

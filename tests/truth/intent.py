@@ -53,7 +53,7 @@ VALUES = {
     "lines": ([], [1, 1, 11]),
 }
 
-MISFITS = {"sh": {"timeout": "soon"}, "write": {"content": ["a", "b"]}, "tag": {"lines": ["one"]}}
+MISFITS = {"sh": {"timeout": "soon"}, "tag": {"lines": ["one"]}}
 
 
 class Intended(NamedTuple):

@@ -54,7 +54,7 @@ def play(turn):
     output = []
     while not turn.replies or supervisor.asks_again:
         supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
-        output += _read(supervisor, turn.next_reply())
+        output += _read(supervisor, turn.next_reply(has_feedback=bool(supervisor.tries.appended)))
     supervisor.give_up()
     return outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
 

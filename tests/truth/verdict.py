@@ -44,6 +44,9 @@ def had_directly(draft):
 
 
 def _whole_calls(draft):
+    if "line_damaged" in draft.mix:
+        # Some clients fail on such a line. Others skip it, and are right only by luck.
+        return Counter()
     try:
         got = _read_directly(draft)
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -51,8 +54,10 @@ def _whole_calls(draft):
         return Counter()
     if got.error or got.wrong or not got.finish:
         return Counter()
-    cut = {at for at, call in enumerate(draft.calls) if call.is_cut}
-    return Counter(_keys(got.calls)) & Counter(call.key for at, call in enumerate(draft.intended) if at not in cut)
+    written = _meant(draft)[: len(draft.calls) or None]
+    if draft.hit_limit or any(call.is_cut for call in draft.calls):
+        written.pop()
+    return Counter(_keys(got.calls)) & Counter(written)
 
 
 def _read_directly(draft):
@@ -140,7 +145,7 @@ def _judge_calls(turn, calls):
 
 
 def _judge_as_accepted(turn, number, calls):
-    accepted, first = turn.replies[number], turn.replies[0]
+    accepted = turn.replies[number]
     meant = _meant(accepted)
     if Counter(meant) - Counter(calls):
         return "lost call"
@@ -148,16 +153,10 @@ def _judge_as_accepted(turn, number, calls):
     sound = {call.key for draft in turn.replies[:number] for call in draft.intended if not call.correction}
     if carried.keys() - sound:
         return "mistake carried over"
-    changed_its_plan = "changes its plan" in turn.reactions[:number]
-    missing = had_directly(first) - Counter(calls) if number else Counter()
-    if changed_its_plan:
-        # A new call of the same tool stands in the old one's place.
-        missing = _tools(missing) - _tools(Counter(meant) - had_directly(first))
-    if missing:
+    if number and _leaves_a_call_behind(turn, number, calls):
         return "lost call"
     if carried:
-        plan = [call.corrected().key for call in first.intended]
-        return "carried over" if changed_its_plan or _is_in_order(calls, plan) else "reordered calls"
+        return "carried over" if _keeps_the_order(turn, number, calls) else "reordered calls"
     if calls != meant:
         return "reordered calls"
     if any(call.correction for call in accepted.intended):
@@ -165,10 +164,25 @@ def _judge_as_accepted(turn, number, calls):
     return "saved" if turn.reactions else "delivered"
 
 
+def _leaves_a_call_behind(turn, number, calls):
+    first, *later = turn.replies[: number + 1]
+    missing = had_directly(first) - Counter(calls)
+    if not missing or "changes its plan" not in turn.reactions[:number]:
+        return bool(missing)
+    if not first.is_well_framed:
+        return False
+    # A new call of the same tool stands in the old one's place.
+    new = sum((Counter(_meant(draft)) - had_directly(first) for draft in later), Counter())
+    return bool(_tools(missing) - _tools(new))
+
+
 def _tools(calls):
     return Counter(name for name, _ in calls.elements())
 
 
-def _is_in_order(calls, plan):
-    rest = iter(plan)
-    return all(call in rest for call in calls)
+def _keeps_the_order(turn, number, calls):
+    """Only a model that keeps to its plan, in replies whose calls can all be seen, has an order to keep."""
+    if "changes its plan" in turn.reactions or not all(draft.is_well_framed for draft in turn.replies[:number]):
+        return True
+    plan = iter(turn.replies[0].intended)
+    return all(any(call in (each.key, each.corrected().key) for each in plan) for call in calls)
