@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.scripts import call_ids
 from tests.support.streams import END, ROLE, call, chat_stream, chunk, frame, read_stream
 from tests.support.upstream import PATIENCE, eventually
 from toolstitch.base.errors import ToolstitchError
@@ -177,3 +178,23 @@ def test_an_upstreams_499_is_its_own_error(upstream, start_proxy, code):
     assert (reply.status_code, error_of(reply)["code"]) == (499, code)
     eventually(lambda: '"upstream_error"' in proxy.get(f"{proxy.address}/metrics").text)
     assert code not in proxy.get(f"{proxy.address}/metrics").text
+
+
+FIRST_CALL = ROLE + call("{}", "t", index=0, id="c1") + chunk(finish="tool_calls")
+
+
+def test_a_call_after_a_finish_is_awaited_while_the_upstream_shows_life(upstream, start_proxy):
+    upstream.script = pinging(FIRST_CALL, PINGS[0], seconds=2, then=call('{"a":1}', "t", index=1, id="c2") + END)
+    assert call_ids("chat", ask(start_proxy(timeouts={"grace": 1}))) == ["c1", "c2"]
+
+
+def test_pings_without_end_after_a_call_are_no_success(upstream, start_proxy):
+    upstream.script = pinging(FIRST_CALL, PINGS[0])
+    assert error_of(ask(start_proxy(timeouts={"grace": 1, "idle": 1.5})))["code"] == "upstream_timeout"
+
+
+def test_pings_after_the_usage_do_not_restart_the_grace(upstream, start_proxy, caplog):
+    usage = frame({"choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}})
+    upstream.script = pinging(FIRST_CALL + usage, PINGS[0], then=frame({"error": "too late"}))
+    assert call_ids("chat", ask(start_proxy(timeouts={"grace": 0.3}))) == ["c1"]
+    assert "timeouts.grace" in caplog.text

@@ -52,7 +52,10 @@ class ScriptedProxy:
     def start_heartbeats(self):
         pass
 
-    async def post(self, provider, path, body, is_stranger):
+    def limit_time(self, ends_at):
+        pass
+
+    async def post(self, provider, path, body, is_stranger, is_further=False):
         reply = self._replies[min(len(self.requests), len(self._replies) - 1)]
         self.requests.append(json.loads(body))
         return SimpleNamespace(status=reply.status, is_success=reply.status == 200, headers=[], steps=reply.steps)

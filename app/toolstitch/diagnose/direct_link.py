@@ -31,7 +31,12 @@ class DirectLink:
         await asyncio.sleep(seconds)
         return True
 
-    async def post(self, provider: Provider, path: str, body: bytes, is_stranger: bool) -> UpstreamReply:
+    def limit_time(self, ends_at: float | None) -> None:
+        """The probe has a time limit of its own."""
+
+    async def post(
+        self, provider: Provider, path: str, body: bytes, is_stranger: bool, *, is_further: bool = False
+    ) -> UpstreamReply:
         await self.close()
         headers = to_messages([JSON_TYPE]) if path == MESSAGES.path else [JSON_TYPE]
         response = await provider.send("POST", path, b"", headers, body)

@@ -22,6 +22,7 @@ class Asked:
     # The client's own choice, which beats the quirk.
     release: ReleaseMode | None = None
     repeats_after_an_error: bool = True
+    outlasts_an_outage: bool = False
     misses_overflow_in_a_status: bool = False
     # It came to `/responses/compact`, which the upstream lacks.
     needs_summary: bool = False

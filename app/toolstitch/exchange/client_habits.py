@@ -50,3 +50,8 @@ def release_asked_for(header: bytes) -> ReleaseMode | None:
 def misses_overflow_in_a_status(user_agent: bytes) -> bool:
     """Codex compacts after `context_length_exceeded` in a `response.failed` event, but not after it in a 400."""
     return user_agent.lower().startswith(b"codex")
+
+
+def outlasts_an_outage(user_agent: bytes) -> bool:
+    """Claude Code repeats a failed request for minutes, which saves its job, unless `x-should-retry` forbids it."""
+    return user_agent.startswith(b"claude-cli/")

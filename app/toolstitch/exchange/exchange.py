@@ -18,10 +18,12 @@ from toolstitch.exchange.plan import Plan
 from toolstitch.exchange.recorder import Recorder
 from toolstitch.exchange.repeat import outline, possible_originals
 from toolstitch.exchange.request_secrets import secrets_in
+from toolstitch.exchange.turn_budget import TurnBudget
 from toolstitch.exchange.wiring import new_supervisor
 from toolstitch.model.events import Block
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
+from toolstitch.turns.faults import Cause
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.turns.tries import Tries
 from toolstitch.upstream.headers import Headers, first
@@ -37,7 +39,13 @@ class Link(Protocol):
 
     def start_heartbeats(self) -> None: ...
 
-    async def post(self, provider: Provider, path: str, body: bytes, is_stranger: bool) -> UpstreamReply: ...
+    def limit_time(self, ends_at: float | None) -> None:
+        """Attempts that are still open at this `time.monotonic` time out."""
+
+    async def post(
+        self, provider: Provider, path: str, body: bytes, is_stranger: bool, *, is_further: bool = False
+    ) -> UpstreamReply:
+        """`is_further` says that an upstream may have seen this turn's request before, in another form."""
 
     async def read(self, reply: UpstreamReply) -> None:
         """Feed the reply to the supervisor until its attempt ends. The turn's ending is not sent yet."""
@@ -71,6 +79,15 @@ class Exchange:
         self.supervisor.holds_calls = not (asked.repeats_after_an_error or asked.release)
         self.recording = recorder.begin(self.supervisor, len(asked.body)) if recorder else None
         self._plans: list[Plan] = []
+        self._budget = TurnBudget(asked.provider.timeouts.turn)
+
+    @property
+    def is_past_retrying(self) -> bool:
+        """The turn has failed, and its client's SDK should not repeat it."""
+        supervisor = self.supervisor
+        if supervisor.error is None or supervisor.expects_a_repeat or self._asked.outlasts_an_outage:
+            return False
+        return self._budget.would_multiply(supervisor.attempts[-1], supervisor.error)
 
     def secrets(self) -> Secrets:
         """Every key that an upstream could echo."""
@@ -135,9 +152,23 @@ class Exchange:
     async def _ask_until_done(self, leg: Leg) -> None:
         supervisor = self.supervisor
         supervisor.tries = Tries(leg.policy.retries)
+        self._link.limit_time(None)
         await self._ask(leg)
-        while supervisor.asks_again and await self._link.pause(supervisor.tries.pause):
+        while self._may_ask_again(leg) and await self._link.pause(supervisor.tries.pause):
+            if not supervisor.audience.facts.stream:
+                # With no heartbeat to keep it, the client would leave before it got what is already there.
+                self._link.limit_time(self._budget.ends_at)
             await self._ask(leg)
+
+    def _may_ask_again(self, leg: Leg) -> bool:
+        supervisor = self.supervisor
+        self._budget.note(supervisor.attempts[-1], leg.policy.retries)
+        if not supervisor.asks_again:
+            return False
+        is_outage = supervisor.attempt.cause == Cause.UPSTREAM_FAILED.value
+        if is_outage and self._asked.outlasts_an_outage and not (supervisor.has_written or supervisor.writer.out):
+            return False
+        return self._budget.spend_on_a_repeat(supervisor.attempt, leg.policy.retries)
 
     async def _fall_back(self) -> None:
         for asked in stand_ins(self._asked, self._first_leg.stored.is_held_here(self.supervisor.attempt.api)):
@@ -147,7 +178,7 @@ class Exchange:
                 leg.apis = [api for api in leg.apis if leg.stored.is_held_here(api)]
             if self.supervisor.ended or not await self._link.pause(0):
                 return
-            if leg.apis and await self._can_be_planned(leg):
+            if leg.apis and await self._can_be_planned(leg) and self._budget.spend_on_a_fallback():
                 await self._ask_until_done(leg)
 
     async def _can_be_planned(self, leg: Leg) -> bool:
@@ -231,7 +262,8 @@ class Exchange:
         if self.supervisor.audience.facts.stream and not request.get("stream"):
             # No header will come until the whole reply is ready.
             self._link.start_heartbeats()
-        reply = await self._link.post(leg.provider, plan.api.path, body, leg.asked.is_stranger)
+        is_further = len(self._plans) > 1 or any(leg.earlier_feedback.values())
+        reply = await self._link.post(leg.provider, plan.api.path, body, leg.asked.is_stranger, is_further=is_further)
         if self.recording:
             self.recording.note_status(reply.status)
             reply.tap = self.recording.add

@@ -1,6 +1,7 @@
 """The client's side of one request, over raw ASGI."""
 
 import asyncio
+import io
 import time
 from collections.abc import AsyncIterator, Callable
 
@@ -10,10 +11,11 @@ from toolstitch.base.errors import ToolstitchError, bad_request, over_limit
 from toolstitch.base.jsonio import Json, dumps, loads
 from toolstitch.exchange.log import Record
 from toolstitch.server.client_api import client_api
-from toolstitch.server.json_size import refuse_too_many_values
+from toolstitch.server.in_flight import Claim
+from toolstitch.server.json_size import TEXT_FACTOR, parsed_size
 from toolstitch.server.process.protocol import ABORT, HAS_ROOM
 from toolstitch.upstream.decoding import decoder_for
-from toolstitch.upstream.headers import JSON_TYPE, VIA, Headers, first, for_new_body
+from toolstitch.upstream.headers import JSON_TYPE, RESENT, VIA, Headers, first, for_new_body
 
 
 def client_left() -> ToolstitchError:
@@ -21,7 +23,11 @@ def client_left() -> ToolstitchError:
 
 
 class Client:
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, claim: Claim) -> None:
+        self.claim = claim
+        # The body as `read_json` gave it.
+        self.body = b""
+        self.was_resent = False
         self.method: str = scope["method"]
         self.raw_path: bytes = scope.get("raw_path") or scope["path"].encode()
         self.query: bytes = scope["query_string"]
@@ -56,29 +62,41 @@ class Client:
     async def read_body(self, limit: int) -> bytes:
         """The body as it was sent, and safe to parse."""
         body = await self._read_bytes(limit)
-        refuse_too_many_values(body, limit)
+        self.claim.hold_request(parsed_size(body, limit))
         return body
+
+    def _hold_body(self, size: int, limit: int) -> None:
+        """Make room for this much of the body."""
+        if size > limit:
+            raise _too_large(limit)
+        self.claim.hold_request(int(size * TEXT_FACTOR))
 
     async def _read_bytes(self, limit: int) -> bytes:
         declared = self.header(b"content-length")
-        size = int(declared) if declared.isdigit() else 0
-        if size > limit:
-            raise _too_large(limit)
-        chunks, size = [], 0
+        self._hold_body(int(declared) if declared.isdigit() else 0, limit)
+        body = io.BytesIO()
         async for chunk in self.body_chunks():
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > limit:
-                raise _too_large(limit)
-        return b"".join(chunks)
+            self._hold_body(body.tell() + len(chunk), limit)
+            body.write(chunk)
+        return body.getvalue()
+
+    def _decoded(self, body: bytes, limit: int) -> bytes:
+        decoder = decoder_for(self.header(b"content-encoding"), limit, _too_large(limit), "invalid_request", 400)
+        if decoder is None:
+            return body
+        decoded = io.BytesIO()
+        for piece in decoder.feed(body):
+            self._hold_body(decoded.tell() + len(piece), limit)
+            decoded.write(piece)
+        return decoded.getvalue()
 
     async def read_json(self, limit: int) -> tuple[Json, bytes]:
         body = await self._read_bytes(limit)
-        if encoding := self.header(b"content-encoding"):
-            decoder = decoder_for(encoding, limit, _too_large(limit), "invalid_request", 400)
-            body = b"".join(decoder.feed(body)) if decoder else body
+        if self.header(b"content-encoding"):
+            body = self._decoded(body, limit)
         body = body.removeprefix(b"\xef\xbb\xbf")
-        refuse_too_many_values(body, limit)
+        self.claim.hold_request(parsed_size(body, limit))
+        self.body = body
         try:
             request = loads(body)
         except ValueError as problem:
@@ -96,6 +114,8 @@ class Client:
         self.started, self.record.status = True, status
         self.record.request_id = (first(headers, b"x-request-id") or first(headers, b"request-id")).decode("latin-1")
         own = [(b"via", VIA), (b"x-content-type-options", b"nosniff"), *self.cors]
+        if self.was_resent:
+            own.append(RESENT)
         if b"html" in first(headers, b"content-type"):
             own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
         await self._send({"type": "http.response.start", "status": status, "headers": headers + own})

@@ -5,16 +5,20 @@ task would cost more than that. Whatever may have to wait, or changes a timer, i
 """
 
 import asyncio
-import contextlib
+import logging
 from collections.abc import AsyncIterator
 from functools import partial
 
+from toolstitch.apis.chat.api import CHAT
+from toolstitch.exchange.log import log
 from toolstitch.server import heavy_work
 from toolstitch.server.relay import Relay
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.reply import UpstreamReply
 
 _LONGEST_SHORTCUT = 8192
+# The task weighs what the reply holds, so it takes a read after this many bytes.
+_MOST_UNWEIGHED = 1 << 16
 
 
 class Flow:
@@ -30,27 +34,51 @@ class Flow:
         self._deadline: float | None = None
         # The shortcut has fed this much of the task's next read, or has failed on it.
         self._fed_ahead = 0
+        self._unweighed = 0
         self._failure: Exception | None = None
 
     async def run(self, reply: UpstreamReply, body: AsyncIterator[bytes]) -> None:
         """Go on until the attempt, the body or the grace ends."""
-        with contextlib.suppress(TimeoutError), reply.offering_reads(self._take_shortcut):
-            async with asyncio.timeout(None) as grace:
-                async for data in body:
-                    if self._deadline:
-                        grace.reschedule(None)
-                    await self._feed(data)
-                    if self._attempt.ended:
-                        return
-                    await self._pass_on(data)
-                    if self._deadline:
-                        grace.reschedule(self._deadline)
+        try:
+            with reply.offering_reads(self._take_shortcut):
+                await self._read(body)
+        except TimeoutError:
+            if self._attempt.api is CHAT and self._attempt.context.has_call:
+                message = "the upstream finished but did not end its stream; any later call is lost (timeouts.grace)"
+                log(logging.WARNING, message, upstream=self._client.record.upstream)
+
+    async def _read(self, body: AsyncIterator[bytes]) -> None:
+        async with asyncio.timeout(None) as grace:
+            async for data in body:
+                if self._deadline:
+                    grace.reschedule(None)
+                await self._feed(data)
+                if self._attempt.ended:
+                    return
+                self._weigh()
+                await self._pass_on(data)
+                if self._deadline:
+                    grace.reschedule(self._deadline)
+
+    def _may_bring_more_calls(self) -> bool:
+        """Some Chat upstreams send a finish reason after each call. The usage comes last."""
+        attempt = self._attempt
+        return attempt.api is CHAT and attempt.context.has_call and attempt.reader.usage is None
+
+    def _weigh(self) -> None:
+        self._unweighed = 0
+        exchange = self._relay.exchange
+        recorded = exchange.recording.size - len(self._client.body) if exchange and exchange.recording else 0
+        held = self._supervisor.audience.budget.used + self._attempt.pending_bytes
+        # A recording is plain bytes, with none of the copies that held text gets.
+        self._client.claim.hold_reply(held + recorded // 3)
 
     def _take_shortcut(self, data: bytes) -> bool:
         supervisor, attempt, client = self._supervisor, self._attempt, self._client
         if len(data) > _LONGEST_SHORTCUT or self._deadline or heavy_work.is_heavy_read(supervisor, data):
             return False
-        if not self._output.can_write_at_once:
+        self._unweighed += len(data)
+        if self._unweighed > _MOST_UNWEIGHED or not self._output.can_write_at_once:
             return False
         try:
             supervisor.feed(data)
@@ -88,8 +116,8 @@ class Flow:
         if self._is_patience_unused and self._attempt.context.has_call:
             self._is_patience_unused = False
             self._relay.start_patience()
-        # Pings do not restart the grace, or an upstream that only pings would never end.
         if not is_finished:
             self._deadline = None
-        elif has_news or not self._deadline:
+        # Pings restart the grace only while a call may follow. Then `timeouts.idle` ends an upstream that only pings.
+        elif has_news or not self._deadline or self._may_bring_more_calls():
             self._deadline = asyncio.get_running_loop().time() + self._relay.timeouts.grace

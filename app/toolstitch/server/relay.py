@@ -1,6 +1,7 @@
 """One request's relay. It alone owns cancellation, timers and closing the upstream."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -10,7 +11,7 @@ import httpx
 from toolstitch.base.errors import Origin, ToolstitchError, bad_request
 from toolstitch.config.model import Limits, Timeouts
 from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.log import logger
+from toolstitch.exchange.log import log, logger
 from toolstitch.server import heavy_work
 from toolstitch.server.client import Client, client_left
 from toolstitch.server.output import UNBUFFERED, Output
@@ -19,6 +20,7 @@ from toolstitch.upstream.headers import Headers, first, for_client
 from toolstitch.upstream.progress import Progress
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
+from toolstitch.upstream.transport import on_resend
 
 # How long a last error may wait for a client that does not read, and a finished upstream for its end of body.
 PARTING_SECONDS = 0.5
@@ -40,6 +42,8 @@ class Relay:
         self.supervisor: Supervisor | None = None
         self.exchange: Exchange | None = None
         self.provider: Provider | None = None
+        # When an attempt that is still open has used up the turn's time.
+        self.turn_ends_at: float | None = None
         self._reply: UpstreamReply | None = None
         self._scope: asyncio.Timeout | None = None
         self._interruption: ToolstitchError | None = None
@@ -133,9 +137,14 @@ class Relay:
         self.client.record.upstream = upstream.name
         await self.rest()
         self._asked_at = self.client.active_at
-        response = await upstream.send(method, path, query, headers, body)
+        listening = on_resend.set(self._note_resend)
+        try:
+            response = await upstream.send(method, path, query, headers, body)
+        finally:
+            on_resend.reset(listening)
         self.output.reply_headers = upstream.without_secrets(for_client(response.headers.raw))
         self._reply = UpstreamReply(response, self.output.reply_headers, self.limits)
+        self._reply.hold = self.client.claim.hold_reply
         if not 200 <= response.status_code <= 599:
             raise upstream.error("upstream_invalid", f"Its status {response.status_code} is not that of an HTTP reply.")
         self.client.active_at = time.monotonic()
@@ -191,6 +200,14 @@ class Relay:
             if self._interruption and self._scope:
                 self._scope.reschedule(0)
 
+    def _note_resend(self) -> None:
+        self.client.was_resent = True
+        if self.supervisor:
+            self.supervisor.attempt.was_resent = True
+        record = self.client.record
+        message = "a kept connection was closed just as it was used, so the request is sent again"
+        log(logging.INFO, message, path=record.path, upstream=record.upstream)
+
     async def _close_upstream(self) -> None:
         reply, self._reply = self._reply, None
         if reply:
@@ -223,6 +240,11 @@ class Relay:
         if wait <= 0:
             self._time_out(self._timed_out(setting))
             return
+        if self.provider and self._attempt_scope and self.turn_ends_at is not None:
+            wait = min(wait, self.turn_ends_at - now)
+            if wait <= 0 and not self._supervisor_is_away:
+                self._time_out(self.provider.error("upstream_timeout", "The turn's time ran out (timeouts.turn).", 504))
+                return
         if self.supervisor and self._patience_ends is not None:
             wait = min(wait, self._check_patience(self.supervisor, self._patience_ends - now))
         if self.supervisor and self._beating:

@@ -19,6 +19,7 @@ from toolstitch.exchange.upstream_table import Target, UpstreamTable
 from toolstitch.model.api import Api
 from toolstitch.server.client import Client
 from toolstitch.server.guards import Guards, preflight_headers
+from toolstitch.server.in_flight import Claim, InFlight
 from toolstitch.server.log import log_request
 from toolstitch.server.metrics import Metrics
 from toolstitch.server.process.drain import Drain, shutting_down
@@ -42,6 +43,7 @@ class Service:
         self._transport_for = transport_for
         self._setup = Setup(config, transport_for, self.metrics.count_dropped_capture)
         self.store = open_store(config)
+        self.in_flight = InFlight(config)
         self.relays: set[Relay] = set()
         self.drain = Drain(self.relays, config.server.drain_seconds)
         # Each is told of every request that has ended.
@@ -57,7 +59,7 @@ class Service:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         setup = self._setup
-        relay = Relay(Client(scope, receive, send), setup.limits)
+        relay = Relay(Client(scope, receive, send, Claim(self.in_flight)), setup.limits)
         self.relays.add(relay)
         setup.open_requests += 1
         self.metrics.open_streams.inc()
@@ -65,6 +67,7 @@ class Service:
             await relay.run(partial(self._serve, setup))
         finally:
             setup.open_requests -= 1
+            relay.client.claim.release()
             self._account_for(setup, relay)
             await self._close_if_unused(setup)
         exchange, name = relay.exchange, relay.client.record.capture
@@ -74,6 +77,7 @@ class Service:
     async def reload(self, config: model.Config) -> None:
         """For the requests that come from now on. The store and the metrics stay."""
         old, self._setup = self._setup, Setup(config, self._transport_for, self.metrics.count_dropped_capture)
+        self.in_flight.configure(config)
         self.drain.seconds = config.server.drain_seconds
         await self._close_if_unused(old)
 
@@ -109,6 +113,7 @@ class Service:
             raise shutting_down()
         if len(self.relays) > setup.limits.max_streams:
             raise over_limit("The number of open requests", "max_streams", setup.limits.max_streams, 503)
+        client.claim.hold_request(0)
         if client.header(b"upgrade").lower() == b"websocket":
             # Codex falls back to HTTP at once on this status, and only after retries on any other.
             raise ToolstitchError("websocket_unsupported", "This proxy has no WebSocket routes. Use HTTP.", status=426)

@@ -10,12 +10,20 @@ from toolstitch.apis.messages.api import MESSAGES
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.server import heavy_work
 from toolstitch.server.flow import Flow
+from toolstitch.server.json_size import TEXT_FACTOR
 from toolstitch.server.process.drain import Drain
 from toolstitch.server.relay import PARTING_SECONDS, Relay
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.api_headers import from_messages, to_messages, without_beta
-from toolstitch.upstream.headers import JSON_TYPE, Headers, for_a_stranger, for_new_body
+from toolstitch.upstream.headers import (
+    JSON_TYPE,
+    Headers,
+    for_a_stranger,
+    for_further_request,
+    for_new_body,
+    forbidding_a_retry,
+)
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
 
@@ -38,8 +46,14 @@ class TurnLink:
     def start_heartbeats(self) -> None:
         self._relay.set_heartbeats(self._supervisor.audience.facts.stream)
 
-    async def post(self, provider: Provider, path: str, body: bytes, is_stranger: bool) -> UpstreamReply:
+    def limit_time(self, ends_at: float | None) -> None:
+        self._relay.turn_ends_at = ends_at
+
+    async def post(
+        self, provider: Provider, path: str, body: bytes, is_stranger: bool, *, is_further: bool = False
+    ) -> UpstreamReply:
         self._body = None
+        self._hold(body)
         theirs = for_a_stranger(self._client.headers) if is_stranger else for_new_body(self._client.headers)
         query = b"" if is_stranger else self._client.query
         if path.startswith(MESSAGES.path):
@@ -47,12 +61,20 @@ class TurnLink:
         elif self._client.api is MESSAGES:
             theirs = from_messages(theirs)
             query = without_beta(query)
+        if is_further:
+            theirs = for_further_request(theirs, len(self._supervisor.attempts), body)
         headers = [*theirs, JSON_TYPE, (b"accept-encoding", b"identity")]
         async with self._relay.one_attempt():
             reply = await self._relay.open(provider, "POST", path, headers, body, query)
         if supervisor := self._relay.supervisor:
             self._headers[supervisor.attempt] = self._output.reply_headers
         return reply
+
+    def _hold(self, body: bytes) -> None:
+        """A changed request is a second copy. What it has beyond the client's came from the store, and is parsed too."""
+        own = self._client.body
+        size = 0 if body is own else len(body) + max(0, len(body) - len(own))
+        self._client.claim.hold_upstream_request(int(size * TEXT_FACTOR))
 
     async def read_error(self, provider: Provider, reply: UpstreamReply) -> tuple[bytes, Headers]:
         async with self._relay.one_attempt():
@@ -79,6 +101,11 @@ class TurnLink:
             await asyncio.sleep(seconds)
         return not self._drain.has_begun
 
+    def failure_headers(self, headers: Headers) -> Headers:
+        """For a failed turn's status. Agents recover from an error in a stream by repeating it, and still may."""
+        exchange = self._relay.exchange
+        return forbidding_a_retry(headers) if exchange and exchange.is_past_retrying else headers
+
     async def end_turn(self) -> None:
         supervisor = self._supervisor
         self._relay.set_heartbeats(False)
@@ -86,6 +113,8 @@ class TurnLink:
         self._output.reply_headers = self._headers.get(supervisor.attempt, [])
         out = supervisor.take()
         if supervisor.error:
+            if not out:
+                self._output.reply_headers = self.failure_headers(self._output.reply_headers)
             await self._relay.rest()
             await self._output.send_failure(supervisor.error, out, supervisor.accounts())
             return

@@ -1,7 +1,9 @@
 """Which headers cross the proxy. Headers stay lists of pairs, so that repeated fields survive."""
 
+import hashlib
 import re
 import secrets
+import uuid
 from collections.abc import Iterable
 
 Headers = list[tuple[bytes, bytes]]
@@ -11,6 +13,7 @@ CREDENTIALS = frozenset((b"authorization", b"api-key", b"x-api-key", b"x-goog-ap
 VIA = b"1.1 toolstitch-" + secrets.token_hex(4).encode()
 JSON_TYPE = (b"content-type", b"application/json")
 RELEASE = b"x-toolstitch-release"
+RESENT = (b"x-toolstitch-resent", b"true")
 
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
@@ -24,6 +27,7 @@ _ABOUT_THE_BODY = frozenset(
 _SAFE_FOR_A_STRANGER = frozenset(
     b"accept user-agent via traceparent tracestate anthropic-version anthropic-beta".split()
 )
+_IDEMPOTENCY_KEYS = (b"idempotency-key", b"x-idempotency-key")
 _is_token = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
 _has_control = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
 
@@ -59,6 +63,22 @@ def for_client(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
 def for_new_body(headers: Headers) -> Headers:
     """Drop what described a body that is being replaced."""
     return [(key, value) for key, value in headers if key not in _ABOUT_THE_BODY]
+
+
+def for_further_request(headers: Headers, number: int, body: bytes) -> Headers:
+    """Under the client's idempotency key, an upstream would refuse another body or replay the rejected reply."""
+
+    def derived(key: bytes) -> bytes:
+        digest = hashlib.sha256(b"%b %d " % (key, number))
+        digest.update(body)
+        return str(uuid.UUID(bytes=digest.digest()[:16], version=4)).encode()
+
+    return [(name, derived(value) if name in _IDEMPOTENCY_KEYS else value) for name, value in headers]
+
+
+def forbidding_a_retry(headers: Headers) -> Headers:
+    """The OpenAI and Anthropic SDKs obey this header ahead of the status."""
+    return [*(pair for pair in headers if pair[0] != b"x-should-retry"), (b"x-should-retry", b"false")]
 
 
 def is_json(content_type: bytes) -> bool:

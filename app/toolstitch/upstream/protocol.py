@@ -79,6 +79,13 @@ class Protocol(ResponseHandler):
             self._body = body  # type: ignore[assignment]
         super().feed_data(reply, size)
 
+    def set_exception(self, exc: Any, *cause: Any) -> None:
+        """aiohttp tells a body's reader nothing of broken chunk framing, and it would wait for ever."""
+        super().set_exception(exc, *cause)
+        if self._body and not self._body.is_eof() and self._body.exception() is None:
+            self._body.take_pieces()
+            self._body.set_exception(exc)
+
     def pause_reading(self) -> None:
         if self.transport and not self._reading_paused:
             self._reading_paused = True

@@ -28,6 +28,8 @@ class UpstreamReply:
         self._limits = limits
         # Gets each piece of the decoded body.
         self.tap: Callable[[bytes], None] | None = None
+        # Is told how much of an error's body is held, and may refuse.
+        self.hold: Callable[[int], None] = lambda _: None
         self._masked: Secrets | None = None
 
     def mask_errors(self, secrets: Secrets) -> None:
@@ -74,6 +76,7 @@ class UpstreamReply:
             whole += data
             if len(whole) > limit:
                 raise over_limit("The reply's size", "max_event_bytes", limit)
+            self.hold(len(whole))
         content_type = first(self.headers, b"content-type") or b"text/plain"
         body = bytes(whole)
         if secrets:

@@ -3,8 +3,9 @@
 import asyncio
 import ipaddress
 import ssl
+import time
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -26,11 +27,15 @@ _READ_AHEAD = 1 << 16
 _MOST_AT_ONCE = 1 << 16
 # vLLM and llama-server close an idle connection after 5 s.
 _IDLE_SECONDS = 4
+# A close that crossed our request shows within one round trip. After that, the upstream may have worked on it.
+_CROSSING_SECONDS = 0.5
 _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 # The connection of this task's latest request, if it had served another before.
 _reused: ContextVar[Protocol | None] = ContextVar("reused", default=None)
+# Is told when this task's request is about to go a second time.
+on_resend: ContextVar[Callable[[], None]] = ContextVar("on_resend", default=lambda: None)
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -114,12 +119,14 @@ class _Resending(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         can_be_resent = isinstance(request.stream, httpx.ByteStream)
         if can_be_resent:
+            sent_at = time.monotonic()
             try:
                 return await self._pooled.handle_async_request(request)
             except httpx.ReadError:
                 reused = _reused.get()
-                if reused is None or reused.has_answered:
+                if reused is None or reused.has_answered or time.monotonic() - sent_at > _CROSSING_SECONDS:
                     raise
+            on_resend.get()()
         return await self._fresh.handle_async_request(request)
 
     async def aclose(self) -> None:

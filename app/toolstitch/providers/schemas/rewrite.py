@@ -8,6 +8,7 @@ from toolstitch.providers.schemas import keywords, root
 from toolstitch.providers.schemas.references import has_inner_references, inlined
 from toolstitch.providers.schemas.tree import Rule, everywhere, map_children
 
+# With the cache's 256 entries, and their results, that is 8 MiB at most.
 _LARGEST_CACHED = 16 << 10
 # In the order in which they apply.
 _EVERYWHERE: dict[str, Rule] = {
@@ -25,7 +26,7 @@ def with_accepted_schema(function: Json, key: str, quirks: Quirks) -> Json:
     schema = as_dict(function.get(key))
     text = dumps(schema)
     rewrite = _rewritten if len(text) <= _LARGEST_CACHED else _rewritten.__wrapped__
-    rewritten = rewrite(text, tuple(quirks.schema_rules), tuple(quirks.drop_schema_keywords))
+    rewritten = rewrite(bytes(memoryview(text)), tuple(quirks.schema_rules), tuple(quirks.drop_schema_keywords))
     if rewritten is None:
         return function
     if "no_root_union" in quirks.schema_rules and root.is_compound(schema):
@@ -34,7 +35,7 @@ def with_accepted_schema(function: Json, key: str, quirks: Quirks) -> Json:
     return {**function, key: loads(rewritten)}
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=256)
 def _rewritten(text: bytes, names: tuple[str, ...], dropped: tuple[str, ...]) -> bytes | None:
     """None if the schema needs nothing. An agent sends the same ones with every request."""
     original: Json = loads(text)
@@ -47,7 +48,8 @@ def _rewritten(text: bytes, names: tuple[str, ...], dropped: tuple[str, ...]) ->
         schema = _by_the_rules(everywhere(schema, [keywords.safe_to_widen]), names, dropped)
     if "object_root" in names:
         schema = root.as_an_object(schema)
-    return None if schema == original else dumps(schema)
+    # A serialiser's output may keep a far larger buffer alive; the copy is exact.
+    return None if schema == original else bytes(memoryview(dumps(schema)))
 
 
 def _by_the_rules(schema: Json, names: tuple[str, ...], dropped: tuple[str, ...]) -> Json:

@@ -8,6 +8,7 @@ from toolstitch.base.errors import over_limit
 from toolstitch.base.jsonio import as_dict, as_str, dumps, loads
 from toolstitch.exchange.stores import store_is_optional
 from toolstitch.exchange.upstream_table import Target, UpstreamTable
+from toolstitch.server.in_flight import Claim
 from toolstitch.server.relay import Relay
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.upstream.headers import Headers, first, is_json
@@ -15,6 +16,7 @@ from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
 
 _FORMS_WITH_A_MODEL = ("audio", "images", "videos")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _LONGEST_FIELD = 1024
 _find_model_field = re.compile(rb'name="?model"?\r\n(?:[^\r\n]+\r\n)*\r\n([^\r\n]{1,256})\r\n').search
 
@@ -35,7 +37,7 @@ async def pass_through(relay: Relay, routes: UpstreamTable, target: Target, stor
         model, body = _model_in_json(head), b""
     elif needs_model and target.segments and target.segments[0] in _FORMS_WITH_A_MODEL:
         body = client.body_chunks()
-        model, head = await _peek_at_form(body, relay.limits.max_request_bytes)
+        model, head = await _peek_at_form(body, client.claim, relay.limits.max_request_bytes)
     client.record.model = model
     owner = None
     if must_route and not model and len(target.segments) > 1 and target.segments[0] == "responses":
@@ -49,7 +51,13 @@ async def pass_through(relay: Relay, routes: UpstreamTable, target: Target, stor
         head, headers = renamed, _longer_by(headers, len(renamed) - len(head))
     elif alias:
         path = f"models/{quote(alias, '/:@')}"
-    body = head + body if isinstance(body, bytes) else _joined(head, body)
+    if client.method in _SAFE_METHODS and isinstance(body, bytes):
+        body = head + body
+    else:
+        # An upload takes a new connection and is never resent: it may start a job, or be billed.
+        if isinstance(body, bytes) and not first(headers, b"content-length"):
+            headers = [*headers, (b"content-length", b"%d" % len(head))]
+        body = _joined(head, None if isinstance(body, bytes) else body)
     if upstream.hidden:
         # A compressed reply could not be searched for the stored key.
         headers = [pair for pair in headers if pair[0] != b"accept-encoding"] + [(b"accept-encoding", b"identity")]
@@ -76,10 +84,11 @@ def _model_in_json(body: bytes) -> str:
         return ""
 
 
-async def _peek_at_form(chunks: AsyncIterator[bytes], limit: int) -> tuple[str, bytes]:
+async def _peek_at_form(chunks: AsyncIterator[bytes], claim: Claim, limit: int) -> tuple[str, bytes]:
     """Read a form as far as its model. That may come after the file."""
     head, found = bytearray(), None
     async for chunk in chunks:
+        claim.hold_request(3 * (len(head) + len(chunk)))
         head += chunk
         if found := _find_model_field(head, max(0, len(head) - len(chunk) - _LONGEST_FIELD)):
             break
@@ -88,11 +97,12 @@ async def _peek_at_form(chunks: AsyncIterator[bytes], limit: int) -> tuple[str, 
     return found.group(1).decode(errors="replace") if found else "", bytes(head)
 
 
-async def _joined(head: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _joined(head: bytes, rest: AsyncIterator[bytes] | None) -> AsyncIterator[bytes]:
     if head:
         yield head
-    async for chunk in rest:
-        yield chunk
+    if rest:
+        async for chunk in rest:
+            yield chunk
 
 
 def _json_with_model(body: bytes, model: str) -> bytes:

@@ -3,7 +3,12 @@
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import as_str
 from toolstitch.exchange.asked import Asked
-from toolstitch.exchange.client_habits import misses_overflow_in_a_status, release_asked_for, repeats_after_an_error
+from toolstitch.exchange.client_habits import (
+    misses_overflow_in_a_status,
+    outlasts_an_outage,
+    release_asked_for,
+    repeats_after_an_error,
+)
 from toolstitch.exchange.exchange import Exchange, Refusal
 from toolstitch.exchange.upstream_table import Target, UpstreamTable
 from toolstitch.model.api import Api
@@ -28,6 +33,7 @@ async def read_request(api: Api, relay: Relay, upstreams: UpstreamTable, target:
     asked = Asked(api, request, body, provider, client.identity, is_found_by_model)
     asked.release = release_asked_for(client.header(RELEASE))
     asked.repeats_after_an_error = repeats_after_an_error(client.header(b"user-agent"), api.name)
+    asked.outlasts_an_outage = outlasts_an_outage(client.header(b"user-agent"))
     asked.misses_overflow_in_a_status = misses_overflow_in_a_status(client.header(b"user-agent"))
     return asked
 
@@ -42,7 +48,7 @@ async def deliver(relay: Relay, link: TurnLink, instead: Refusal | UpstreamReply
         await link.end_turn()
     elif isinstance(instead, Refusal):
         relay.client.record.error = "upstream_error"
-        await relay.client.respond(instead.status, instead.body, instead.headers)
+        await relay.client.respond(instead.status, instead.body, link.failure_headers(instead.headers))
     else:
         assert relay.provider
         await relay_unrepaired(relay, relay.provider, instead)
