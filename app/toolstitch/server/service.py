@@ -42,7 +42,7 @@ class Service:
         self.metrics = Metrics()
         self._transport_for = transport_for
         self._setup = Setup(config, transport_for, self.metrics.count_dropped_capture)
-        self.store = open_store(config)
+        self.store = open_store(config, self.metrics.count_store_failure)
         self.in_flight = InFlight(config)
         self.relays: set[Relay] = set()
         self.drain = Drain(self.relays, config.server.drain_seconds)

@@ -20,7 +20,10 @@ class Setup:
         self, config: model.Config, transport_for: TransportFactory, count_dropped_capture: Callable[[str], None]
     ) -> None:
         limits = self.limits = config.limits
-        upstreams = {name: Provider(name, each, limits, transport_for(each)) for name, each in config.upstreams.items()}
+        upstreams = {
+            name: Provider(name, each, limits, transport_for(each), config.server.accepted_keys)
+            for name, each in config.upstreams.items()
+        }
         self.routes = UpstreamTable(upstreams)
         self.guards = Guards(config)
         self.recorder: Recorder | None = None

@@ -71,7 +71,7 @@ class TurnLink:
         return reply
 
     def _hold(self, body: bytes) -> None:
-        """A changed request is a second copy. What it has beyond the client's came from the store, and is parsed too."""
+        """A changed request is a second copy. What it has beyond the client's was recalled, and is parsed too."""
         own = self._client.body
         size = 0 if body is own else len(body) + max(0, len(body) - len(own))
         self._client.claim.hold_upstream_request(int(size * TEXT_FACTOR))
