@@ -68,8 +68,8 @@ def test_it_is_not_asked_after_the_commit_point(upstream, spare, start):
     assert (got.error["code"], spare.bodies) == ("tool_call_truncated", [])
 
 
-def test_it_has_tries_of_its_own_and_hears_only_of_its_own_mistakes(upstream, spare, start):
-    in_turn(upstream, calling("c1", BROKEN))
+def test_it_gets_the_tries_that_are_left_and_hears_only_of_its_own_mistakes(upstream, spare, start):
+    in_turn(upstream, calling("c1", BROKEN), refusing(503))
     in_turn(spare, calling("s1", OFF_SCHEMA), calling("s2", GOOD))
     assert call_ids("chat", ask(start())) == ["s2"]
     assert [each.get("tool_call_id") for each in json.loads(spare.bodies[1])["messages"]] == [None, None, "s1"]

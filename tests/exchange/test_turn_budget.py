@@ -144,3 +144,10 @@ def test_each_further_attempt_has_an_idempotency_key_of_its_own(upstream, start_
 def test_a_plain_answer_has_no_total_limit(upstream, start_proxy):
     in_turn(upstream, lambda up: (time.sleep(0.3), up.stream(chat_stream(chunk({"content": "Hi"})))))
     assert ask(start_proxy(timeouts={"turn": 0.05}), stream=False).json()["choices"][0]["message"]["content"] == "Hi"
+
+
+def test_a_fallbacks_whole_call_is_delivered_when_no_try_is_left(upstream, spare, with_spare):
+    in_turn(upstream, calling("c1", BROKEN))
+    in_turn(spare, calling("spare", OFF_SCHEMA))
+    assert call_ids("chat", ask(with_spare(**PATIENT))) == ["spare"]
+    assert (len(upstream.bodies), len(spare.bodies)) == (3, 1)
