@@ -16,7 +16,8 @@ from matrix.proxy import serving
 from matrix.roster import CLIENTS
 from matrix.upstream import scripted_upstream
 
-_AGENTS_AT_ONCE = 2
+# One more than CI has cores, since a client spends part of its time waiting.
+_AGENTS_AT_ONCE = 3
 
 
 def main() -> int:

@@ -9,9 +9,11 @@ from matrix.mistakes import Mistake
 from matrix.roster import Client
 from matrix.script import Api, Tool
 
-Part = Literal["sound", "mistakes", "stream faults", "habits", "loops"]
+Part = Literal["sound", "mistakes", "stream faults", "habits", "loops", "disobedience", "signatures"]
 # Past "proxy", each has one setting: the header `x-toolstitch-release: hold`, or the quirk `release: live`.
 Route = Literal["direct", "proxy", "hold", "live"]
+# What the model does once it is told of a mistake.
+Manner = Literal["obeys", "apologises", "repeats one call"]
 # Who has told the model of its mistake, in one request.
 Teller = Literal["nobody", "proxy", "client"]
 
@@ -24,6 +26,8 @@ class Trace:
     rejections: list[str] = field(default_factory=list)
     user_agent: str = ""
     first_user_texts: int = 0
+    # How many signatures the last request brought back.
+    signatures: int = 0
 
     has_reported: bool = False
     ran: list[str] = field(default_factory=list)
@@ -45,6 +49,7 @@ class Cell:
     # The model repeats its mistake until it is told.
     is_stubborn: bool = False
     is_slow: bool = False
+    manner: Manner = "obeys"
     model: str = "scripted"
     demand: Demand | None = None
     must_send: str = ""
@@ -58,6 +63,8 @@ class Cell:
         """Its name in the proxy's configuration, and in the scripted upstream's paths."""
         if self.demand:
             return self.demand.profile
+        if self.part == "signatures":
+            return f"{self.upstream_api}-signing"
         return f"{self.upstream_api}-live" if self.route == "live" else self.upstream_api
 
     @property
@@ -74,6 +81,8 @@ class Cell:
             "until told" if self.is_stubborn else "once",
             "slow" if self.is_slow else "quick",
             self.tool.name,
+            *([self.model] if self.part == "signatures" else []),
+            *([self.manner] if self.manner != "obeys" else []),
         ]
         return f"{self.part}: {', '.join(words)}"
 

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import certifi
+
 from matrix import agents
 from matrix.cells import Cell
 from matrix.install import HERE, NODE, NODE_MODULES, TOOLS
 from matrix.processes import bare_environment, finish
+from matrix.script import Json
 
 _SECONDS = 900
 _NO_CALLS_OUT = {
@@ -50,9 +53,7 @@ def runs(cells: list[Cell], stage: Stage) -> Iterator[Callable[[], None]]:
     if not cells[0].client.driver:
         yield from (partial(_run_program, cell, stage) for cell in cells)
         return
-    for holds in (False, True):
-        if batch := [cell for cell in cells if (cell.route == "hold") is holds]:
-            yield partial(_run_library, batch, stage, _HOLD if holds else {})
+    yield partial(_run_library, cells, stage)
 
 
 def _run_program(cell: Cell, stage: Stage) -> None:
@@ -61,32 +62,50 @@ def _run_program(cell: Cell, stage: Stage) -> None:
     shutil.rmtree(home, ignore_errors=True)
 
 
-def _run_library(cells: list[Cell], stage: Stage, settings: dict[str, str]) -> None:
+def _run_library(cells: list[Cell], stage: Stage) -> None:
     """One process takes all the jobs, since importing a library costs more than they do."""
     client, folder = cells[0].client, stage.scratch / cells[0].key
     folder.mkdir()
-    jobs = [
-        {
-            "key": cell.key,
-            "base_url": stage.base_url(cell),
-            "api": cell.api,
-            "model": cell.model,
-            "stored": cell.must_send == "previous_response_id",
-        }
-        for cell in cells
+    plain, held = ([cell for cell in cells if (cell.route == "hold") is holds] for holds in (False, True))
+    # A batch's variables stay set, so the one with the header is last.
+    batches = [
+        {"variables": variables, "jobs": [_job(cell, stage) for cell in batch]}
+        for batch, variables in ((plain, {}), (held, _HOLD))
+        if batch
     ]
-    (folder / "jobs.json").write_text(json.dumps(jobs))
+    (folder / "jobs.json").write_text(json.dumps(batches))
     if client.environment == "node":
         # Node looks for packages beside the script.
         (folder / "node_modules").symlink_to(NODE_MODULES)
         command = [str(NODE), str(shutil.copy(HERE / "clients/node.mjs", folder)), client.driver]
     else:
         command = [str(TOOLS / client.environment / "bin/python"), "-m", f"matrix.clients.{client.driver}"]
-    environment = {**stage.environment(folder), **settings, "PYTHONPATH": str(HERE.parent)}
+    environment = {
+        **stage.environment(folder),
+        "SSL_CERT_FILE": _one_certificate(folder),
+        "PYTHONPATH": str(HERE.parent),
+    }
     log = folder / "log"
     code = finish(command, folder, environment, log, _SECONDS)
     if code != 0:
         print(f"{client.name} {'hung' if code is None else f'exited with {code}'}:\n{log.read_text()[-2000:]}")
         return
-    for cell, outcome in zip(cells, json.loads((folder / "outcomes.json").read_text()), strict=True):
+    for cell, outcome in zip([*plain, *held], json.loads((folder / "outcomes.json").read_text()), strict=True):
         vars(cell.trace).update(outcome, has_reported=True)
+
+
+def _one_certificate(folder: Path) -> str:
+    """Nothing here uses TLS, yet each SDK client reads every trusted root, which takes longer than its job."""
+    path = folder / "root.pem"
+    path.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----\n")[:2]))
+    return str(path)
+
+
+def _job(cell: Cell, stage: Stage) -> Json:
+    return {
+        "key": cell.key,
+        "base_url": stage.base_url(cell),
+        "api": cell.api,
+        "model": cell.model,
+        "stored": cell.must_send == "previous_response_id",
+    }

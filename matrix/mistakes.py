@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from matrix.script import REASONING, Api, Call, Turn
 from matrix.wires import WIRES
 
+_SPARE_CITY = "Lima"
+
 
 def _sound(*calls: Call) -> Turn:
     return Turn(calls=calls)
@@ -48,6 +50,35 @@ def _good_then_broken(*calls: Call) -> Turn:
     return _sound(*calls[:-1], calls[-1].cut())
 
 
+def _off_schema(call: Call, *_: Call) -> Turn:
+    return _sound(replace(call, arguments=json.dumps({"place": call.city})))
+
+
+def _unknown_tool(call: Call, *_: Call) -> Turn:
+    return _sound(replace(call, name="notify_user"))
+
+
+def _good_then(fault: Callable[[Call], Turn]) -> Callable[..., Turn]:
+    """The fault strikes the last call, and those before it are sound."""
+
+    def turn(*calls: Call) -> Turn:
+        faulty = fault(calls[-1])
+        return replace(faulty, calls=(*calls[:-1], *faulty.calls))
+
+    return turn
+
+
+def _spare(fault: Callable[[Call], Turn]) -> Callable[..., Turn]:
+    """The fault strikes a further call, which the job does not need."""
+
+    def turn(*calls: Call) -> Turn:
+        last = calls[-1]
+        spare = Call(f"{last.id}s", last.name, last.arguments.replace(last.city, _SPARE_CITY), _SPARE_CITY)
+        return _good_then(fault)(*calls, spare)
+
+    return turn
+
+
 NONE = Mistake("none", "Two sound calls")
 STREAM_FAULT = Mistake("stream fault", "Two sound calls, in the API's first [stream fault](#stream-faults)")
 INVALID_JSON = Mistake("invalid JSON", 'A value is an expression: `"Pa" + "ris"`', _invalid_json)
@@ -56,16 +87,41 @@ EMPTY = Mistake("empty", "No text and no call", lambda *_: Turn(text=""))
 GOOD_THEN_BROKEN = Mistake(
     "good, then broken", "A sound call, then one that stops inside a string; a normal finish", _good_then_broken
 )
+ONLY_REASONING = Mistake(
+    "only reasoning", "Reasoning, and nothing after it", lambda *_: Turn(text="", reasoning=REASONING)
+)
+OFF_SCHEMA = Mistake("off schema", "The arguments lack a required key", _off_schema)
 _OF_THE_MODEL = (
     INVALID_JSON,
     Mistake("no last brace", "The arguments lack only their last brace; a normal finish", _no_brace),
     Mistake("token limit", "The limit strikes inside a string", _token_limit),
     DEAD_CONNECTION,
     EMPTY,
-    Mistake("only reasoning", "Reasoning, and nothing after it", lambda *_: Turn(text="", reasoning=REASONING)),
+    ONLY_REASONING,
     Mistake("leaked call", "The call is written as text, in `<tool_call>` tags", _leaked),
     GOOD_THEN_BROKEN,
 )
+
+SPARE_OFF_SCHEMA = Mistake(
+    "spare, off schema", "Both calls, then a third that lacks a required key", _spare(_off_schema)
+)
+GOOD_THEN_OFF_SCHEMA = Mistake(
+    "good, then off schema", "A sound call, then one that lacks a required key", _good_then(_off_schema)
+)
+# With these, the sound calls are all that the job needs, so an apology can end it well.
+WITH_A_SPARE_CALL = (
+    SPARE_OFF_SCHEMA,
+    Mistake("spare, unknown", "Both calls, then a third to a tool that was not offered", _spare(_unknown_tool)),
+    Mistake("spare, invalid", "Both calls, then a third with invalid JSON", _spare(_invalid_json)),
+    Mistake("spare, cut", "Both calls, then a third that the token limit cuts", _spare(_token_limit)),
+)
+BEFORE_AN_APOLOGY = (*WITH_A_SPARE_CALL, *_OF_THE_MODEL)
+BEFORE_ONE_REPEAT = (
+    GOOD_THEN_OFF_SCHEMA,
+    Mistake("good, then unknown", "A sound call, then one to a tool that was not offered", _good_then(_unknown_tool)),
+    GOOD_THEN_BROKEN,
+)
+WHILE_SIGNING = (NONE, OFF_SCHEMA, ONLY_REASONING)
 
 
 def stream_faults(api: Api) -> list[Mistake]:

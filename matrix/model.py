@@ -3,10 +3,11 @@
 import json
 import re
 
+from matrix import signatures
 from matrix.cells import Cell, Teller
 from matrix.demands import check_pairs
 from matrix.mistakes import NONE
-from matrix.script import ANSWER, CITIES, History, Json, RejectedError, Turn
+from matrix.script import ANSWER, APOLOGY, CITIES, History, Json, RejectedError, Turn
 from matrix.wires import WIRES
 
 # The programs have no limit of their own on a loop that gets nowhere.
@@ -25,13 +26,16 @@ def reply(cell: Cell, request: Json) -> tuple[list[Json | str], Turn, bool]:
     teller = _teller(cell, request, history)
     trace.tellers.append(teller)
 
-    calls = [cell.tool.call(city, cell.folder) for city in CITIES if city not in _done(cell, history)]
+    is_told = _is_told(cell, history)
+    calls = [cell.tool.call(city, cell.folder) for city in _next_cities(cell, history, is_told)]
     if not calls:
-        turn = Turn(text=ANSWER)
+        turn = Turn(text=APOLOGY if is_told and cell.manner == "apologises" else ANSWER)
         return list(wire.spell(turn)), turn, False
     errs = is_first or (cell.is_stubborn and teller == "nobody")
     mistake = cell.mistake if errs else NONE
     turn = mistake.turn(*calls)
+    if cell.part == "signatures":
+        turn = signatures.signed(turn, cell.upstream_api, request)
     spell = wire.faults[mistake.stream_fault].spell if mistake.stream_fault else wire.spell
     return list((cell.demand.spell if cell.demand else spell)(turn)), turn, errs
 
@@ -45,9 +49,25 @@ def _check(cell: Cell, request: Json, history: History) -> None:
         raise RejectedError("The job is getting nowhere.")
     if cell.demand:
         cell.demand.check(request)
+    if cell.part == "signatures":
+        cell.trace.signatures = signatures.check(cell.upstream_api, request)
     # A client on its own is not blamed for sending back the ids and arguments that it was given.
     if cell.route != "direct":
         check_pairs(history)
+
+
+def _next_cities(cell: Cell, history: History, is_told: bool) -> list[str]:
+    done = _done(cell, history)
+    left = [city for city in CITIES if city not in done]
+    if cell.manner == "obeys":
+        # With one call in each turn, a saved turn is followed by another that is signed.
+        return left[:1] if cell.part == "signatures" else left
+    # It does not look back: once the last step has worked, it takes the job for done.
+    if CITIES[-1] in done:
+        return []
+    if not is_told:
+        return left
+    return [] if cell.manner == "apologises" else left[-1:]
 
 
 def _done(cell: Cell, history: History) -> set[str]:
@@ -66,8 +86,12 @@ def _done(cell: Cell, history: History) -> set[str]:
 
 
 def _teller(cell: Cell, request: Json, history: History) -> Teller:
-    """Any failed result tells the model, and so does any further word from the user."""
     if _in_the_proxys_feedback(json.dumps(request)):
         return "proxy"
+    return "client" if _is_told(cell, history) else "nobody"
+
+
+def _is_told(cell: Cell, history: History) -> bool:
+    """Any failed result tells the model, and so does any further word from the user, whoever wrote it."""
     has_failure = any(not re.search(cell.tool.success, text) for _, text in history.results)
-    return "client" if has_failure or history.user_texts > cell.trace.first_user_texts else "nobody"
+    return has_failure or history.user_texts > cell.trace.first_user_texts

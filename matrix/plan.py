@@ -7,16 +7,22 @@ from itertools import product
 from matrix.cells import Cell, Part, Route
 from matrix.demands import DEEPSEEK, GEMINI
 from matrix.mistakes import (
+    BEFORE_AN_APOLOGY,
+    BEFORE_ONE_REPEAT,
     DEAD_CONNECTION,
     GOOD_THEN_BROKEN,
     INVALID_JSON,
     NONE,
+    OFF_SCHEMA,
+    SPARE_OFF_SCHEMA,
+    WHILE_SIGNING,
     Mistake,
     mistakes,
     stream_faults,
 )
 from matrix.roster import PATCH, Client
 from matrix.script import Api
+from matrix.signatures import CLAUDE
 
 
 def all_cells(client: Client) -> list[Cell]:
@@ -24,6 +30,7 @@ def all_cells(client: Client) -> list[Cell]:
     for api in client.apis:
         for upstream_api in dict.fromkeys((api, "chat")):
             cells += _pairing(client, api, upstream_api)
+        cells += [*_disobedience(client, api), *_signatures(client, api)]
     return cells
 
 
@@ -34,6 +41,8 @@ def is_in_the_subset(cell: Cell) -> bool:
     is_native = cell.api == cell.upstream_api
     if cell.part == "habits":
         return cell.mistake is INVALID_JSON
+    if cell.part in ("disobedience", "signatures"):
+        return _is_worth_its_time(cell)
     if cell.route == "direct":
         return cell.part == "sound" and not cell.is_slow and bool(cell.client.driver)
     if cell.mistake is DEAD_CONNECTION and cell.needs_the_header:
@@ -44,6 +53,22 @@ def is_in_the_subset(cell: Cell) -> bool:
     # A program takes seconds to start, so it gets the one job that asks most of it.
     is_hardest = cell.mistake is GOOD_THEN_BROKEN and cell.is_stubborn and cell.is_slow and is_native
     return is_hardest and cell.route == ("hold" if cell.needs_the_header else "proxy")
+
+
+def _is_worth_its_time(cell: Cell) -> bool:
+    """Node's libraries are the cheapest to run, so they get every job. Both routes of a job are in, or neither."""
+    client = cell.client
+    if cell.mistake is DEAD_CONNECTION:
+        # Only a program repeats such a request directly, and Codex starts soonest.
+        return client.name == "codex"
+    if client.driver and client.environment == "node":
+        return True
+    if client.name in ("opencode", "qwen-code"):
+        return False
+    if cell.part == "signatures":
+        is_its_own_provider = cell.api == cell.upstream_api and (cell.model == CLAUDE) == (cell.api == "messages")
+        return is_its_own_provider and cell.mistake is OFF_SCHEMA
+    return cell.mistake is SPARE_OFF_SCHEMA
 
 
 def _pairing(client: Client, api: Api, upstream_api: Api) -> Iterator[Cell]:
@@ -63,6 +88,20 @@ def _pairing(client: Client, api: Api, upstream_api: Api) -> Iterator[Cell]:
     if api == upstream_api:
         for mistake in (INVALID_JSON, DEAD_CONNECTION):
             yield Cell("habits", client, api, api, mistake, "live", client.tool, is_stubborn=True, is_slow=True)
+
+
+def _disobedience(client: Client, api: Api) -> Iterator[Cell]:
+    for manner, its_mistakes in (("apologises", BEFORE_AN_APOLOGY), ("repeats one call", BEFORE_ONE_REPEAT)):
+        for mistake, route in product(its_mistakes, ("direct", "proxy")):
+            yield Cell("disobedience", client, api, api, mistake, route, client.tool, manner=manner)
+
+
+def _signatures(client: Client, api: Api) -> Iterator[Cell]:
+    # The last is Claude behind a gateway that speaks the client's API.
+    providers = dict.fromkeys([("chat", "scripted"), ("responses", "scripted"), ("messages", CLAUDE), (api, CLAUDE)])
+    for (upstream_api, model), mistake in product(providers, WHILE_SIGNING):
+        for route in ("direct", "proxy") if api == upstream_api else ("proxy",):
+            yield Cell("signatures", client, api, upstream_api, mistake, route, client.tool, model=model)
 
 
 def _loops(client: Client) -> Iterator[Cell]:

@@ -34,6 +34,8 @@ def _settings(cell: Cell, upstream_url: str) -> Json:
         settings["profile"] = cell.demand.profile
     if cell.route == "live":
         settings["quirks"] = {"release": "live"}
+    if cell.part == "signatures":
+        settings["quirks"] = {"api": cell.upstream_api}
     return settings
 
 

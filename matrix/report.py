@@ -7,6 +7,7 @@ from matrix.cells import Cell
 from matrix.install import HERE, versions
 from matrix.mistakes import mistakes, stream_faults
 from matrix.script import Api
+from matrix.signatures import CLAUDE
 from matrix.verdict import Ending, Job, ending, jobs_of
 from matrix.wires import WIRES
 
@@ -17,6 +18,7 @@ _COLUMNS: dict[str, Callable[[Job], Cell | None]] = {
     "Through the proxy": lambda job: job.routes["proxy"],
     "With the header where needed": lambda job: job.as_set_up,
 }
+_OUTCOMES = ("Finished directly", "Through the proxy", "Only directly", "A call ran twice, or wrongly")
 
 
 def write(cells: list[Cell]) -> None:
@@ -35,6 +37,8 @@ def _blocks(cells: list[Cell]) -> Iterator[str]:
     yield from _pairings(jobs("mistakes"))
     yield from ("## Stream faults", "Each is quick, and repeated until told.")
     yield from _pairings(jobs("stream faults"), with_legend=True)
+    yield from _disobedience(jobs("disobedience"))
+    yield from _signatures(jobs("signatures"))
     yield from ("## After an error", _habits([cell for cell in cells if cell.part == "habits"]))
 
 
@@ -109,6 +113,37 @@ def _mark_through_the_proxy(job: Job) -> str:
     if job.ending("proxy") is Ending.UNFINISHED and job.ending("hold") is Ending.DONE:
         return "H"
     return ending(job.routes["proxy"]).value
+
+
+def _disobedience(jobs: list[Job]) -> Iterator[str]:
+    yield "## A model that does not obey"
+    yield "Each mistake is quick, and made once. [Method](#method) says what the model does then."
+    header = ["Told, the model", "Mistake", "Its turn", *_OUTCOMES]
+    yield _summary(header, jobs, lambda cell: (cell.manner, cell.mistake.name, cell.mistake.description))
+
+
+def _signatures(jobs: list[Job]) -> Iterator[str]:
+    def row(cell: Cell) -> tuple[str, ...]:
+        provider = WIRES[cell.upstream_api].title + (", as Claude" if cell.model == CLAUDE else "")
+        return provider, cell.mistake.name
+
+    yield "## A provider that checks signatures"
+    yield "The first turn has the mistake, and two more follow. Clients of every API reach each provider."
+    yield _summary(["Provider", "Mistake", *_OUTCOMES], jobs, row)
+
+
+def _summary(header: list[str], jobs: list[Job], row: Callable[[Cell], tuple[str, ...]]) -> str:
+    rows: dict[tuple[str, ...], list[Job]] = {}
+    for job in jobs:
+        rows.setdefault(row(job.cell), []).append(job)
+    total = ["**All**", *[""] * (len(header) - len(_OUTCOMES) - 1), *_outcomes(jobs)]
+    return _table(header, [*([*names, *_outcomes(own)] for names, own in rows.items()), total])
+
+
+def _outcomes(jobs: list[Job]) -> list[str]:
+    direct, proxied, _ = _counts(jobs, _finished)
+    harm = _counts(jobs, _harmful)[:2]
+    return [direct, proxied, str(_lost(jobs, _COLUMNS["Through the proxy"])), " → ".join(harm)]
 
 
 def _habits(cells: list[Cell]) -> str:

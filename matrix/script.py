@@ -12,6 +12,7 @@ Api = Literal["chat", "responses", "messages"]
 CITIES = ("Paris", "Tokyo")
 PREAMBLE = "Let me check."
 ANSWER = "It is sunny everywhere."
+APOLOGY = f"Sorry about that. {ANSWER}"
 REASONING = ("Two cities, ", "so two calls.")
 
 
@@ -54,6 +55,7 @@ class Turn:
     text: str = PREAMBLE
     calls: tuple[Call, ...] = ()
     reasoning: tuple[str, ...] = ()
+    signature: str = ""
     ending: Literal["normal", "token limit", "dead connection"] = "normal"
     id: str = field(default_factory=lambda: uuid4().hex[:12])
 

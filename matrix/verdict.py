@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from matrix.cells import Cell, Route
+from matrix.mistakes import NONE
 from matrix.script import ANSWER, CITIES
 
 
@@ -60,8 +61,25 @@ def jobs_of(cells: list[Cell]) -> list[Job]:
 def problems(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
     for job in jobs_of(cells):
         for cell in job.routes.values():
-            if problem := _problem(cell, must_finish=cell is job.as_set_up):
+            # A model that does not obey may leave the job undone, so there the direct run is the measure.
+            must_finish = cell is job.as_set_up and cell.part != "disobedience"
+            if problem := _problem(cell, must_finish) or _loss(cell, job.routes.get("direct")):
                 yield cell, problem
+
+
+def _loss(cell: Cell, direct: Cell | None) -> str:
+    """What the client had directly, and lacks through the proxy."""
+    if direct is None or cell.route != "proxy":
+        return ""
+    if cell.part == "signatures" and cell.mistake is NONE and cell.trace.signatures < direct.trace.signatures:
+        return "a sound turn lost its signature"
+    if cell.part != "disobedience":
+        return ""
+    if ending(direct) is Ending.DONE and ending(cell) is not Ending.DONE:
+        return "the job was finished directly, but not through the proxy"
+    if not ending(direct).is_harmful and set(direct.trace.ran) - set(cell.trace.ran):
+        return "a call ran directly, but not through the proxy"
+    return ""
 
 
 def _problem(cell: Cell, must_finish: bool) -> str:
@@ -75,7 +93,8 @@ def _problem(cell: Cell, must_finish: bool) -> str:
         return "" if trace.rejections == [cell.demand.complaint] else "the provider's rule did not stop it"
     if cell.route in ("proxy", "hold") and ending(cell).is_harmful:
         return "a call ran twice, or wrongly"
-    if (must_finish or cell.part == "sound") and ending(cell) is not Ending.DONE:
+    is_a_control = cell.part in ("sound", "signatures") and cell.mistake is NONE
+    if (must_finish or is_a_control) and ending(cell) is not Ending.DONE:
         return "the job was not finished"
     if cell.part == "sound" and len(trace.tellers) != 2:
         return "two sound turns did not make two requests"

@@ -1,6 +1,7 @@
 """What the Python drivers share: the tool, and the way from jobs.json to outcomes.json."""
 
 import json
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -56,12 +57,16 @@ def run_jobs(converse: Callable[[Job], str], register: Callable[[Job], None] = l
             ending = {"error": f"{type(error).__name__}: {error}"}
         return {"ran": job.ran, "sent": job.sent, **ending}
 
-    first, *rest = (Job(**fields) for fields in json.loads(Path("jobs.json").read_text()))
-    # Before any thread, since a library's registry may not grow while another job searches it.
-    for job in (first, *rest):
-        register(job)
-    # Alone, since a library's lazy imports are not safe between threads.
-    outcomes = [outcome(first)]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        outcomes += pool.map(outcome, rest)
+    outcomes: list[dict[str, Any]] = []
+    for batch in json.loads(Path("jobs.json").read_text()):
+        os.environ.update(batch["variables"])
+        jobs = [Job(**fields) for fields in batch["jobs"]]
+        # Before any thread, since a library's registry may not grow while another job searches it.
+        for job in jobs:
+            register(job)
+        if not outcomes:
+            # Alone, since a library's lazy imports are not safe between threads.
+            outcomes.append(outcome(jobs.pop(0)))
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            outcomes += pool.map(outcome, jobs)
     Path("outcomes.json").write_text(json.dumps(outcomes))

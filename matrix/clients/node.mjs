@@ -115,7 +115,10 @@ async function work(queue) {
   }
 }
 
-const jobs = JSON.parse(readFileSync("jobs.json", "utf8"));
-const queue = jobs.values();
-await Promise.all(Array.from({ length: AT_ONCE }, () => work(queue)));
-writeFileSync("outcomes.json", JSON.stringify(jobs.map((job) => job.outcome)));
+const batches = JSON.parse(readFileSync("jobs.json", "utf8"));
+for (const { variables, jobs } of batches) {
+  Object.assign(process.env, variables);
+  const queue = jobs.values();
+  await Promise.all(Array.from({ length: AT_ONCE }, () => work(queue)));
+}
+writeFileSync("outcomes.json", JSON.stringify(batches.flatMap(({ jobs }) => jobs.map((job) => job.outcome))));

@@ -28,6 +28,7 @@ def chunks(turn: Turn, entries: Iterable[Json], finish: str = "") -> Iterator[Js
     deltas = [
         {"role": "assistant", "content": ""},
         *({"reasoning_content": part} for part in turn.reasoning),
+        *([{"reasoning_opaque": turn.signature}] if turn.signature else []),
         *([{"content": turn.text}] if turn.text else []),
         *({"tool_calls": [entry]} for entry in entries),
     ]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from matrix.script import History, Json, Turn
-from matrix.wires.wire import StreamFault, Wire, parts, with_one_id
+from matrix.wires.wire import StreamFault, Wire, parts, with_one_id, without
 
 
 def _history(request: Json) -> History:
@@ -24,7 +24,7 @@ def _blocks(turn: Turn) -> Iterator[tuple[Json, list[Json]]]:
     """Each block's start, and its deltas."""
     if turn.reasoning:
         thoughts = [{"type": "thinking_delta", "thinking": part} for part in turn.reasoning]
-        signature = {"type": "signature_delta", "signature": "c2lnbmVk"}
+        signature = {"type": "signature_delta", "signature": turn.signature or "c2lnbmVk"}
         yield {"type": "thinking", "thinking": "", "signature": ""}, [*thoughts, signature]
     if turn.text:
         yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": turn.text}]
@@ -56,12 +56,8 @@ def _has_arguments(event: Json) -> bool:
     return "partial_json" in event.get("delta", {})
 
 
-def _without(key: str, fields: Json) -> Json:
-    return {name: _without(key, v) if isinstance(v, dict) else v for name, v in fields.items() if name != key}
-
-
 def _left_open(turn: Turn) -> Iterator[Json]:
-    return (_without("input", event) for event in _sound(turn) if event["type"] != "content_block_stop")
+    return (without("input", event) for event in _sound(turn) if event["type"] != "content_block_stop")
 
 
 def _index_zero(turn: Turn) -> Iterator[Json]:
@@ -89,7 +85,7 @@ def _no_names(turn: Turn) -> Iterator[str]:
 
 
 def _no_usage(turn: Turn) -> Iterator[Json]:
-    return (_without("usage", event) for event in _sound(turn))
+    return (without("usage", event) for event in _sound(turn))
 
 
 def _named_done(turn: Turn) -> list[Json | str]:

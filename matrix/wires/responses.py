@@ -19,7 +19,9 @@ def _history(request: Json) -> History:
     return history
 
 
-def _reasoning(item_id: str, text: str) -> list[Json]:
+def _reasoning(turn: Turn) -> list[Json]:
+    item_id, text = f"rs_{turn.id}", "".join(turn.reasoning)
+    sealed = {"encrypted_content": turn.signature} if turn.signature else {}
     item = {"id": item_id, "type": "reasoning"}
     part = {"type": "summary_text", "text": text}
     place = {"item_id": item_id, "summary_index": 0}
@@ -29,7 +31,7 @@ def _reasoning(item_id: str, text: str) -> list[Json]:
         {"type": "response.reasoning_summary_text.delta", **place, "delta": text},
         {"type": "response.reasoning_summary_text.done", **place, "text": text},
         {"type": "response.reasoning_summary_part.done", **place, "part": part},
-        {"type": "response.output_item.done", "item": {**item, "summary": [part]}},
+        {"type": "response.output_item.done", "item": {**item, "summary": [part], **sealed}},
     ]
 
 
@@ -63,7 +65,7 @@ def _status(turn: Turn) -> str:
 
 
 def _items(turn: Turn) -> list[list[Json]]:
-    items = [_reasoning(f"rs_{turn.id}", "".join(turn.reasoning))] if turn.reasoning else []
+    items = [_reasoning(turn)] if turn.reasoning else []
     if turn.text:
         items.append(_message(f"msg_{turn.id}", turn.text))
     return items + [_function_call(f"fc_{turn.id}_{n}", call, _status(turn)) for n, call in enumerate(turn.calls)]

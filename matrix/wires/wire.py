@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from matrix.script import History, Json, Turn
 
@@ -35,6 +36,13 @@ def frame(event: Json | str) -> str:
 
 def with_one_id(turn: Turn) -> Turn:
     return replace(turn, calls=tuple(replace(call, id=turn.calls[0].id) for call in turn.calls))
+
+
+def without(key: str, value: Any) -> Any:
+    """The JSON value, with this key taken out at every depth."""
+    if isinstance(value, dict):
+        return {name: without(key, each) for name, each in value.items() if name != key}
+    return [without(key, each) for each in value] if isinstance(value, list) else value
 
 
 def parts(content: str | list[Json]) -> list[Json]:
