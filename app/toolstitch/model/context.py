@@ -61,6 +61,8 @@ class Context:
     def forbids(self, call: Call) -> bool:
         """Whether the client's `tool_choice` rules the call out."""
         client = self.client
+        if self.facts.is_hosted(call):
+            return False
         if not client.tools_allowed:
             return True
         allowed = {client.required_tool} if client.required_tool else client.allowed
@@ -72,6 +74,8 @@ class Context:
 
     def is_unknown(self, call: Call) -> bool:
         facts = self.facts
+        if self.client.may_defer_tools:
+            return False
         if facts.has_unlisted_tools or not facts.may_call or call.is_legacy or call.kind not in (FUNCTION, CUSTOM):
             return False
         return call.name not in facts.tools.within(call.namespace)

@@ -83,16 +83,28 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     context, error = attempt.context, attempt.error
     if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or fault.misfits.get(call):
         return False
+    later = [each for each in attempt.reader.calls[call.number + 1 :] if each.outcome is not Outcome.DROPPED]
+    if later and not later[0].name:
+        # That may be the rest of this one.
+        return False
     if error and error.code == "tool_call_ambiguous":
+        is_apart = all(each.name not in ("", call.name) for each in later)
+        if not (later and is_apart):
+            return False
+    if call.outcome is not None:
+        return call.outcome is Outcome.DONE
+    has_broken_off = not attempt.reader.finished and bool(error and error.origin is not Origin.MODEL)
+    return isinstance(call, LedgerEntry) and (bool(later) or not has_broken_off) and _is_whole(call, attempt)
+
+
+def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
+    """For a call that was never judged, since its attempt failed first."""
+    if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
         return False
-    if call.outcome is Outcome.DONE:
-        return True
-    # The attempt failed before this call was judged, so only a whole object that is no possible copy counts.
-    if call.outcome or not isinstance(call, LedgerEntry) or call.twins or call.is_disputed or not call.is_closed:
-        return False
-    was_being_written = call is attempt.reader.calls[-1] and bool(error and error.origin is not Origin.MODEL)
-    has_more = call.arguments.in_doubt or len(call.arguments.objects) != call.split_count
-    return bool(call.reading().text) and not (was_being_written or has_more)
+    if call.is_empty:
+        needs_arguments = attempt.context.facts.tools.within(call.namespace).needs_arguments(call.name)
+        return call.kind == FUNCTION and not (call.is_blank or needs_arguments or call.reading().problem)
+    return call.is_closed and len(call.arguments.objects) == call.split_count and bool(call.reading().text)
 
 
 def _copy_of(call: Call) -> Call:
@@ -101,8 +113,14 @@ def _copy_of(call: Call) -> Call:
     copy.extras = call.extras
     copy.native = call.native
     copy.outcome = Outcome.DONE
-    copy.text = call.text or call.reading().text
+    copy.text = _text_of(call)
     return copy
+
+
+def _text_of(call: Call) -> str:
+    """Its arguments, if they are whole."""
+    has_only_braces = isinstance(call, LedgerEntry) and call.is_empty and not call.is_blank
+    return call.text or call.reading().text or ("{}" if has_only_braces else "")
 
 
 def _is_same_tool(one: Call, other: Call) -> bool:
@@ -111,7 +129,7 @@ def _is_same_tool(one: Call, other: Call) -> bool:
 
 def _values_of(call: Call) -> set[str]:
     """Each argument with its value, spelt in one way."""
-    text = call.text or call.reading().text
+    text = _text_of(call)
     if not text or call.kind != FUNCTION or call.outcome is Outcome.PASSED:
         return {call.received()}
     return {json.dumps(member) for member in json.loads(fingerprint(text)).items()}

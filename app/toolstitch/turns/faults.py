@@ -53,6 +53,8 @@ def fault_of(attempt: Attempt, has_text_gone_out: bool) -> Fault | None:
 def _may_be_repeated(attempt: Attempt) -> bool:
     if not attempt.context.client.may_be_repeated or attempt.reader.has_other_output:
         return False
+    if attempt.context.client.wants_no_output or any(map(attempt.context.facts.is_hosted, attempt.reader.calls)):
+        return False
     return attempt.reader.cut_by(0) != FILTERED
 
 
@@ -110,7 +112,7 @@ def _misfits(attempt: Attempt) -> dict[Call, list[str]]:
 
 def _cause_of_no_call(attempt: Attempt) -> Cause | None:
     facts = attempt.context.facts
-    if not facts.may_call or attempt.context.client.wants_no_output:
+    if not facts.may_call:
         return None
     if attempt.reader.cut_by(0):
         return Cause.TOKEN_LIMIT if attempt.holds_markup else None
