@@ -40,7 +40,7 @@ def finder_for(tool_choice="auto"):
 
 def read_pieces(pieces, tool_choice="auto"):
     finder = finder_for(tool_choice)
-    text = "".join(map(finder.feed, pieces)) + finder.finish(was_cut=False)
+    text = "".join(map(finder.feed, pieces)) + finder.finish(was_cut=False) + finder.prose()
     calls = [(call.name, json.loads(call.arguments)) for call in finder.calls]
     return Result(calls, text.strip() if calls else text, finder.has_unreadable_block)
 

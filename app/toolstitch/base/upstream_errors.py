@@ -103,7 +103,7 @@ def status_error(status: int, body: bytes) -> ToolstitchError:
 
 
 def refused_text(error: ToolstitchError) -> str:
-    """What the model wrote, where a parser's error quotes it: Groq's does in a field, and llama.cpp's in the message."""
+    """What the model wrote, where a parser's error quotes it: Groq's in a field, llama.cpp's in the message."""
     if error.upstream_fields is None:
         return ""
     if found := _match_unparsed_output(error.message):

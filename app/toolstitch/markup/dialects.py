@@ -2,6 +2,7 @@
 
 from toolstitch.markup.dialect import Dialect, Place
 from toolstitch.markup.families.addressed import addressed, addressed_elements, addressed_json
+from toolstitch.markup.families.dsml import dsml
 from toolstitch.markup.families.elements import Element, Values, elements, xml
 from toolstitch.markup.families.gemma import gemma
 from toolstitch.markup.families.json_calls import call_under_its_name, json_calls
@@ -115,7 +116,7 @@ _AN_ELEMENT_FOR_EACH_ARGUMENT = (
     _optional_tag("tool_calls", key_value()),
     _optional_tag("ifm|tool_calls", key_value("ifm|")),
     # DeepSeek V3.2 to V4.1, whose wrapper has had three names and is often misspelt
-    *(section(f"<{prefix.strip()}*>", _invoke(prefix), f"</{prefix.strip()}*>") for prefix in _DSML),
+    dsml([_invoke(prefix) for prefix in _DSML]),
     # MiniMax M2 and dots, MiniMax M3, Step 3
     section(
         tuple(f"<{name}>" for name in _INVOKE_WRAPPERS), _invoke(""), tuple(f"</{name}>" for name in _INVOKE_WRAPPERS)

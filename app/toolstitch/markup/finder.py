@@ -1,16 +1,19 @@
 """Take call blocks out of streaming text: all of a turn's blocks, or none.
 
-Prose stays live. Blocks are held, and come back as text if they are not recovered. After a broken block everything is
-held and nothing is searched, since there is no telling where that block ends.
+Prose stays live. Blocks are held, and so is the start of the prose after them, which may show that they are only
+quoted: they then come back as text, in their place. After a broken block nothing is searched, since there is no telling
+where that block ends.
 """
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.markup.candidate import Candidate, Verdict
 from toolstitch.markup.dialect import Dialect, Place, TextCall
 from toolstitch.markup.dialects import DIALECTS
+from toolstitch.markup.framing import Lead, Role, lead_of, only_describes, role_of, start_of_a_result
+from toolstitch.markup.held import HeldText
 from toolstitch.markup.position import TextPosition
 from toolstitch.markup.search import Search
 from toolstitch.model.budget import MemoryBudget
@@ -18,29 +21,60 @@ from toolstitch.model.context import Context
 
 # Text is handled in windows, so that giving some back after a failed block never costs more than this.
 _WINDOW = 512
+_MOST_PROSE_HELD = 1000
+_LONGEST_LEAD = 16_000
 _SEARCH = Search(DIALECTS)
 _ends_like_arguments = re.compile(r"""(?:[^.…]\}\]?|[^.…]\)\]|["'(]\))\Z""").search
 
 
+@dataclass(slots=True)
+class _Run:
+    """Whole blocks with only whitespace between them, whose role the prose after them has yet to show."""
+
+    lead: Lead
+    calls_before: int
+    # They stand in reasoning, so they count only if nothing follows.
+    may_be_drafts: bool
+    # The prose after them has grown too long to hold.
+    is_prose_live: bool = False
+
+
+@dataclass(slots=True)
+class _BrokenBlock:
+    lead: Lead
+    # The reply ended inside it.
+    is_unfinished: bool
+    # It stands in a sentence, where markup is mostly described, so it is not held.
+    is_live: bool
+    # From the block to the end of the reply.
+    pieces: list[str] = field(default_factory=list)
+
+
 class Finder:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, is_reasoning: bool = False) -> None:
         self.calls: list[TextCall] = []
-        # Markup opened a call and could not be read. A token limit clears this, so it is final only after `finish`.
+        # Markup opened a call and could not be read. It is final only after `finish`.
         self.has_unreadable_block = False
+        # The opener that the reply ends in, with no block before it: a server's parser took the rest.
+        self.last_opener = ""
         self._was_cut_in_a_block = False
         self._context = context
+        self._is_reasoning = is_reasoning
         self._position = TextPosition()
         self._candidate: Candidate | None = None
         # The start of an opener. It waits here, since nearly every parser would have to be started for a `<`.
         self._undecided = ""
-        self._held: list[str] = []
+        self._held = HeldText(context.budget)
+        self._run: _Run | None = None
+        self._broken: _BrokenBlock | None = None
         # One block will not run, so none may.
         self._recovers_none = False
+        # The model has begun to make up a result. Its turn ended there.
+        self._is_past_the_end = False
         self._drafts_ended = 0
-        # The calls stand in reasoning, so they count only if nothing follows.
-        self._may_be_drafts = False
-        # Whitespace after a block; None once other text has followed.
-        self._gap: str | None = None
+        # The prose since the last block, and the end of all before that.
+        self._prose: list[str] = []
+        self._earlier_prose = ""
         # The last three characters of prose since the last block, less whitespace.
         self._prose_end = ""
         self._out: list[str] = []
@@ -54,7 +88,7 @@ class Finder:
 
     def feed(self, text: str) -> str:
         """Returns the text that may go out."""
-        is_in_prose = not (self._candidate or self._undecided or self.has_unreadable_block)
+        is_in_prose = not (self._candidate or self._undecided or self._broken)
         if is_in_prose and len(text) <= _WINDOW and not _SEARCH.find(text):
             self._let_go(text)
             return self._drain()
@@ -63,13 +97,29 @@ class Finder:
         return self._drain()
 
     def finish(self, was_cut: bool) -> str:
-        """Returns the held text, unless it became `calls`."""
+        """Returns the text that was held, if none of it became `calls`. If some did, see `prose` and `give_up`."""
         self._read("", ended=True)
+        self._weigh_run()
+        if broken := self._broken:
+            # A limit may cut a value after any sentence.
+            may_be_prose = not (was_cut and broken.is_unfinished)
+            text = "".join(broken.pieces)
+            if may_be_prose and only_describes(broken.lead, text, is_unfinished=broken.is_unfinished):
+                self.has_unreadable_block, self.last_opener = False, ""
         self._was_cut_in_a_block = was_cut and self.holds_a_block
-        if was_cut or self.has_unreadable_block:
+        if was_cut or not self.calls:
             self._give_back()
         if was_cut:
-            self.has_unreadable_block = False
+            self.has_unreadable_block, self.last_opener = False, ""
+        return self._drain()
+
+    def prose(self) -> str:
+        """After `finish`: the prose that was held with the calls."""
+        return self._held.take_prose()
+
+    def give_up(self) -> str:
+        """After `finish`: the calls are not wanted. Returns all that was held with them."""
+        self._give_back()
         return self._drain()
 
     def _drain(self) -> str:
@@ -80,11 +130,12 @@ class Finder:
     def _read(self, text: str, ended: bool) -> None:
         text, self._undecided = self._undecided + text, ""
         while text or (ended and self._candidate):
-            if self.has_unreadable_block:
-                self._hold(text)
-                return
-            if self._candidate is None:
+            if not (self._candidate or self._broken):
                 text = self._skip_prose(text, ended)
+            if self._broken or self._is_past_the_end:
+                self._candidate = None
+                self._pass_unsearched(text)
+                return
             if candidate := self._candidate:
                 if candidate.pieces:
                     self._context.budget.charge(len(text))
@@ -92,11 +143,19 @@ class Finder:
                     return
                 self._candidate = None
                 whole = "".join(candidate.pieces)
-                if ended and candidate.verdict is Verdict.PROSE and self.calls and _SEARCH.begins_a_block(whole):
-                    # After a block, an opener that the turn ends in is no mere mention.
+                if ended and candidate.verdict in (Verdict.PROSE, Verdict.BROKEN) and self._is_a_lost_call(whole):
+                    self.last_opener = "" if self.calls else whole
                     candidate.verdict, candidate.length = Verdict.BROKEN, len(whole)
-                self._act_on(candidate, whole[: candidate.length])
+                self._act_on(candidate, whole[: candidate.length], ended)
                 text = whole[candidate.length :]
+
+    def _is_a_lost_call(self, end_of_the_reply: str) -> bool:
+        """An opener that the turn ends in is no mere mention if it follows a block, or stands in no sentence."""
+        if self.calls:
+            return _SEARCH.begins_a_block(end_of_the_reply)
+        if self._position.is_in_reasoning or self._position.span:
+            return False
+        return _SEARCH.is_only_an_opener(end_of_the_reply) and not self._lead().is_mid_sentence
 
     def _skip_prose(self, text: str, ended: bool) -> str:
         """Let text go up to the next place where a block may begin, and start a candidate there."""
@@ -131,71 +190,130 @@ class Finder:
             case Place.ANSWER_OR_REASONING:
                 return position.allows_calls or (position.is_in_reasoning and is_first)
             case Place.REPLY_START:
-                return is_first and position.is_at_start and position.allows_calls
+                return is_first and position.is_at_start and self._allows_unmarked_calls()
             case Place.FORCED_REPLY_START:
                 return self._context.client.requires_a_call and self._is_at(Place.REPLY_START)
             case Place.AGAINST_A_SENTENCE:
-                return is_first and position.is_against_a_sentence and position.allows_calls
+                return is_first and position.is_against_a_sentence and self._allows_unmarked_calls()
             case Place.AFTER_ARGUMENTS:
-                return bool(_ends_like_arguments(self._prose_end)) and position.allows_calls
+                return bool(_ends_like_arguments(self._prose_end)) and position.allows_calls and not position.span
             case Place.AFTER_A_BLOCK:
                 return bool(self.calls)
 
-    def _act_on(self, candidate: Candidate, block: str) -> None:
-        in_reasoning = self._position.is_in_reasoning
-        if candidate.verdict is Verdict.PROSE or (in_reasoning and candidate.verdict is not Verdict.CALLS):
+    def _allows_unmarked_calls(self) -> bool:
+        """Under a response format, JSON is the answer."""
+        client = self._context.client
+        return self._position.allows_calls and (client.requires_a_call or not client.wants_json)
+
+    def _act_on(self, candidate: Candidate, block: str, ended: bool) -> None:
+        position, verdict = self._position, candidate.verdict
+        is_in_an_aside = position.is_in_reasoning or (position.span > 0 and not position.is_at_line_start)
+        if verdict is Verdict.PROSE or (is_in_an_aside and verdict is not Verdict.CALLS):
             self._let_go(block)
             return
-        self._prose_end = ""
-        self._may_be_drafts = in_reasoning
-        if candidate.verdict is Verdict.BROKEN:
-            self.has_unreadable_block = True
-            self.calls = []
-            self._hold(block)
-        elif candidate.verdict is Verdict.CALLS and not self._recovers_none:
-            self.calls += candidate.calls
-            self._hold(block)
-            self._gap = ""
-        else:
+        if self._prose_end:
+            self._weigh_run()
+        if self._is_past_the_end:
+            self._pass_unsearched(block)
+            return
+        lead = self._run.lead if self._run else self._lead()
+        if verdict is Verdict.BROKEN:
+            self._break_off(block, self._lead(), is_unfinished=ended)
+        elif verdict is Verdict.WILL_NOT_RUN or self._recovers_none:
             self._recovers_none = True
             self._give_back()
             self._out.append(block)
+        elif not self._run and (position.has_unclosed_markup or start_of_a_result("", lead.near) is not None):
+            # It would run without a block that a stray backtick hid, or on the strength of a made-up result.
+            self._break_off(block, lead, is_unfinished=False)
+        else:
+            if not self._run:
+                self._run = _Run(lead, len(self.calls), position.is_in_reasoning or self._is_reasoning)
+            self._run.is_prose_live = False
+            self.calls += candidate.calls
+            self._held.add_markup(block)
+        self._earlier_prose = (self._earlier_prose + "".join(self._prose))[-_LONGEST_LEAD:]
+        self._prose, self._prose_end = [], ""
 
-    def _hold(self, text: str) -> None:
-        text = self._take_gap() + text
-        self._context.budget.charge(len(text))
-        self._held.append(text)
+    def _lead(self) -> Lead:
+        return lead_of(self._earlier_prose, "".join(self._prose), self._position.span)
+
+    def _break_off(self, block: str, lead: Lead, is_unfinished: bool) -> None:
+        if self.calls:
+            # Whatever introduces this block, the earlier ones were meant as calls.
+            lead = Lead("", "", 0)
+        self._broken = _BrokenBlock(lead, is_unfinished, is_live=lead.is_mid_sentence)
+        self.has_unreadable_block = True
+        self.calls, self._run = [], None
+        self._pass_unsearched(block)
+
+    def _pass_unsearched(self, text: str) -> None:
+        if self._broken:
+            self._broken.pieces.append(text)
+        if self._broken and self._broken.is_live:
+            self._out.append(text)
+        else:
+            self._held.add_markup(text)
+
+    def _weigh_run(self, may_go_on: bool = False) -> None:
+        """Decide by the prose around the latest blocks whether they are calls."""
+        run = self._run
+        if run is None:
+            return
+        after = "".join(self._prose)
+        result_at = start_of_a_result(self._held.last_block, after)
+        role = role_of(run.lead, after[:result_at], may_go_on=may_go_on and result_at is None)
+        if role is Role.CALL and result_at is not None:
+            self._is_past_the_end = True
+            self._held.end_prose_at(result_at)
+        elif role is Role.CALL and may_go_on:
+            run.is_prose_live = True
+            self._out.append(self._held.take_prose())
+            return
+        elif role is Role.QUOTATION and run.calls_before and not run.is_prose_live:
+            del self.calls[run.calls_before :]
+            self._held.turn_into_prose()
+        elif role is not Role.CALL:
+            self._recovers_none = role is Role.EXAMPLE or run.calls_before > 0
+            self._give_back()
+        self._run = None
 
     def _give_back(self) -> None:
-        self._out += [*self._held, self._take_gap()]
-        self._held = []
-        self.calls = []
-
-    def _take_gap(self) -> str:
-        gap = self._gap or ""
-        self._gap = None
-        return gap
+        self._out.append(self._held.take_all())
+        self.calls, self._run = [], None
 
     def _let_go(self, text: str) -> None:
         if not text:
             return
-        self._position.feed(text)
-        if self._gap is not None and not text.strip() and len(self._gap) < _WINDOW:
-            self._gap += text
+        if self._is_past_the_end:
+            self._pass_unsearched(text)
             return
+        run = self._run
+        room = _MOST_PROSE_HELD - self._held.prose_length
+        if run and not run.is_prose_live and len(text) > room:
+            self._let_go(text[:room])
+            self._weigh_run(may_go_on=True)
+            self._let_go(text[room:])
+            return
+        self._position.feed(text)
+        self._prose.append(text)
         self._prose_end = (self._prose_end + "".join(text.split()))[-3:]
         if self._position.drafts_ended > self._drafts_ended:
             self._drafts_ended = self._position.drafts_ended
             self._recovers_none = False
             self._give_back()
-        if self._may_be_drafts and text.strip():
-            self._may_be_drafts = False
+        elif run and run.may_be_drafts and self._prose_end:
             self._give_back()
-        self._out.append(self._take_gap() + text)
+        elif run and not run.is_prose_live:
+            self._held.add_prose(text)
+            return
+        elif self.calls and not run:
+            self._out.append(self._held.take_prose())
+        self._out.append(text)
 
 
 def holds_a_call(context: Context, text: str) -> bool:
-    """Whether `text_calls` would have found one."""
+    """Whether `text_calls` would have found one, or the opener of one that the server has lost."""
     if not _SEARCH.may_hold_a_block(text):
         return False
     finder = Finder(replace(context, budget=MemoryBudget(context.policy.max_held_bytes)))
@@ -204,4 +322,4 @@ def holds_a_call(context: Context, text: str) -> bool:
         finder.finish(was_cut=False)
     except ToolstitchError:
         return False
-    return bool(finder.calls)
+    return bool(finder.calls or finder.last_opener)

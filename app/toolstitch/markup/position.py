@@ -1,4 +1,4 @@
-"""Where in the text are we? Markup inside Markdown code or inside reasoning is an example or a draft, not a call."""
+"""Where in the text are we? Markup in code, a block quote, a table or reasoning is no call."""
 
 import re
 
@@ -7,7 +7,9 @@ from toolstitch.markup.think_tags import TAGS
 _TOKENS = re.compile(r"`+|~+|\n|[^`~\n]+")
 # What may stand before a fence: indentation, and the marks of quotes and lists.
 _is_line_prefix = re.compile(r"(?:[\s>]|[-*+] |\d{1,9}[.)] )*").fullmatch
+_is_quote_or_table = re.compile(r"(?:\s|[-*+] |\d{1,9}[.)] )*[>|]").match
 _LONGEST_PREFIX = 64
+_MARKUP_STARTS = ("<", "[", "]")
 _SENTENCE_ENDS = tuple(".!?。\N{FULLWIDTH EXCLAMATION MARK}\N{FULLWIDTH QUESTION MARK}")
 _REASONING_TAGS = {
     **TAGS,
@@ -46,7 +48,18 @@ class TextPosition:
 
     @property
     def allows_calls(self) -> bool:
-        return not self._reasoning_closer and not self._markdown.in_code()
+        """Also in a code span that begins with other text, since its backtick may be a stray one."""
+        return not self._reasoning_closer and not self._markdown.is_quoting()
+
+    @property
+    def span(self) -> int:
+        """How many backticks have opened a code span."""
+        return self._markdown.open_span()
+
+    @property
+    def has_unclosed_markup(self) -> bool:
+        """A code span began with markup and was never closed, so it may have hidden a call."""
+        return self._markdown.has_unclosed_markup
 
     @property
     def is_at_line_start(self) -> bool:
@@ -75,7 +88,7 @@ class TextPosition:
     def _meet(self, mark: str) -> None:
         if mark == self._reasoning_closer:
             self._reasoning_closer, self.is_at_start = "", True
-        elif self.allows_calls and mark in _REASONING_TAGS:
+        elif self.allows_calls and not self.span and mark in _REASONING_TAGS:
             self._reasoning_closer = _REASONING_TAGS[mark]
         elif mark in ENDS_OF_DRAFTS and not (self._reasoning_closer or self._markdown.fence):
             self.drafts_ended += 1
@@ -85,14 +98,20 @@ class TextPosition:
 class _Markdown:
     def __init__(self) -> None:
         self.fence = ""
+        self.has_unclosed_markup = False
         self._fence_is_on_this_line = False
-        self._may_close = False
+        # A fence that names a language inside another opens one more, as in a Markdown file that is shown whole.
+        self._inner_fences = 0
+        self._may_close = self._may_nest = False
         self._span = 0
+        # The first character on the span's first line; a space if there is none.
+        self._span_start = ""
         self._fence_prefix = ""
         self._run_char, self._run, self._run_prefix = "", 0, ""
-        # The start of the line so far.
+        self._run_follows_a_letter = False
+        # The start of the line so far, and its last character.
         self._line = ""
-        self._after_backslash = False
+        self._last = ""
         self._may_indent = False
         self._has_text = False
 
@@ -104,9 +123,15 @@ class _Markdown:
     def _is_indented(self) -> bool:
         return self._may_indent and self._line.expandtabs(4).startswith("    ")
 
-    def in_code(self) -> bool:
+    def open_span(self) -> int:
         self._end_run()
-        return bool(self.fence or self._span) or self._is_indented
+        return self._span
+
+    def is_quoting(self) -> bool:
+        span = self.open_span()
+        if span >= 3 or (span and self._span_start in ("", *_MARKUP_STARTS)):
+            return True
+        return bool(self.fence or self._is_indented or _is_quote_or_table(self._line))
 
     def feed(self, text: str) -> None:
         for token in _TOKENS.findall(text):
@@ -116,14 +141,17 @@ class _Markdown:
                 self._end_line()
                 continue
             if token[0] in "`~":
-                is_escaped = self._after_backslash and not (self.fence or self._span)
+                is_escaped = self._last == "\\" and not (self.fence or self._span)
                 if not self._run:
                     self._run_char, self._run_prefix = token[0], self._line
+                    self._run_follows_a_letter = self._last.isascii() and self._last.isalpha()
                 self._run += len(token) - is_escaped
             elif not token.isspace():
+                self._may_nest = self._may_nest or (self._may_close and token.lstrip()[0].isalpha())
                 self._may_close = False
+                self._span_start = self._span_start or token.lstrip()[0]
             self._line = (self._line + token[:_LONGEST_PREFIX])[:_LONGEST_PREFIX]
-            self._after_backslash = token[-1] == "\\"
+            self._last = token[-1]
 
     def _end_run(self) -> None:
         char, length, prefix = self._run_char, self._run, self._run_prefix
@@ -138,17 +166,26 @@ class _Markdown:
             self._may_close = matches and is_aligned and not prefix.strip(" \t" + ">" * (">" in self._fence_prefix))
         elif length >= 3 and _is_line_prefix(prefix) and self._span != length:
             self.fence, self._fence_prefix, self._fence_is_on_this_line, self._span = char * length, prefix, True, 0
-        elif char == "`" and self._span in (0, length):
-            self._span = length - self._span
+        elif char == "`" and self._span == length:
+            self._span = 0
+        elif char == "`" and not self._span:
+            is_an_apostrophe = length == 1 and self._run_follows_a_letter
+            self._span, self._span_start = 0 if is_an_apostrophe else length, ""
 
     def _end_line(self) -> None:
         is_blank = self.is_line_blank
-        if self._may_close:
+        if self._may_nest:
+            self._inner_fences += 1
+        elif self._may_close and self._inner_fences:
+            self._inner_fences -= 1
+        elif self._may_close:
             self.fence = ""
+        self._span_start = self._span_start or " "
         # A stray backtick ends with its paragraph. Three or more may be a fence that began in mid-line.
-        if is_blank and self._span < 3:
+        if is_blank and 0 < self._span < 3:
+            self.has_unclosed_markup = self.has_unclosed_markup or self._span_start in _MARKUP_STARTS
             self._span = 0
         self._has_text = self._has_text or not is_blank
         self._may_indent = self._has_text and (is_blank or self._is_indented or self._line.startswith("#"))
-        self._may_close = self._fence_is_on_this_line = self._after_backslash = False
-        self._line = ""
+        self._may_close = self._may_nest = self._fence_is_on_this_line = False
+        self._line = self._last = ""

@@ -8,7 +8,11 @@ from toolstitch.markup.dialect import Dialect, Place, Tail, TextCall, WillNotRun
 from toolstitch.markup.position import ENDS_OF_DRAFTS
 from toolstitch.markup.tape import Reading, Tape
 
+_LONGEST_OPENING = 120
 _ENDS_OF_UNMARKED_CALLS = ("}", "]", "```", ">")
+# Other markers also begin or end a message in words.
+_names_a_call = re.compile("call|tool|function|invoke|DSML", re.IGNORECASE).search
+_is_only_tags = re.compile(r"(?:[^\s<]|\s*<|(?<=[｜|]) | name=)*\s*").fullmatch
 
 
 class Search:
@@ -55,6 +59,13 @@ class Search:
         if len(text) < 2 or text[0].isalpha():
             return False
         return any(text.startswith(marker) or marker.startswith(text) for marker in self._markers)
+
+    def is_only_an_opener(self, text: str) -> bool:
+        """Whether the text is a call's marker, with at most some more tags."""
+        marker = self._find_marker(text)
+        if marker is None or marker.start() or text[0].isalpha() or len(text) > _LONGEST_OPENING:
+            return False
+        return bool(_names_a_call(text) and _is_only_tags(text)) and "{" not in text and "</" not in text
 
     def may_hold_a_block(self, text: str) -> bool:
         """A quick look at a whole text."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from toolstitch.markup.copies import are_copies
 from toolstitch.markup.finder import Finder
 from toolstitch.markup.whole_text import calls_that_end
 from toolstitch.model.api import Emit, Reader
@@ -17,6 +18,7 @@ from toolstitch.model.events import (
     TextDelta,
     block_of,
 )
+from toolstitch.model.rules import Rule
 
 
 @dataclass(slots=True)
@@ -64,11 +66,7 @@ class MarkupStage:
         """The reply has ended: hand over the calls that were found."""
         for index, choice in self._choices.items():
             choice.rest = choice.finder.finish(was_cut=bool(reader.cut_by(index)))
-            if not choice.finder.calls:
-                continue
-            reader.add_text_calls(index, choice.finder.calls)
-            for block, shown in choice.shown.items():
-                block.pieces = shown
+            self._hand_over(reader, choice, index)
         for index, block in {block.choice: block for block in reasoning}.items():
             if self._said_nothing(reader, index) and (found := calls_that_end(self._context, block.text)):
                 # The model never closed its reasoning, so the server's parser took the call for more of it.
@@ -77,15 +75,41 @@ class MarkupStage:
     def release(self) -> None:
         """Let go of the text that was held."""
         for index, choice in self._choices.items():
-            if choice.rest:
-                self._emit(Frame(_events_for(choice, index), choice=index))
-                choice.rest = ""
+            self._let_go(choice, index)
         self.close_blocks()
 
     def close_blocks(self) -> None:
         for choice in self._choices.values():
             choice.held_count = 0
             self._close(choice)
+
+    def _hand_over(self, reader: Reader, choice: _Choice, index: int) -> None:
+        finder = choice.finder
+        structured = [call for call in reader.calls if call.choice == index]
+        if structured and finder.last_opener:
+            # The server's parser read the call, and left the start of its markup.
+            choice.rest = choice.rest.removesuffix(finder.last_opener)
+        elif not finder.calls:
+            return
+        elif not structured:
+            reader.add_text_calls(index, finder.calls)
+        elif are_copies(finder.calls, structured, self._context.facts.tools):
+            self._context.log.note(Rule.CALL_REPEATED)
+        else:
+            # The server's parser works, so what it left in the text was no call.
+            choice.rest += finder.give_up()
+            return
+        choice.rest += finder.prose()
+        if choice.last_delta:
+            choice.shown[choice.last_delta.block].append(choice.rest)
+        self._let_go(choice, index)
+        for block, shown in choice.shown.items():
+            block.pieces = shown
+
+    def _let_go(self, choice: _Choice, index: int) -> None:
+        if choice.rest:
+            self._emit(Frame(_events_for(choice, index), choice=index))
+            choice.rest = ""
 
     def _close(self, choice: _Choice) -> None:
         for frame in choice.closing:

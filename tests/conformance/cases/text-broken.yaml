@@ -41,7 +41,7 @@
     - typed: 'I could run <tool_call>{"name":"sh","arguments":{"cmd":"rm -r x"}}</tool_call> but first let me'
   end: [finish: length, done]
   expect:
-    text: 'I could run  but first let me<tool_call>{"name":"sh","arguments":{"cmd":"rm -r x"}}</tool_call>'
+    text: 'I could run <tool_call>{"name":"sh","arguments":{"cmd":"rm -r x"}}</tool_call> but first let me'
     finish: length
 - name: first-of-two-blocks-is-broken
   stream:

@@ -35,7 +35,7 @@
 - name: draft-before-a-lone-closing-think-tag
   stream:
     - typed: 'Maybe <tool_call>{"name":"now"}</tool_call> or not.</think>No.'
-  expect: {text: 'Maybe  or not.<tool_call>{"name":"now"}</tool_call></think>No.'}
+  expect: {text: 'Maybe <tool_call>{"name":"now"}</tool_call> or not.</think>No.'}
 - name: legal-draft-in-reasoning
   stream:
     - delta: {reasoning_content: '<tool_call>{"name":"now"}</tool_call>'}
@@ -87,4 +87,17 @@
 - name: draft-before-a-stray-backtick-and-a-closing-think-tag
   stream:
     - typed: '<tool_call>now</tool_call>A ` sign</think>No.'
-  expect: {text: 'A ` sign<tool_call>now</tool_call></think>No.'}
+  expect: {text: '<tool_call>now</tool_call>A ` sign</think>No.'}
+- name: legal-call-shown-before-a-question
+  stream:
+    - typed: &asks "I can clean up:\n<tool_call>{\"name\":\"sh\",\"arguments\":{\"cmd\":\"rm -r x\"}}</tool_call>\nIs that fine?"
+  expect: {text: *asks}
+- name: legal-description-stays-live
+  stream:
+    - text: 'Hermes has <tool_call>{"name": <tool>, "arguments": <object>}</tool_call> as its form.'
+    - seen: as its form.
+  expect: {text: 'Hermes has <tool_call>{"name": <tool>, "arguments": <object>}</tool_call> as its form.'}
+- name: prose-after-a-call
+  stream:
+    - typed: "Looking.\n<tool_call>now</tool_call>\nOne moment."
+  expect: {text: "Looking.\n\nOne moment.", calls: [[~, now, {}]]}
