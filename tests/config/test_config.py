@@ -132,6 +132,8 @@ def test_a_stored_key_is_not_served_to_the_network_by_accident(load, key):
     [
         ("temperature: .5", 0.5),
         ("temperature: 1.", 1.0),
+        ("temperature: '${UNSET:-0.5}'", 0.5),
+        ("version: '0.5'", "0.5"),
         ("penalty: +1e-2", 0.01),
         ("budget: 8_000", 8000),
         ("enable_thinking: no", False),

@@ -28,6 +28,8 @@ _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*(?:_[0-9]+)*)(?:\.[0-9]*)?|\.[0-9
 _UNCLEAR_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:,[0-9]+)+(?:\.[0-9]+)?|\.inf|\.nan|Infinity|NaN)")
 # Parameters whose values are words, so that `off` is one of those.
 _takes_a_word = re.compile(r"(?:mode|effort|level|type)$").search
+# Quotes do not make these text: "${VAR}" needs them inside { }.
+_takes_a_number = re.compile(r"temperature|top_[pk]|min_p|seed|\w+_penalty|max_(?:\w+_)?tokens").fullmatch
 # Below this key a value is any JSON, so only YAML can say what type it has.
 UNTYPED_KEYS = frozenset(("set_params", "forced_params"))
 _MAX_NODES = 100_000
@@ -102,13 +104,14 @@ class Document:
         text = _VARIABLE.sub(lambda found: self._variable(found, node), node.value)
         if UNTYPED_KEYS.intersection(location):
             is_quoted = isinstance(node, yaml.ScalarNode) and node.style
-            return text if is_quoted else self._typed(text, location)
+            is_text = is_quoted and not _takes_a_number(str(location[-1]))
+            return text if is_text else self._typed(text, location)
         if _OTHER_VARIABLE.search(_VARIABLE.sub("", node.value)) and _PROSE_KEYS.isdisjoint(location):
             raise self._mistake(location, "seems to name an environment variable. Write that as ${NAME}.")
         return text
 
     def _typed(self, text: str, location: Location) -> Any:
-        """The JSON value that an unquoted scalar means."""
+        """The JSON value that a scalar means."""
         word, key = text.lower(), location[-1]
         if word in ("true", "false"):
             return word == "true"
