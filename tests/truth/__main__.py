@@ -7,7 +7,7 @@ import sys
 from tests.truth.generate import generate
 from tests.truth.proxy import play
 from tests.truth.survey import REFUSALS, Survey
-from tests.truth.verdict import RIGHT, had_directly, judge
+from tests.truth.verdict import ALLOWED, had_directly, judge
 
 BOILERPLATE = re.compile(
     r'"id": "(r1|resp_1)", |"(created|created_at)": 1, |"model": "m", |"object": "[\w.]+", |, "sequence_number": \d+'
@@ -30,7 +30,7 @@ def show(seed, without):
     print(f"finish={got.finish} error={got.error} text={got.text!r}", *got.wrong, *got.malformed)
     kind = judge(turn, got)
     print("outcome:", kind)
-    return kind in RIGHT
+    return kind in ALLOWED
 
 
 def show_reply(title, draft):
@@ -44,14 +44,14 @@ def show_reply(title, draft):
 
 def print_rows(rows):
     for title, count in sorted(rows.items()):
-        right = [count[kind] for kind in RIGHT]
-        print(f"{title:22}" + "".join(f"{number:13}" for number in (*right, count.total() - sum(right))))
+        allowed = [count[kind] for kind in ALLOWED]
+        print(f"{title:22}" + "".join(f"{number:13}" for number in (*allowed, count.total() - sum(allowed))))
     print()
 
 
 def report(seeds):
     survey = Survey(seeds)
-    print(" " * 22 + "".join(f"{title:>13}" for title in (*RIGHT, "WRONG")))
+    print(" " * 22 + "".join(f"{title:>13}" for title in (*ALLOWED, "WRONG")))
     for rows in (survey.by_route, survey.by_reaction, survey.by_settings, {"all": survey.total}):
         print_rows(rows)
     print("Complete turns, whose first reply has no mistake, no cut and no value with two readings:")
@@ -61,7 +61,9 @@ def report(seeds):
             f"  {settings}: {count.total()}, of which {refused} were refused ({refused / count.total():.1%}): "
             f"{count['error']} with an error, and {count['no call']} with no call"
         )
-    print(f"  Refused, though a plain client would have had every call: {len(survey.worse_off)}", survey.worse_off[:10])
+    print("Turns in which a plain client would have had more, and the first of their seeds:")
+    print(f"  {len(survey.worse_off)} complete turns were refused", survey.worse_off[:8])
+    print(f"  {len(survey.left_behind)} left a call of an ambiguous reply behind", survey.left_behind[:8])
     excluded = survey.excluded.total()
     print(f"Excluded: {excluded} of {survey.mixes} mixes of faults ({excluded / max(survey.mixes, 1):.1%})")
     for reason, number in survey.excluded.most_common():

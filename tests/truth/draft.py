@@ -70,6 +70,8 @@ class Draft:
     finish: str | None = "tool_calls"
     text: str = ""
     wire: bytes = b""
+    # The proxy could not tell its calls apart, and told the model to make one at a time.
+    was_ambiguous: bool = False
 
     @property
     def hit_limit(self):

@@ -54,7 +54,9 @@ def play(turn):
     output = []
     while not turn.replies or supervisor.asks_again:
         supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
-        output += _read(supervisor, turn.next_reply(has_feedback=bool(supervisor.tries.appended)))
+        draft, attempt = turn.next_reply(has_feedback=bool(supervisor.tries.appended)), supervisor.attempt
+        output += _read(supervisor, draft)
+        draft.was_ambiguous = attempt.error is not None and attempt.error.code == "tool_call_ambiguous"
     supervisor.give_up()
     return outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
 

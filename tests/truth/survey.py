@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from tests.truth.dialects import DIALECTS
 from tests.truth.generate import generate
 from tests.truth.proxy import play
-from tests.truth.verdict import RIGHT, had_directly, judge
+from tests.truth.verdict import ALLOWED, LEFT_BEHIND, had_directly, judge
 
 REFUSALS = ("error", "no call")
 
@@ -37,6 +37,7 @@ class Survey:
         self.complete = defaultdict(Counter)
         # The seeds of refused turns whose calls a plain client would all have had.
         self.worse_off = []
+        self.left_behind = []
         self.mixes = 0
         self.excluded = Counter()
         # Seeds by kind, upstream, faults and reactions.
@@ -63,10 +64,12 @@ class Survey:
         for draft in turn.replies:
             self.mixes += bool(draft.mix) + len(draft.excluded)
             self.excluded.update(draft.excluded)
-        if kind not in RIGHT:
+        if kind not in ALLOWED:
             upstream = turn.dialect or turn.family
             self.wrong[kind, upstream, needed_faults(turn, kind), tuple(turn.reactions)].append(turn.seed)
             return
+        if kind == LEFT_BEHIND:
+            self.left_behind.append(turn.seed)
         first = turn.replies[0]
         if first.is_complete and not any(call.correction for call in first.intended):
             self.complete[turn.settings][kind] += 1

@@ -32,7 +32,8 @@ def test_most_turns_end_with_their_calls(survey):
     for family in FAMILIES:
         assert survey.by_route[f"text {family}"]["delivered"] > survey.by_route[f"text {family}"].total() / 10
     complete = survey.complete["defaults"]
-    assert complete["error"] + complete["no call"] < complete.total() / 10
+    assert complete["error"] + complete["no call"] < complete.total() / 30
+    assert len(survey.worse_off) + len(survey.left_behind) < len(SEEDS) / 400
 
 
 def test_every_reaction_and_every_right_outcome_occurs(survey):

@@ -12,12 +12,16 @@ from tests.truth.generate import WORDS
 from tests.truth.intent import SCHEMAS, key_of
 
 RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", "error")
+# The client would have had a call of a reply that was ambiguous, and the model did not make it again. The proxy cannot
+# carry over what it cannot tell apart, so this is no bug. But the client is worse off, so it is not right either.
+LEFT_BEHIND = "left behind"
+ALLOWED = (*RIGHT, LEFT_BEHIND)
 STREAM_READERS = {"chat": ChatReader, "text": ChatReader, "responses": ResponsesReader, "messages": MessagesReader}
 BODY_READERS = {"chat_body": read_whole, "responses_body": read_whole_response, "messages_body": read_whole_message}
 
 
 def judge(turn, got):
-    """One of RIGHT, or the kind of wrong outcome."""
+    """One of ALLOWED, or the kind of wrong outcome."""
     calls = _keys(got.calls)
     if got.error:
         calls = _keys(call for call in got.calls if parsed(call.arguments) is not None)
@@ -122,7 +126,7 @@ def _is_left_with_less(turn, calls):
 def _judge_no_call(turn, got):
     first = turn.replies[0]
     if had_directly(first):
-        return "lost call"
+        return _loss(turn)
     if first.family == "text":
         return "no call" if _keeps_the_text(turn, got) else "lost text"
     # The model may withdraw a call that could not have run.
@@ -141,7 +145,7 @@ def _keeps_the_text(turn, got):
 def _judge_calls(turn, calls):
     """The turn is right if it is right for any attempt as the accepted one."""
     kinds = [_judge_as_accepted(turn, number, calls) for number in range(len(turn.replies))]
-    return min(kinds, key=[*RIGHT, "reordered calls", "mistake carried over", "lost call"].index)
+    return min(kinds, key=[*ALLOWED, "reordered calls", "mistake carried over", "lost call"].index)
 
 
 def _judge_as_accepted(turn, number, calls):
@@ -150,11 +154,11 @@ def _judge_as_accepted(turn, number, calls):
     if Counter(meant) - Counter(calls):
         return "lost call"
     carried = Counter(calls) - Counter(meant)
-    sound = {call.key for draft in turn.replies[:number] for call in draft.intended if not call.correction}
+    sound = {call.key for draft in turn.replies for call in draft.intended if not call.correction}
     if carried.keys() - sound:
         return "mistake carried over"
     if number and _leaves_a_call_behind(turn, number, calls):
-        return "lost call"
+        return _loss(turn)
     if carried:
         return "carried over" if _keeps_the_order(turn, number, calls) else "reordered calls"
     if calls != meant:
@@ -162,6 +166,10 @@ def _judge_as_accepted(turn, number, calls):
     if any(call.correction for call in accepted.intended):
         return "as mistaken"
     return "saved" if turn.reactions else "delivered"
+
+
+def _loss(turn):
+    return LEFT_BEHIND if turn.replies[0].was_ambiguous else "lost call"
 
 
 def _leaves_a_call_behind(turn, number, calls):

@@ -84,8 +84,7 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or fault.misfits.get(call):
         return False
     later = [each for each in attempt.reader.calls[call.number + 1 :] if each.outcome is not Outcome.DROPPED]
-    if later and not later[0].name:
-        # That may be the rest of this one.
+    if later and _may_continue(later[0], call):
         return False
     if error and error.code == "tool_call_ambiguous":
         is_apart = all(each.name not in ("", call.name) for each in later)
@@ -95,6 +94,14 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
         return call.outcome is Outcome.DONE
     has_broken_off = not attempt.reader.finished and bool(error and error.origin is not Origin.MODEL)
     return isinstance(call, LedgerEntry) and (bool(later) or not has_broken_off) and _is_whole(call, attempt)
+
+
+def _may_continue(later: Call, call: Call) -> bool:
+    """Whether what was read as the next call may be the rest of this one, or a fuller snapshot of it."""
+    if not later.name:
+        return True
+    has_own_id = later.upstream_id not in ("", call.upstream_id)
+    return later.outcome is not Outcome.DONE and later.name == call.name and not has_own_id
 
 
 def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
