@@ -131,10 +131,11 @@ class Turn:
 
 
 def _place_of_a_faulty_call(rng, draft):
-    """Any place, if the fault is not in one call."""
+    """That of any call which it got to make, if the fault is not in one call."""
+    made = [at for at, call in enumerate(draft.intended) if call.id.encode() in draft.wire]
     places = [at for at, call in enumerate(draft.intended) if call.correction]
     places += [at for at, call in enumerate(draft.calls) if call.is_cut]
-    return rng.choice(places or range(len(draft.intended)))
+    return rng.choice(places or made or [0])
 
 
 def generate(seed, without=()):

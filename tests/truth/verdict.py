@@ -38,7 +38,7 @@ def judge(turn, got):
     if got.finish in ("length", "content_filter"):
         return _judge_cut(turn, got, calls)
     if _is_left_with_less(turn, calls):
-        return "lost call"
+        return _loss(turn)
     return _judge_calls(turn, calls) if calls else _judge_no_call(turn, got)
 
 

@@ -100,8 +100,9 @@ def _may_continue(later: Call, call: Call) -> bool:
     """Whether what was read as the next call may be the rest of this one, or a fuller snapshot of it."""
     if not later.name:
         return True
-    has_own_id = later.upstream_id not in ("", call.upstream_id)
-    return later.outcome is not Outcome.DONE and later.name == call.name and not has_own_id
+    if later.outcome is Outcome.DONE or not isinstance(later, LedgerEntry) or call not in later.twins:
+        return False
+    return later.is_closed or later.may_be_copy
 
 
 def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
