@@ -25,7 +25,7 @@ class RedisStore:
         # The one retry replaces a pooled connection that died with a restart of Redis.
         pool = BlockingConnectionPool.from_url(url, max_connections=32, retry=Retry(NoBackoff(), 1))
         # It connects to nothing, but shows an unknown option in the URL now and not at each request.
-        pool.make_connection()
+        pool.make_connection()  # type: ignore[no-untyped-call]
         self._on_failure = on_failure
         self._redis = Redis.from_pool(pool)
         self._max_age_ms = max(1, int(max_age * 1000))
