@@ -148,6 +148,8 @@ def test_a_description_of_markup_is_no_broken_block(text):
         f"Let me run it:\n{BROKEN}\nDone.",
         'Running <tool_call>{"name":"sh","arguments":{"cmd":"echo <b> and',
         f"`{ONE_LINE}\n\n{CALL}",
+        f"{CALL}\n`{ONE_LINE}",
+        f"{CALL}\n```\n{ONE_LINE}",
         f"<tool_response>ok</tool_response>\n{CALL}",
     ],
 )

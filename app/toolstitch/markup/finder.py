@@ -97,9 +97,12 @@ class Finder:
         return self._drain()
 
     def finish(self, was_cut: bool) -> str:
-        """Returns the text that was held, if none of it became `calls`. If some did, see `prose` and `give_up`."""
+        """Returns the text that may go out. What is held with `calls` waits for `prose` or `give_up`."""
         self._read("", ended=True)
         self._weigh_run()
+        if self.calls and self._position.has_unclosed_code and _SEARCH.has_a_marker("".join(self._prose)):
+            # A stray backtick or fence may have hidden the last block.
+            self._break_off("", Lead("", "", 0), is_unfinished=False)
         if broken := self._broken:
             # A limit may cut a value after any sentence.
             may_be_prose = not (was_cut and broken.is_unfinished)
@@ -239,10 +242,12 @@ class Finder:
         return lead_of(self._earlier_prose, "".join(self._prose), self._position.span)
 
     def _break_off(self, block: str, lead: Lead, is_unfinished: bool) -> None:
-        if self.calls:
+        if self._run and not self._run.calls_before:
+            lead = self._run.lead
+        elif self.calls:
             # Whatever introduces this block, the earlier ones were meant as calls.
             lead = Lead("", "", 0)
-        self._broken = _BrokenBlock(lead, is_unfinished, is_live=lead.is_mid_sentence)
+        self._broken = _BrokenBlock(lead, is_unfinished, is_live=lead.is_mid_sentence and not self.calls)
         self.has_unreadable_block = True
         self.calls, self._run = [], None
         self._pass_unsearched(block)
@@ -289,8 +294,7 @@ class Finder:
             self._pass_unsearched(text)
             return
         run = self._run
-        room = _MOST_PROSE_HELD - self._held.prose_length
-        if run and not run.is_prose_live and len(text) > room:
+        if run and not run.is_prose_live and len(text) > (room := _MOST_PROSE_HELD - self._held.prose_length):
             self._let_go(text[:room])
             self._weigh_run(may_go_on=True)
             self._let_go(text[room:])

@@ -62,6 +62,10 @@ class TextPosition:
         return self._markdown.has_unclosed_markup
 
     @property
+    def has_unclosed_code(self) -> bool:
+        return bool(self.span or self._markdown.fence) or self.has_unclosed_markup
+
+    @property
     def is_at_line_start(self) -> bool:
         return self.is_at_start or self._markdown.is_line_blank
 

@@ -67,9 +67,12 @@ class Search:
             return False
         return bool(_names_a_call(text) and _is_only_tags(text)) and "{" not in text and "</" not in text
 
+    def has_a_marker(self, text: str) -> bool:
+        return bool(self._find_marker(text))
+
     def may_hold_a_block(self, text: str) -> bool:
         """A quick look at a whole text."""
-        return text.rstrip().endswith(_ENDS_OF_UNMARKED_CALLS) or bool(self._find_marker(text))
+        return text.rstrip().endswith(_ENDS_OF_UNMARKED_CALLS) or self.has_a_marker(text)
 
 
 def _any_of(markers: Iterable[str], or_cut: str) -> str:
