@@ -140,6 +140,7 @@ def test_a_stored_key_is_not_served_to_the_network_by_accident(load, key):
         ("enable_thinking: Yes", True),
         ("enable_thinking: 'no'", "no"),
         ("reasoning_effort: off", "off"),
+        ("reasoning: off", "off"),
         ("stop: [no, $END]", ["no", "$END"]),
         ("user: 007", "007"),
         ("user:", None),

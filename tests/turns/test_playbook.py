@@ -12,6 +12,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.exchange.plan import Plan, translated
 from toolstitch.exchange.wiring import new_supervisor
 from toolstitch.model.policy import Policy
+from toolstitch.model.provenance import CHAT_MARK
 
 SH = {"name": "sh", "parameters": {"type": "object", "properties": {"cmd": {"type": "string"}}, "required": ["cmd"]}}
 NOTHING = b""
@@ -310,10 +311,10 @@ def test_a_signature_covers_only_its_own_attempts_reasoning(stream, numbering):
         chunks = payloads(turn.output)
         sent = [each for chunk in chunks for each in chunk["choices"][0]["delta"].get("reasoning_details", ())]
         # Clients join fragments by their index.
-        assert [each.get("index") for each in sent] == ([0, 1, 1, 1] if numbering else [None] * 4)
+        assert [each.get("index") for each in sent] == ([0, 1, 2, 2, 2] if numbering else [None] * 5)
         message = chunks[-1]["toolstitch"]["message"]
     else:
         message = json.loads(turn.output)["choices"][0]["message"]
     blocks = [(each["text"], each.get("signature")) for each in message["reasoning_details"]]
     assert blocks[-1] == ("Whole.", "SIGNED")
-    assert blocks[:-1] == ([("Cut sho", None)] if stream else [])
+    assert blocks[:-1] == ([("Cut sho", None), (CHAT_MARK, None)] if stream else [])

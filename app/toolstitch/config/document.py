@@ -118,7 +118,9 @@ class Document:
         may_be_a_switch = isinstance(key, str) and key != "stop" and not _takes_a_word(key)
         if may_be_a_switch and word in ("yes", "no"):
             return word == "yes"
-        if may_be_a_switch and word in ("on", "off"):
+        # Elsewhere it stays a word, which some providers take. A template would read either word as true.
+        is_likely_a_switch = "chat_template_kwargs" in location or str(key).startswith(("enable", "include", "use_"))
+        if may_be_a_switch and is_likely_a_switch and word in ("on", "off"):
             raise self._mistake(location, f'may be a switch or a word. Write true or false, or else "{text}".')
         if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
             return float(text) if re.search("[.e]", word) else int(text)

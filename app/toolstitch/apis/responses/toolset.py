@@ -10,7 +10,6 @@ from toolstitch.base.errors import bad_request, quoted
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, ToolAlias
 from toolstitch.model.tool_names import LONGEST_NAME, hashed_name
-from toolstitch.model.tools import no_tool_left
 
 _SEARCH = ToolAlias(TOOL_SEARCH, "tool_search")
 _INPUT_SCHEMA = {
@@ -123,8 +122,6 @@ class Toolset:
             raise bad_request(
                 "`tool_choice` requires a call, but this upstream can run none of the tools.", "tool_choice"
             )
-        if self.dropped and not (self._functions or self._hosted) and choice != "none":
-            raise no_tool_left(self.dropped)
         return tools, choice
 
     def _item(self, item: Json) -> Json:
