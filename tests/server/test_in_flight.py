@@ -1,8 +1,10 @@
 """The total bound on what open requests take in memory."""
 
+import gc
 import gzip
 import json
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -104,6 +106,16 @@ def test_what_a_reply_holds_counts(upstream, start_proxy, script):
     assert post(proxy, body_of(1)).status_code in (200, 400)
 
 
+def test_a_thousand_ordinary_turns_fit_by_default():
+    in_flight = InFlight(config_with())
+    body = json.dumps({"messages": [{"role": "user", "content": "Some words. " * 80}] * 30}).encode()
+    for _ in range(1000):
+        claim = Claim(in_flight)
+        claim.hold_request(parsed_size(body, 64 * MIB))
+        claim.hold_reply(64 << 10)
+    assert 100 * MIB < in_flight.used < room_for_a_worker(config_with())
+
+
 def test_a_history_from_the_store_counts(upstream, start_proxy):
     upstream.streams(HELLO)
     proxy = start_proxy(TIGHT, quirks={"responses": "bridge"})
@@ -112,7 +124,7 @@ def test_a_history_from_the_store_counts(upstream, start_proxy):
         assert_refused(proxy.post("/responses", json={"input": "Go on.", "previous_response_id": first["id"]}))
 
 
-def test_only_one_worker_at_a_time_passes_its_share(tmp_path, monkeypatch):
+async def test_only_one_worker_at_a_time_passes_its_share(tmp_path, monkeypatch):
     monkeypatch.setenv(SHARED_FOLDER_VARIABLE, str(tmp_path))
     one, other = (Claim(InFlight(config_with(**TIGHT))) for _ in range(2))
     one.hold_request(100 * MIB)
@@ -123,6 +135,18 @@ def test_only_one_worker_at_a_time_passes_its_share(tmp_path, monkeypatch):
     other.release()
 
 
+def test_ended_requests_are_freed_before_their_room_is_given_away(upstream, start_proxy):
+    proxy = start_proxy(TIGHT)
+    gc.disable()
+    try:
+        with an_open_turn(upstream, proxy, 9 * MIB):
+            (ended,) = map(weakref.ref, proxy.service.relays)
+        with an_open_turn(upstream, proxy, 9 * MIB):
+            assert ended() is None
+    finally:
+        gc.enable()
+
+
 def test_the_workers_divide_what_their_processes_and_the_store_leave():
     rooms = [room_for_a_worker(config_with(server={"workers": count})) // MIB for count in (1, 2, 4)]
     assert rooms == [314, 69, 32]
@@ -130,7 +154,7 @@ def test_the_workers_divide_what_their_processes_and_the_store_leave():
 
 
 @pytest.mark.parametrize("ensure_ascii", [True, False])
-@pytest.mark.parametrize(("character", "width"), [("a", 1), ("\u2014", 2), ("\U0001f600", 4)])
-def test_one_wide_character_widens_a_whole_string(character, width, ensure_ascii):
+@pytest.mark.parametrize(("character", "mib"), [("a", 2), ("\u2014", 4), ("\U0001f600", 6)])
+def test_one_wide_character_widens_a_whole_string(character, mib, ensure_ascii):
     body = json.dumps([character + "x" * MIB], ensure_ascii=ensure_ascii).encode()
-    assert int(parsed_size(body, 64 * MIB) / MIB) == 1 + width
+    assert int(parsed_size(body, 64 * MIB) / MIB) == mib

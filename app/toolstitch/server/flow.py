@@ -69,9 +69,7 @@ class Flow:
         self._unweighed = 0
         exchange = self._relay.exchange
         recorded = exchange.recording.size - len(self._client.body) if exchange and exchange.recording else 0
-        held = self._supervisor.audience.budget.used + self._attempt.pending_bytes
-        # A recording is plain bytes, with none of the copies that held text gets.
-        self._client.claim.hold_reply(held + recorded // 3)
+        self._client.claim.hold_reply(self._supervisor.audience.budget.used + self._attempt.pending_bytes, recorded)
 
     def _take_shortcut(self, data: bytes) -> bool:
         supervisor, attempt, client = self._supervisor, self._attempt, self._client

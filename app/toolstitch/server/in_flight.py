@@ -1,5 +1,7 @@
 """The memory that open requests and their replies take together, and the 503 for one that does not fit."""
 
+import asyncio
+import gc
 import os
 import sys
 
@@ -14,7 +16,10 @@ _PROCESS = 64 * MIB
 _WORKING_SPACE = 48 * MIB
 _STORE_FACTOR = 4 / 3
 _OPEN_REQUEST = 64 << 10
-_REPLY_FACTOR = 4
+# A reply's ending copies its text many times. The working space has room for that up to this size.
+_LARGE_REPLY = 2 * MIB
+_ENDING_COPIES = 12
+_SMALL_REQUEST = 256 << 10
 
 _LEAST_ROOM = 32 * MIB
 
@@ -36,6 +41,8 @@ class InFlight:
     def __init__(self, config: Config) -> None:
         self.used = 0
         self._sizes: dict[Claim, int] = {}
+        # What ended requests may still take. Their objects refer to each other, so only a collection frees them.
+        self._uncollected = 0
         self._overdraft = _Overdraft()
         self.configure(config)
 
@@ -44,14 +51,27 @@ class InFlight:
         self._room = room_for_a_worker(config)
 
     def resize(self, claim: "Claim", size: int) -> None:
-        self.used += size - self._sizes.pop(claim, 0)
-        if size:
-            self._sizes[claim] = size
-        elif self.used <= self._room:
+        self.used += size - self._sizes.get(claim, 0)
+        self._sizes[claim] = size
+
+    def remove(self, claim: "Claim", largest_size: int) -> None:
+        self.used -= self._sizes.pop(claim, 0)
+        # Python's collector goes by the number of objects, which keeps up with small requests.
+        if largest_size > _SMALL_REQUEST:
+            self._uncollected += largest_size
+        if self._overdraft.is_held and self.used <= self._room:
+            # The other workers will count on this memory, and the request's own frames end only after this step.
             self._overdraft.release()
+            asyncio.get_running_loop().call_soon(self._collect)
+
+    def _collect(self) -> None:
+        self._uncollected = 0
+        gc.collect()
 
     def require_room(self, *, is_new: bool) -> None:
         """New requests are refused first, so that replies which are being paid for can go on."""
+        if self._uncollected > self._room // 16 and self.used + self._uncollected > self._room:
+            self._collect()
         reserve = self._room // 8 if is_new else 0
         if self.used <= self._room - reserve:
             return
@@ -71,6 +91,7 @@ class Claim:
     def __init__(self, in_flight: InFlight) -> None:
         self._in_flight = in_flight
         self._parts: dict[str, int] = {}
+        self._largest_size = 0
 
     def hold_request(self, size: int) -> None:
         self._hold("request", _OPEN_REQUEST + size, is_new=True)
@@ -82,14 +103,15 @@ class Claim:
         else:
             self._hold("upstream", size, is_new=True)
 
-    def hold_reply(self, held_bytes: int) -> None:
-        # An ordinary reply is within what every open request is charged.
-        if held_bytes * _REPLY_FACTOR > _OPEN_REQUEST // 2:
-            self._hold("reply", held_bytes * _REPLY_FACTOR, is_new=False)
+    def hold_reply(self, held_bytes: int, recorded_bytes: int = 0) -> None:
+        size = held_bytes + recorded_bytes + _ENDING_COPIES * max(0, held_bytes - _LARGE_REPLY)
+        # A short reply is within what every open request is charged.
+        if size > _OPEN_REQUEST // 8:
+            self._hold("reply", size, is_new=False)
 
     def release(self) -> None:
         self._parts.clear()
-        self._in_flight.resize(self, 0)
+        self._in_flight.remove(self, self._largest_size)
 
     def _hold(self, part: str, size: int, is_new: bool) -> None:
         before = self._parts.get(part, 0)
@@ -105,7 +127,9 @@ class Claim:
 
     def _set(self, part: str, size: int) -> None:
         self._parts[part] = size
-        self._in_flight.resize(self, sum(self._parts.values()))
+        total = sum(self._parts.values())
+        self._largest_size = max(self._largest_size, total)
+        self._in_flight.resize(self, total)
 
 
 class _Overdraft:
@@ -114,9 +138,13 @@ class _Overdraft:
     def __init__(self) -> None:
         self._descriptor: int | None = None
 
+    @property
+    def is_held(self) -> bool:
+        return self._descriptor is not None
+
     def acquire(self) -> bool:
         folder = os.environ.get(SHARED_FOLDER_VARIABLE)
-        if sys.platform == "win32" or not folder or self._descriptor is not None:
+        if sys.platform == "win32" or not folder or self.is_held:
             return True
         import fcntl
 

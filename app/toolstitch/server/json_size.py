@@ -16,10 +16,9 @@ _OTHER_BYTES = bytes(set(range(256)) - set(b'"[{,:'))
 
 def parsed_size(body: bytes, max_request_bytes: int) -> int:
     """Estimate the memory of a body and its value. Refuses one that is small as text but has too many values."""
-    size = int(len(body) * TEXT_FACTOR)
     if len(body) < _SMALL:
-        return size
-    size += len(body) * (_character_width(body) - 1)
+        return int(len(body) * TEXT_FACTOR)
+    size = text_size(body)
     most = max(_ALWAYS_ALLOWED, max_request_bytes // _LIMIT_BYTES_PER_VALUE)
     marks = len(body.translate(None, _OTHER_BYTES))
     # An ordinary history has few marks even with those in its strings, and is spared the exact count.
@@ -33,6 +32,12 @@ def parsed_size(body: bytes, max_request_bytes: int) -> int:
         )
         raise ToolstitchError("limit_exceeded", message, status=413)
     return size + values * _BYTES_PER_VALUE
+
+
+def text_size(body: bytes) -> int:
+    """The part of `parsed_size` that is text. A wide string keeps its UTF-8 form too, once it has been written."""
+    width = _character_width(body)
+    return int(len(body) * (TEXT_FACTOR + (width if width > 1 else 0)))
 
 
 def _character_width(body: bytes) -> int:

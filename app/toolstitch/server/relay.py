@@ -137,11 +137,8 @@ class Relay:
         self.client.record.upstream = upstream.name
         await self.rest()
         self._asked_at = self.client.active_at
-        listening = on_resend.set(self._note_resend)
-        try:
+        with on_resend(self._note_resend):
             response = await upstream.send(method, path, query, headers, body)
-        finally:
-            on_resend.reset(listening)
         self.output.reply_headers = upstream.without_secrets(for_client(response.headers.raw))
         self._reply = UpstreamReply(response, self.output.reply_headers, self.limits)
         self._reply.hold = self.client.claim.hold_reply

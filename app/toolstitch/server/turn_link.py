@@ -10,7 +10,7 @@ from toolstitch.apis.messages.api import MESSAGES
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.server import heavy_work
 from toolstitch.server.flow import Flow
-from toolstitch.server.json_size import TEXT_FACTOR
+from toolstitch.server.json_size import text_size
 from toolstitch.server.process.drain import Drain
 from toolstitch.server.relay import PARTING_SECONDS, Relay
 from toolstitch.turns.attempt import Attempt
@@ -73,8 +73,9 @@ class TurnLink:
     def _hold(self, body: bytes) -> None:
         """A changed request is a second copy. What it has beyond the client's was recalled, and is parsed too."""
         own = self._client.body
-        size = 0 if body is own else len(body) + max(0, len(body) - len(own))
-        self._client.claim.hold_upstream_request(int(size * TEXT_FACTOR))
+        size = 0 if body is own else text_size(body)
+        recalled_share = max(0, 1 - len(own) / len(body))
+        self._client.claim.hold_upstream_request(int(size * (1 + recalled_share)))
 
     async def read_error(self, provider: Provider, reply: UpstreamReply) -> tuple[bytes, Headers]:
         async with self._relay.one_attempt():

@@ -5,7 +5,8 @@ import ipaddress
 import ssl
 import time
 import urllib.request
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -34,8 +35,19 @@ _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
 
 # The connection of this task's latest request, if it had served another before.
 _reused: ContextVar[Protocol | None] = ContextVar("reused", default=None)
-# Is told when this task's request is about to go a second time.
-on_resend: ContextVar[Callable[[], None]] = ContextVar("on_resend", default=lambda: None)
+_resend_listeners: ContextVar[Sequence[Callable[[], None]]] = ContextVar("resend_listeners", default=())
+
+
+@contextmanager
+def on_resend(listener: Callable[[], None]) -> Iterator[None]:
+    """Inside this, the listener is told when this task's request is about to go a second time."""
+    listeners = [listener]
+    _resend_listeners.set(listeners)
+    try:
+        yield
+    finally:
+        # A new connection keeps a copy of the context, and must not keep the request alive by it.
+        listeners.clear()
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -126,7 +138,8 @@ class _Resending(httpx.AsyncBaseTransport):
                 reused = _reused.get()
                 if reused is None or reused.has_answered or time.monotonic() - sent_at > _CROSSING_SECONDS:
                     raise
-            on_resend.get()()
+            for tell in _resend_listeners.get():
+                tell()
         return await self._fresh.handle_async_request(request)
 
     async def aclose(self) -> None:
