@@ -64,7 +64,7 @@ def test_a_schema_is_worked_out_once_for_all_its_keys(member, expected, is_decla
         ('{"input":{"v":[', "1.0,", "1]}}"),
         ('"v":[', "1.0,", "1]}"),
         ('{"v":[1.', "0000", "]}"),
-        ('{"v":[1],"', "<|x|>", '":1}'),
+        ('{"v":[1],"', "<|x|", '":1}'),
     ],
     ids=["prose", "wrapper", "lost-brace", "long-fraction", "long-key"],
 )

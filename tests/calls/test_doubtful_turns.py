@@ -124,6 +124,32 @@ def test_an_item_that_shows_late_is_not_put_behind_a_later_call():
     assert (got.error["code"], got.calls) == ("tool_call_ambiguous", [])
 
 
+def restated(deltas, arguments, schema):
+    item = {**item_of(0, TEST), "arguments": arguments}
+    fed = [{"type": "response.function_call_arguments.delta", "item_id": "f0", "delta": text} for text in deltas]
+    events = [item_event("added", 0, {**item, "arguments": ""}), *fed, item_event("done", 0, item)]
+    request = {"tools": [{"type": "function", "name": "sh", "parameters": schema}]}
+    return play("responses", responses_stream(*events, output=[item]), request=request, release="hold")
+
+
+@pytest.mark.parametrize("deltas", [["{"], ["{", "}", "}"]])
+def test_an_empty_done_copy_wins_for_a_tool_with_no_keys(deltas):
+    assert calls_of(restated(deltas, "{}", {"properties": {}})) == [("sh", {})]
+
+
+def test_a_done_copy_that_stops_inside_a_value_of_unfinished_deltas_is_stale():
+    got = restated(['{"cmd":"rm -r build/cache"'], '{"cmd": "rm -r build"}', {})
+    assert (got.error["code"], got.calls) == ("tool_call_invalid", [])
+
+
+def test_deltas_with_no_index_do_not_replace_another_blocks_input():
+    first = {"type": "tool_use", "id": "a", "name": "write", "input": '{"path":"a"}'}
+    second = {"type": "tool_use", "id": "b", "name": "sh", "input": '{"cmd":"ls"}'}
+    events = [start(None, first), start(None, second), delta(None, '{"path":"a"}'), stop(None), stop(None)]
+    got = play("messages", messages_stream(*events), release="hold")
+    assert (got.error["code"], got.calls) == ("tool_call_ambiguous", [])
+
+
 def two_choices(first, second, finish="tool_calls"):
     def option(index, **fields):
         return frame({"id": "r", "choices": [{"index": index, "delta": {}, **fields}]})

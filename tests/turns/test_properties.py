@@ -135,6 +135,9 @@ def test_repairing_twice_equals_repairing_once(case):
     once, twice = outcome(api, first, repaired), play(api, repaired)
     if once.error:
         assert twice.error["code"] == once.error["code"]
+    elif once.finish == "length":
+        # With the cut call gone, nothing shows that the one before it is whole.
+        assert twice.error or twice.calls in (once.calls, once.calls[:-1])
     else:
         assert (meaning(twice), twice.calls) == (meaning(once), once.calls)
 

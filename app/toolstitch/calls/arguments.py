@@ -114,6 +114,12 @@ class Arguments:
         return has_wrapper and Rule.ARGUMENTS_WRAPPED not in self.rules
 
     @property
+    def takes_no_keys(self) -> bool:
+        """Whether `{}` is all that the tool's schema invites."""
+        shape = self._shape
+        return shape is not None and not (shape.declared_keys or shape.invites_other_keys)
+
+    @property
     def _closed_rival(self) -> _Draft | None:
         return self._rival if self._rival and self._rival.scanner.closed else None
 

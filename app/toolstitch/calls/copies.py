@@ -43,6 +43,8 @@ def refuse_contradiction(call: LedgerEntry, copy: Arguments, *, may_be_a_fragmen
 
 
 def _is_better(copy: Arguments, current: Arguments) -> bool:
+    if copy.state == BARE and copy.takes_no_keys:
+        return current.state in (OPEN, BROKEN) and not "".join(current.fragments).strip("{} ")
     if copy.state in (BLANK, BARE):
         return False
     if copy.state == CLOSED or current.state == BARE:
@@ -77,8 +79,10 @@ def _squeezed(text: str) -> str:
 
 def _is_stale(copy: Arguments, current: Arguments) -> bool:
     """Whether a full copy looks like an earlier snapshot of what has arrived."""
-    if copy.state != CLOSED or not current.objects:
+    if copy.state != CLOSED:
         return False
+    if not current.objects:
+        return _ends_inside_a_value(copy, current)
     arrived = current.objects[-1]
     if copy.fingerprints == (fingerprint(arrived),):
         return False
@@ -86,3 +90,10 @@ def _is_stale(copy: Arguments, current: Arguments) -> bool:
     if copy.is_still_wrapped and not current.is_still_wrapped:
         return True
     return extends(value_of(copy.text), value_of(arrived))
+
+
+def _ends_inside_a_value(copy: Arguments, current: Arguments) -> bool:
+    """Whether deltas that cannot be read say all that the copy says, and then go on with its last value."""
+    said = _squeezed("".join(copy.fragments)).lstrip('{"').rstrip('"}]')
+    _, found, rest = _squeezed("".join(current.fragments)).rpartition(said or "{")
+    return bool(found) and rest[:1] not in '"}],{'

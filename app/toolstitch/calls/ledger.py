@@ -17,7 +17,6 @@ from toolstitch.calls.free_text import FreeText
 from toolstitch.calls.in_name import call_in_name
 from toolstitch.calls.matcher import CallMatcher, MatchReason
 from toolstitch.calls.release import Release, changed_after_sending
-from toolstitch.calls.text_copies import gist_of
 from toolstitch.calls.twins import Habits, Twins, ambiguous
 from toolstitch.calls.verdict import COPIES_DIFFER, Ending, Judge, invalid, misfit
 from toolstitch.calls.wrapper import wrapper_keys
@@ -114,31 +113,13 @@ class Ledger:
         return call
 
     def add_text_calls(self, found: Sequence[tuple[str, str]]) -> None:
-        """Take calls that were written as text, less those that also came as real calls."""
-        tools = self._context.facts.tools
-        unclaimed = {
-            call: gist_of(call.name, call.arguments.text, tools.within(call.namespace).shape(call.name))
-            for call in self.calls
-        }
-        others = []
-        for name, arguments in found:
-            tool = self.offered_name(name)
-            gist = gist_of(tool, self.read(FUNCTION, name, arguments).text, tools.shape(tool))
-            if original := next((call for call, real in unclaimed.items() if gist.is_copy_of(real)), None):
-                del unclaimed[original]
-                self._log.note(Rule.CALL_REPEATED)
-            else:
-                others.append((name, arguments, gist))
-        for number, (name, arguments, gist) in enumerate(others):
-            for rival, real in unclaimed.items():
-                if not rival.is_dropped and gist.may_be_copy_of(real):
-                    message = f"{rival.label} is nearly the same as a call in the text. They may be one call or two."
-                    raise ToolstitchError("tool_call_ambiguous", message)
+        """Take calls that were written as text."""
+        for number, (name, arguments) in enumerate(found):
             call = self.add(CallFragment(("text", number), "", name, arguments, whole=True))
+            assert call
             self._log.note(Rule.CALL_IN_TEXT, call)
-            if call:
-                call.is_from_text = True
-            if call and self._itemized:
+            call.is_from_text = True
+            if self._itemized:
                 self.seal(call)
 
     def identify(self, call: LedgerEntry, fragment: CallFragment) -> None:

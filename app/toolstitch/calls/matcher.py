@@ -255,9 +255,11 @@ class CallMatcher:
 
     def _candidate(self, fragment: CallFragment, known: LedgerEntry | None) -> LedgerEntry | None:
         """The one call that a named fragment could continue."""
-        if fragment.index is None:
-            return known or self._newest
-        here = self._on_index[fragment.index]
+        here = self._newest if fragment.index is None else self._on_index[fragment.index]
+        if known and here and _was_opened_by(here, known):
+            return here
+        if here is None or fragment.index is None:
+            return known or here
         is_anonymous = not (here.upstream_name or here.upstream_id)
         if is_anonymous:
             return here
@@ -318,6 +320,12 @@ class CallMatcher:
 
 def _has_new_id(call: LedgerEntry, fragment: CallFragment) -> bool:
     return bool(fragment.id and call.upstream_id) and fragment.id != call.upstream_id
+
+
+def _was_opened_by(call: LedgerEntry, header: LedgerEntry) -> bool:
+    """Whether a closed call with no id has the arguments that the header before it still lacks."""
+    is_next = call.number == header.number + 1 and call.name == header.name
+    return is_next and header.is_empty and call.is_closed and not call.upstream_id
 
 
 def _begins_object(fragment: CallFragment) -> bool:

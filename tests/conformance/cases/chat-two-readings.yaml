@@ -92,3 +92,10 @@
     - call: {index: 1, id: c2, name: '', args: ''}
     - call: {index: 2, id: c3, name: read, args: '{"path":"b"}'}
   expect: {calls: [[c1, read, {path: a}], [c3, read, {path: b}]]}
+- name: resend-under-the-id-of-a-dropped-placeholder
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{}'}
+    - call: {index: 0, name: ls, args: '{"dir":'}
+    - call: {index: 0, name: ls, args: '"src"}'}
+    - call: {index: 0, id: c1, name: ls, args: '{"dir":"src"}'}
+  expect: {or_error: true, calls: [[c1, ls, {dir: src}]]}
