@@ -25,6 +25,7 @@ from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
 from toolstitch.exchange import memory
 from toolstitch.turns import tries
 
+HEARTBEAT = '"delta":{},"finish_reason":null'
 ROUTES = [("chat", "auto"), ("responses", "native"), ("responses", "bridge")]
 on_every_route = pytest.mark.parametrize(("api", "mode"), ROUTES)
 
@@ -105,7 +106,7 @@ def test_heartbeats_go_on_in_the_wait(in_a_long_wait):
     pieces = in_a_long_wait[1].iter_bytes()
     for _ in range(5):
         read_until(pieces, b"\n\n")
-    assert next(pieces).startswith(b":")
+    assert HEARTBEAT.encode() in next(pieces)
 
 
 def test_heartbeats_go_on_while_a_later_request_has_no_answer(upstream, start_proxy):
@@ -114,7 +115,7 @@ def test_heartbeats_go_on_while_a_later_request_has_no_answer(upstream, start_pr
     proxy = start_proxy(timeouts={**PATIENT, "heartbeat": 0.05})
     with proxy.stream("POST", PATHS["chat"], json=request_for("chat")) as reply:
         lines = reply.iter_lines()
-        beats = (line for line in lines if line.startswith(":") and len(upstream.bodies) == 2)
+        beats = (line for line in lines if HEARTBEAT in line and len(upstream.bodies) == 2)
         assert [next(beats) for _ in range(3)]
         has_beaten.set()
         assert any('"c2"' in line for line in lines)
@@ -230,7 +231,7 @@ def test_who_gets_a_slow_call_live(upstream, start_proxy, quirks, headers, is_li
     with proxy.stream("POST", PATHS["chat"], json=request_for("chat"), headers=headers) as reply:
         lines, seen = reply.iter_lines(), ""
         # The timer that writes heartbeats ends the patience too.
-        while seen.partition("Mark.")[2].count("\n:") < 2:
+        while seen.partition("Mark.")[2].count(HEARTBEAT) < 2:
             seen += f"\n{next(lines)}"
         has_beaten.set()
     assert ("first part" in seen) is is_live
@@ -243,7 +244,10 @@ def test_the_id_that_a_native_client_got_leads_to_the_accepted_attempt(upstream,
     proxy = start_proxy(timeouts=PATIENT)
     reply = ask(proxy, "responses", stream=stream)
     response = payloads(reply.content)[-1]["response"] if stream else reply.json()
-    assert (response["id"], response["output"][0]["call_id"]) == ("resp_c1", "c2")
+    assert (response["id"], response["output"][0]["call_id"]) == ("resp_c2", "c2")
+    if not stream:
+        return
+    assert payloads(reply.content)[0]["response"]["id"] == "resp_c1"
     ask(proxy, "responses", previous_response_id="resp_c1")
     assert upstream.requests[-1].json["previous_response_id"] == "resp_c2"
     upstream.script = lambda exchange: exchange.reply({"got": f"{exchange.command} {exchange.path}"})

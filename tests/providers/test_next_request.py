@@ -194,7 +194,8 @@ def test_a_stream_is_built_with_heartbeats_while_the_upstream_works(upstream, st
     with proxy.stream("POST", "/chat/completions", json={"stream": True, "tools": [{}]}) as reply:
         beats.extend(reply.iter_bytes())
     got = read_stream("chat", b"".join(beats))
-    assert beats[0].startswith(b": keep-alive")
+    assert b'"delta":{"role":"assistant"}' in beats[0]
+    assert got.malformed == []
     assert got.text == "Done." if status == 200 else got.error["message"] == "slow"
 
 

@@ -74,7 +74,7 @@ def test_arguments_reach_the_client_before_the_upstream_goes_on(upstream, start_
 @pytest.mark.parametrize(
     ("path", "opening", "beat"),
     [
-        ("/chat/completions", ROLE, b": keep-alive"),
+        ("/chat/completions", ROLE, b'"delta":{},'),
         ("/responses", responses_stream().split(b"\n\n")[0] + b"\n\n", b"response.in_progress"),
     ],
     ids=["chat", "responses"],

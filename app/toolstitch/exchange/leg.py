@@ -3,14 +3,16 @@
 import logging
 from dataclasses import replace
 
+from toolstitch.apis.chat import own_marks as chat_marks
 from toolstitch.apis.chat.api import CHAT
+from toolstitch.apis.messages import own_marks as messages_marks
 from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.messages.own_marks import may_have_own_marks, without_own_marks
+from toolstitch.apis.responses import own_marks as responses_marks
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import asks_for_compaction, summary_request
 from toolstitch.base.jsonio import Json, as_str, dumps
 from toolstitch.base.overflow import tell_overflow_in_the_stream
-from toolstitch.exchange import api_choice
+from toolstitch.exchange import api_choice, signed_reasoning
 from toolstitch.exchange.asked import Asked
 from toolstitch.exchange.log import log
 from toolstitch.exchange.memory import Memory
@@ -18,6 +20,7 @@ from toolstitch.exchange.plan import Plan, translated, with_function_tools_only,
 from toolstitch.exchange.stored_responses import StoredResponses
 from toolstitch.model.api import Api
 from toolstitch.model.conversation import Entry
+from toolstitch.model.provenance import NOWHERE, OWN_UPSTREAM, binds_its_signatures, may_have_marks, scope_of
 from toolstitch.providers.adapt import adapt
 from toolstitch.providers.carrying import fit_to
 from toolstitch.providers.token_cap import with_token_cap
@@ -51,6 +54,7 @@ class Leg:
             plan = await self._plan_for(self.apis[0])
             request, new_names = with_plain_names(plan.request, plan.api.name, self.quirks)
             self._plan = with_renamed_tools(plan, request, new_names)
+            self._plan.fallback = self.provider.name if self.asked.is_stranger else ""
             if self._alias:
                 self._plan.echo["model"] = self.asked.request["model"]
         return self._plan
@@ -72,6 +76,7 @@ class Leg:
     async def request(self, plan: Plan, appended: list[Entry]) -> tuple[Json, bytes]:
         """What goes up, as a value and as bytes."""
         items = [*self.earlier_feedback.get(plan.api.name, ()), *plan.api.encode_entries(appended)]
+        plan.has_feedback = bool(items)
         request = with_token_cap(with_more_history(plan.api, plan.request, items), self.quirks.max_tokens)
         if self.quirks.tools_by_prompt:
             request = with_tools_in_the_prompt(request)
@@ -84,8 +89,8 @@ class Leg:
     async def remember(self, attempt: Attempt, result: Json | None) -> None:
         """`result` is the reply as the client has it."""
         await self.memory.store_provider_state(attempt, self.quirks)
-        if attempt.api is not CHAT and attempt.context.is_translated:
-            await self.memory.store_reasoning(attempt.delivered())
+        if attempt.api is not CHAT and attempt.context.is_translated and attempt.context.provenance.scope != NOWHERE:
+            await self.memory.store_reasoning(attempt.delivered(), self._plan.prefix if self._plan else "")
         if self.asked.api is RESPONSES and result is not None:
             await self.stored.remember(attempt, result)
 
@@ -99,15 +104,34 @@ class Leg:
         if self.asked.api is RESPONSES:
             return await self._plan_with_stored_state(api)
         request = self.with_upstream_model(self.asked.request)
+        if self.asked.is_stranger or may_have_marks(self.asked.body):
+            request = self._without_void_state(request, api)
         if api is not self.asked.api:
             return await self._translated(request, api)
-        if api is MESSAGES and may_have_own_marks(self.asked.body):
-            request = without_own_marks(request)
         return Plan(api, request)
+
+    def _without_void_state(self, request: Json, api: Api) -> Json:
+        """The client's request without our marks, the state that they void, and another upstream's state."""
+        scopes = {scope_of(self.provider.name)}
+        if not self.asked.is_stranger:
+            scopes.add(OWN_UPSTREAM)
+        if self.asked.api is CHAT:
+            return chat_marks.without_void_state(request, scopes)
+        if self.asked.api is RESPONSES:
+            return responses_marks.without_void_state(request, scopes, is_translated=api is not RESPONSES)
+        cleaned = messages_marks.without_void_state(request, scopes)
+        if api is not MESSAGES:
+            return cleaned
+        cleaned = messages_marks.without_own_marks(cleaned)
+        if cleaned is request or self.quirks.restores_reasoning:
+            return cleaned
+        return messages_marks.with_thinking_that_fits(cleaned, request)
 
     async def _plan_with_stored_state(self, api: Api) -> Plan:
         asked = self.asked
         request = self.with_upstream_model(await self.stored.whole_request(api))
+        if asked.is_stranger or self.stored.recalled_count > 0 or may_have_marks(asked.body):
+            request = self._without_void_state(request, api)
         is_held_here = self.stored.is_held_here(api)
         is_summary = asks_for_compaction(asked.request) and (is_held_here or asked.needs_summary)
         if is_summary:
@@ -126,7 +150,11 @@ class Leg:
     async def _translated(self, request: Json, api: Api, recalled: int = 0) -> Plan:
         conversation = self.asked.api.decode(request, recalled)
         fit_to(conversation, self.quirks.on(api.name))
-        if api is not CHAT:
+        if api is CHAT:
             # Chat providers differ in what they want back, so there the quirks decide.
-            await self.memory.restore_reasoning(conversation, api.name)
-        return translated(conversation, api)
+            return translated(conversation, api)
+        prefixes = signed_reasoning.prefixes(conversation) if binds_its_signatures(conversation.model) else []
+        await self.memory.restore_reasoning(conversation, api.name, prefixes)
+        plan = translated(conversation, api)
+        plan.prefix = prefixes[-1] if prefixes else ""
+        return plan

@@ -10,7 +10,8 @@ from toolstitch.exchange.id_map import remember_ids, restore_ids
 from toolstitch.exchange.repeat import fingerprint
 from toolstitch.exchange.stores import store_is_optional
 from toolstitch.model.api import Api
-from toolstitch.model.conversation import AssistantTurn, Conversation
+from toolstitch.model.conversation import AssistantTurn, Conversation, Reasoning
+from toolstitch.model.provenance import NOWHERE
 from toolstitch.providers import turn_memory
 from toolstitch.providers.quirks import Quirks
 from toolstitch.store.scoped import ScopedStore, Store
@@ -92,26 +93,29 @@ class Memory:
         api = attempt.api
         if not turn_memory.needs_memory(api.name, quirks):
             return
-        calls = [call for call in attempt.reader.calls if call.is_deliverable and not call.is_legacy]
+        calls = [call for call in attempt.calls if not call.is_legacy]
         own_ids = {call.id: call.upstream_id for call in calls}
         for turn in map(attempt.delivered, {call.choice for call in calls}):
+            if attempt.context.provenance.scope == NOWHERE:
+                turn.parts = [Reasoning(part.text) if isinstance(part, Reasoning) else part for part in turn.parts]
             await self.store_turn(turn_memory.entries_for(api.name, turn, api.encode_entries([turn]), own_ids, quirks))
 
-    async def store_reasoning(self, turn: AssistantTurn) -> None:
-        if entries := signed_reasoning.entries_for(turn):
+    async def store_reasoning(self, turn: AssistantTurn, prefix: str) -> None:
+        if entries := signed_reasoning.entries_for(turn, prefix):
             with store_is_optional("signed reasoning was not remembered"):
                 await self._with_upstream.set(entries)
 
-    async def restore_reasoning(self, conversation: Conversation, source: str) -> None:
+    async def restore_reasoning(self, conversation: Conversation, source: str, prefixes: list[str]) -> None:
         """Put back the reasoning that an upstream of the API `source` signed, and the client dropped."""
         turns = signed_reasoning.lacking(conversation, source)
         if not turns:
             return
         with store_is_optional("signed reasoning was not restored"):
-            keys = [signed_reasoning.key_of(call) for turn in turns for call in turn.calls]
+            keys = [signed_reasoning.key_of(call) for turn in turns.values() for call in turn.calls]
             stored = iter(await self._with_upstream.get(keys))
-            for turn in turns:
-                signed_reasoning.restore(turn, [next(stored) for _ in turn.calls], source)
+            for at, turn in turns.items():
+                prefix = prefixes[at] if prefixes else ""
+                signed_reasoning.restore(turn, [next(stored) for _ in turn.calls], source, prefix)
 
     async def store_turn(self, entries: Json) -> None:
         with store_is_optional("signatures and reasoning were not remembered"):

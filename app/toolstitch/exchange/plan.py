@@ -10,8 +10,10 @@ from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import Conversation
 from toolstitch.model.policy import Policy
+from toolstitch.model.provenance import Provenance, binds_its_signatures
 
 _ECHOED = ("tools", "tool_choice", "instructions", "text", "reasoning")
+_MOST_DROPPED = 64
 
 
 @dataclass(slots=True)
@@ -23,12 +25,22 @@ class Plan:
     echo: Json = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)
     is_summary: bool = False
+    # The upstream's name, if the client did not ask that one; and whether the latest request had our feedback.
+    fallback: str = ""
+    has_feedback: bool = False
+    # A digest of the conversation, if the model's signatures are bound to it.
+    prefix: str = ""
 
     def context(self, audience: Audience, policy: Policy, upstream: str = "") -> Context:
         facts = audience.facts if self.request is audience.request else self.api.facts(self.request)
-        return Context(
+        context = Context(
             facts, audience.facts, policy, audience.budget, upstream, self.aliases, self.echo, self.is_summary
         )
+        context.provenance = Provenance(
+            fallback=self.fallback, has_feedback=self.has_feedback, binds=binds_its_signatures(facts.model)
+        )
+        audience.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED]
+        return context
 
     def hide_changes(self, sent: Json) -> None:
         """Have the reply echo the client's own values, where `sent` has others."""

@@ -57,6 +57,10 @@ class StoredResponses:
             await self._remember_for_the_upstream(history, response)
         else:
             await self._remember_native(attempt, response["id"])
+        # Some clients keep the id that the stream began with.
+        if first_id := attempt.context.provenance.opened_as:
+            await self._memory.store_ids(attempt, first_id, with_owner=self._asked.is_found_by_model)
+            await self._leave_address(first_id, response["id"])
 
     async def _recall_history(self, api: Api) -> bool:
         """False if the proxy lacks this conversation, and the upstream may have it."""

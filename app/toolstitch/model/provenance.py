@@ -10,9 +10,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import as_dict, as_str
 from toolstitch.model.call import Call
-from toolstitch.model.state import ProviderState, unpack
+from toolstitch.model.state import ProviderState, pack, unpack
 
 # A scope says where state may go: to the upstream that the client asks, to none, or else to the one with this digest.
 OWN_UPSTREAM = "own"
@@ -23,6 +24,8 @@ CHAT_MARK = "\n\n[toolstitch: another attempt]\n\n"
 MARK_PREFIX = "rs_toolstitch_"
 CARRIED_PREFIX = "fc_toolstitch_"
 _MARK = "mark"
+# How every mark begins, so that other state need not be unpacked.
+_PACKED_MARK = pack(ProviderState(_MARK, {}), {})[:40]
 # What Google documents for a call that its model did not sign.
 _NO_SIGNATURE = "skip_thought_signature_validator"
 _is_claude = re.compile(r"claude|\b(?:opus|sonnet|haiku|fable|mythos)\b", re.IGNORECASE).search
@@ -63,23 +66,9 @@ def binds_its_signatures(model: str) -> bool:
     return bool(_is_claude(model)) and not _is_before_claude_5(model)
 
 
-class Marks:
-    """Tells a writer when a mark is due."""
-
-    def __init__(self) -> None:
-        # The attempt whose state has gone out since the last mark, and that mark's scope.
-        self._holder: int | None = None
-        self._scope = OWN_UPSTREAM
-
-    def due_before(self, provenance: Provenance | None, *, has_state: bool) -> str:
-        """The scope of the mark that must precede this attempt's next block, call or ending; else ""."""
-        number, scope = (provenance.number, provenance.scope) if provenance else (0, OWN_UPSTREAM)
-        is_due = self._holder not in (None, number) or (has_state and scope != self._scope)
-        if is_due:
-            self._holder, self._scope = None, scope
-        if has_state:
-            self._holder = number
-        return scope if is_due else ""
+def may_have_marks(body: bytes) -> bool:
+    """A quick look, since every kind of mark has our name in it."""
+    return b"toolstitch" in body
 
 
 def mark_for(scope: str) -> ProviderState:
@@ -88,17 +77,13 @@ def mark_for(scope: str) -> ProviderState:
 
 def scope_in(opaque: Any) -> str:
     """The scope of the mark that a signature or `encrypted_content` holds; "" if it holds none."""
-    unpacked = unpack(opaque)
-    if unpacked is None or unpacked[0].source != _MARK:
-        return ""
-    return as_str(unpacked[0].fields.get("scope"))
+    unpacked = unpack(opaque) if as_str(opaque).startswith(_PACKED_MARK) else None
+    return as_str(unpacked[0].fields.get("scope")) if unpacked else ""
 
 
 def disown(call: Call) -> None:
     """Take from a call that is carried over what ties it to its rejected attempt."""
-    item_id = as_str(call.native.get("id"))
-    if "call_id" in call.native and not item_id.startswith(CARRIED_PREFIX):
-        call.native = {**call.native, "id": CARRIED_PREFIX + item_id}
+    call.native = {"id": fresh_id(CARRIED_PREFIX)}
     extra = as_dict(call.extras.get("extra_content"))
     if as_dict(extra.get("google")).get("thought_signature"):
         google = {**extra["google"], "thought_signature": _NO_SIGNATURE}

@@ -55,6 +55,16 @@ def unpack(opaque: Any) -> tuple[ProviderState, Json] | None:
     return ProviderState(_DEFAULT_SOURCE, packed), calls
 
 
+def only_its_text(opaque: Any) -> str:
+    """Packed state with nothing left but its reasoning's words, which any upstream may read; "" if it has none."""
+    unpacked = unpack(opaque)
+    if unpacked is None or unpacked[0].source not in (_DEFAULT_SOURCE, PLAIN):
+        return ""
+    fields = unpacked[0].fields
+    text = as_str(fields.get("text") or fields.get("reasoning_content") or fields.get("reasoning"))
+    return text and pack(plain_reasoning(text), {})
+
+
 def call_key(call_id: Any, name: Any, arguments: str) -> str:
     """What a call's state is remembered by. Ids repeat, so the arguments count too: by value, since clients parse
     them and write them anew."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from toolstitch.base.jsonio import Json, as_count
+from toolstitch.base.jsonio import Json, as_count, as_dict
 
 
 @dataclass(slots=True)
@@ -26,6 +26,30 @@ class Usage:
     @property
     def input(self) -> int:
         return self.fresh + self.cached + self.cache_written
+
+    @property
+    def cost(self) -> float | None:
+        """In the upstream's own unit, if it states one."""
+        cost = self.native.get("cost", self.extras.get("cost"))
+        return float(cost) if type(cost) in (int, float) else None
+
+
+def sum_of(costs: list[float]) -> float:
+    # Without the noise of binary fractions.
+    return round(sum(costs), 12)
+
+
+def turn_report(attempts: list[Json], dropped: list[str]) -> Json:
+    """What a reply says under `toolstitch` of its attempts, of their sum, and of what the upstream did not get."""
+    report: Json = {"dropped": dropped} if dropped else {}
+    if not attempts:
+        return report
+    used = [as_dict(attempt.get("usage")) for attempt in attempts]
+    keys = ("input_tokens", "output_tokens", "total_tokens")
+    total: Json = {key: sum(as_count(each.get(key)) for each in used) for key in keys}
+    if costs := [each["cost"] for each in used if "cost" in each]:
+        total["cost"] = sum_of(costs)
+    return {"attempts": attempts, "total": total if any(used) else None, **report}
 
 
 def with_count(details: Json, key: str, count: int) -> Json:

@@ -4,11 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolstitch.base.jsonio import Json
-from toolstitch.model.usage import Usage
+from toolstitch.model.usage import Usage, sum_of
 from toolstitch.turns.attempt import Attempt
 
 
 def usage_for_the_client(attempts: Sequence[Attempt], accepted: Attempt) -> Usage | None:
+    """Its tokens are those that the client holds, and its cost is the whole turn's."""
+    usage = _tokens_held(attempts, accepted)
+    billed = (attempt.reader.usage for attempt in attempts)
+    costs = [each.cost for each in billed if each and each.cost is not None]
+    if usage is None or not costs:
+        return usage
+    cost = {"cost": sum_of(costs)}
+    return replace(usage, extras={**usage.extras, **cost}, native={**usage.native, **cost})
+
+
+def _tokens_held(attempts: Sequence[Attempt], accepted: Attempt) -> Usage | None:
     """Agents compact by usage, so it describes what the client holds: its own prompt, and the accepted answer."""
     own = accepted.reader.usage
     first = next((usage for attempt in attempts if (usage := attempt.reader.usage)), None)
@@ -33,5 +44,10 @@ def account_of(attempt: Attempt, is_accepted: bool) -> Json:
         "model": attempt.context.facts.model,
         "accepted": is_accepted,
         "cause": attempt.cause or None,
-        "usage": usage and {"input_tokens": usage.input, "output_tokens": usage.output, "total_tokens": usage.total},
+        "usage": usage and _billed(usage),
     }
+
+
+def _billed(usage: Usage) -> Json:
+    tokens: Json = {"input_tokens": usage.input, "output_tokens": usage.output, "total_tokens": usage.total}
+    return tokens if usage.cost is None else {**tokens, "cost": usage.cost}

@@ -6,15 +6,17 @@ from toolstitch.apis.chat.deltas import delta_of
 from toolstitch.apis.chat.entries import call_delta, whole_entry
 from toolstitch.apis.chat.facts import NAME
 from toolstitch.apis.chat.message import Message, accumulate, finished
+from toolstitch.apis.chat.own_marks import mark_behind, without_state_on_calls
 from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS
 from toolstitch.apis.chat.usage import write_usage
+from toolstitch.apis.chat.withheld import STATE_KEYS, Withheld, hides_state, take_out_state
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, dumps
 from toolstitch.model.api import Audience, Writer
 from toolstitch.model.call import FUNCTION, Call
 from toolstitch.model.events import CallDelta, CallEnd, Frame, Opaque, TextDelta, TurnEnd, TurnFailed, TurnStart
-from toolstitch.model.usage import Usage
+from toolstitch.model.usage import Usage, turn_report
 
 
 def writer_for(audience: Audience) -> Writer:
@@ -53,12 +55,13 @@ class _ChatWriter:
         self._audience = audience
         self._envelope: Json = {}
         self._choices: dict[int, _Choice] = {}
+        # The state of the attempt that is being written must not go to the upstream that the client asks.
+        self._hides_state = False
 
     def write(self, frame: Frame) -> None:
-        if frame.begins_a_splice:
-            for choice in self._choices.values():
-                choice.message.close_details()
         first = frame.events[0] if frame.events else None
+        self._hides_state = hides_state(frame)
+        take_out_state(frame)
         if type(first) is TurnStart:
             self._start(first)
         elif type(first) is TurnEnd:
@@ -69,7 +72,7 @@ class _ChatWriter:
             self._write_content(frame)
 
     def heartbeat(self, may_start: bool) -> None:
-        self.out.append(sse.COMMENT_FRAME)
+        """Only a stream has one."""
 
     def _start(self, start: TurnStart) -> None:
         self._envelope = {
@@ -83,6 +86,10 @@ class _ChatWriter:
         if index not in self._choices:
             self._choices[index] = _Choice()
         return self._choices[index]
+
+    def _handed_out(self, message: Json) -> Json:
+        """A message or a delta, as the client gets it."""
+        return without_state_on_calls(message) if self._hides_state else message
 
     def _take_note(self, frame: Frame, choice: _Choice) -> None:
         for event in frame.events:
@@ -106,18 +113,73 @@ class _StreamWriter(_ChatWriter):
     def __init__(self, audience: Audience) -> None:
         super().__init__(audience)
         self._extras_sent: dict[Call, Json] = {}
+        self._withheld = Withheld(audience)
+        # The number of the attempt that wrote last.
+        self._attempt = 0
+        # A heartbeat gave the reply its id, before the upstream had.
+        self._has_own_id = False
 
     def write(self, frame: Frame) -> None:
-        if frame.raw is None or frame.api != NAME or not frame.body:
+        if (frame.provenance and frame.provenance.number != self._attempt) or self._withheld.awaits_text:
+            self._write_with_care(frame)
+        elif frame.raw is None or frame.api != NAME or not frame.body or self._has_own_id:
             if not self._write_one_piece(frame):
-                super().write(frame)
-            return
-        # The upstream's own bytes say it all.
+                self._write_with_care(frame)
+        elif STATE_KEYS.isdisjoint(frame.body["choices"][0]["delta"]):
+            self._forward(frame, frame.body, frame.raw)
+        else:
+            self._write_with_care(frame)
+
+    def heartbeat(self, may_start: bool) -> None:
+        """It is a chunk, since some clients fail on a comment, and the idle timers of others ignore one."""
+        if not self._envelope:
+            self._start(TurnStart())
+            self._has_own_id = True
+        self._send_delta(0, {})
+
+    def _start(self, start: TurnStart) -> None:
+        if not self._has_own_id:
+            super()._start(start)
+        elif start.model:
+            self._envelope["model"] = start.model
+
+    def _write_with_care(self, frame: Frame) -> None:
+        """The long way, for a frame that may begin an attempt, settle the turn, or hold what must wait."""
+        number = frame.provenance.number if frame.provenance else 0
+        if number != self._attempt and not any(type(event) is TurnFailed for event in frame.events):
+            self._turn_to(number)
+        for held in self._withheld.released_by(frame, number):
+            self._write_now(held)
+        take_out_state(frame)
+        if not self._withheld.takes_all_of(frame, number):
+            self._write_now(frame)
+
+    def _write_now(self, frame: Frame) -> None:
+        if frame.raw is None or frame.api != NAME or not frame.body or self._has_own_id:
+            super().write(frame)
+        else:
+            self._forward(frame, frame.body, frame.raw)
+
+    def _forward(self, frame: Frame, chunk: Json, raw: bytes) -> None:
+        """The upstream's own bytes say it all."""
         choice = self._choices.get(frame.choice) or self._choice(frame.choice)
         choice.has_role = True
-        if delta := frame.body["choices"][0]["delta"]:
+        if delta := chunk["choices"][0]["delta"]:
             choice.message.add(delta)
-        self.out.append(sse.frame(frame.raw))
+        self.out.append(sse.frame(raw))
+
+    def _turn_to(self, number: int) -> None:
+        """Another attempt goes on with the reply. A mark voids the reasoning that the client has."""
+        self._attempt = number
+        for index, choice in self._choices.items():
+            message = choice.message
+            message.close_details()
+            if mark := mark_behind(message.fields()):
+                self._withheld.forget()
+                mark = message.renumbered(mark)
+                message.add(mark)
+                message.close_details()
+                self._send_delta(index, mark)
 
     def _write_one_piece(self, frame: Frame) -> bool:
         """A short way for a frame that only goes on with text or with a plain call. False leaves it unwritten."""
@@ -129,7 +191,7 @@ class _StreamWriter(_ChatWriter):
             return False
         chunk = frame.body if frame.api == NAME else None
         delta = chunk["choices"][0]["delta"] if chunk else {}
-        if "role" in delta or "reasoning_details" in delta:
+        if "role" in delta or not STATE_KEYS.isdisjoint(delta):
             return False
         if type(event) is TextDelta and chunk:
             choice.message.add(delta)
@@ -157,6 +219,7 @@ class _StreamWriter(_ChatWriter):
         delta = choice.message.renumbered(delta_of(frame))
         choice.message.add(delta)
         calls = [call_delta(event, self._extras_sent) for event in frame.events if type(event) is CallDelta]
+        calls = [self._handed_out(each) for each in calls]
         if calls:
             delta.update(calls.pop(0))
         is_unedited = chunk is not None and not frame.is_edited
@@ -193,17 +256,17 @@ class _StreamWriter(_ChatWriter):
         self.out.append(sse.DONE_FRAME)
 
     def _final_message(self, index: int, end: TurnEnd) -> Json:
-        message = self._choices[index].final_message()
+        message = self._handed_out(self._choices[index].final_message())
         self.result = self.result or message
         wanted = self._audience.policy.final_message
-        ours: Json = {"attempts": end.attempts} if end.attempts else {}
-        if wanted == "always" or (wanted == "calls" and ("tool_calls" in message or end.attempts)):
+        ours: Json = turn_report(end.attempts, self._audience.dropped)
+        if wanted == "always" or (wanted == "calls" and ("tool_calls" in message or ours)):
             ours = {"message": message, "repairs": end.log.report(index), **ours}
         return {"toolstitch": ours} if ours else {}
 
     def _fail(self, failure: TurnFailed) -> None:
         self._send_usage(failure.usage)
-        ours = {"toolstitch": {"attempts": failure.attempts}} if failure.attempts else {}
+        ours = {"toolstitch": turn_report(failure.attempts, [])} if failure.attempts else {}
         self._send({"error": failure.error.to_dict(), **ours})
 
     def _send_usage(self, usage: Usage | None) -> None:
@@ -237,8 +300,8 @@ class _BodyWriter(_ChatWriter):
         body.update({**closing, "choices": options})
         if end.usage:
             body["usage"] = write_usage(end.usage)
-        if end.attempts:
-            body["toolstitch"] = {"attempts": end.attempts}
+        if report := turn_report(end.attempts, self._audience.dropped):
+            body["toolstitch"] = report
         self.out.append(dumps(body))
 
     def _fail(self, failure: TurnFailed) -> None:
@@ -259,7 +322,7 @@ class _BodyWriter(_ChatWriter):
     def _option(self, index: int, reason: str, closing: Json) -> Json:
         fields = self._choice_fields.setdefault(index, {})
         self._keep(fields, _closing_fields(closing, index), CHOICE_KEYS)
-        message = self._choice(index).final_message()
+        message = self._handed_out(self._choice(index).final_message())
         return {"index": index, **finished(fields), "message": message, "finish_reason": reason}
 
 

@@ -6,6 +6,7 @@ from toolstitch.apis.messages.outbox import Outbox, Slot
 from toolstitch.base.jsonio import Json, as_text, join_surrogates, object_in
 from toolstitch.model.call import FUNCTION, Call, CarriedFields, Outcome
 from toolstitch.model.events import Block, BlockKind, CallEnd, TextDelta
+from toolstitch.model.provenance import mark_for
 from toolstitch.model.state import PLAIN, ProviderState, pack
 
 _START = "content_block_start"
@@ -23,9 +24,17 @@ class ContentBlocks:
         self._carried = CarriedFields()
         # Another API's whitespace. It waits for words, since the API refuses a blank block in the history.
         self._blank: list[str] = []
+        # Thinking whose signature the client does not get. It is written as another API's would be.
+        self._void: set[Block] = set()
 
-    def start_block(self, block: Block, event: Json | None, raw: bytes | None) -> None:
+    def mark(self, scope: str) -> None:
+        self._sign(Block(BlockKind.REASONING), mark_for(scope), {})
+
+    def start_block(self, block: Block, event: Json | None, raw: bytes | None, is_void: bool) -> None:
         if block.source != NAME:
+            return
+        if is_void and block.kind is BlockKind.REASONING:
+            self._void.add(block)
             return
         slot = self._add(block, dict(block.native))
         self._outbox.put(slot, event or {}, raw)
@@ -51,11 +60,14 @@ class ContentBlocks:
         self.carry(self.started_calls)
 
     def other_delta(self, block: Block, event: Json, raw: bytes | None) -> None:
-        if slot := self._slots.get(block):
+        if block not in self._void and (slot := self._slots.get(block)):
             self._outbox.put(slot, {"type": _DELTA, **event}, raw)
 
     def end_block(self, block: Block, event: Json | None, raw: bytes | None, starting: list[Call]) -> None:
-        if block.source == NAME:
+        if block in self._void:
+            if block is self._foreign:
+                self._close_foreign()
+        elif block.source == NAME:
             self._end_native(block, event, raw)
         elif block.state and block.state.source != PLAIN:
             self._sign(block, block.state, self._uncarried([*self.started_calls, *starting]))
@@ -155,7 +167,7 @@ class ContentBlocks:
         kind = slot.content["type"]
         slot.content[kind] = join_surrogates("".join(slot.pieces))
         if kind == "thinking":
-            slot.content["signature"] = signature or _signature_without_state(block)
+            slot.content["signature"] = signature or _signature_without_state(block, block in self._void)
             self._put_signature(slot, slot.content["signature"])
         self._outbox.put(slot, {"type": _STOP})
         self._outbox.close(slot)
@@ -167,9 +179,9 @@ class ContentBlocks:
         return self._carried.take_new(call for call in calls if call.source != NAME)
 
 
-def _signature_without_state(block: Block) -> str:
+def _signature_without_state(block: Block, is_void: bool) -> str:
     """For reasoning that was only text; or for the first part of a block whose last part will carry all of it."""
-    return pack(block.state or ProviderState(block.source, {}), {})
+    return pack(block.state if block.state and not is_void else ProviderState(block.source, {}), {})
 
 
 def _input_of(call: Call) -> Json:

@@ -1,19 +1,97 @@
-"""Take out of a request what only the proxy can read, before it goes to a Messages upstream."""
+"""Take out of a Messages request what only the proxy can read, and the thinking that its upstream must not get."""
+
+from collections.abc import Collection
+from itertools import groupby
 
 from toolstitch.apis.messages.call_ids import NATIVE_PREFIX, original
-from toolstitch.base.jsonio import Json, as_dict, as_str
-from toolstitch.model.state import is_packed
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, without
+from toolstitch.model.provenance import OWN_UPSTREAM, scope_in
+from toolstitch.model.state import is_packed, only_its_text
 
 _ID_KEYS = ("id", "tool_use_id")
+_THINKING = ("thinking", "redacted_thinking")
 
 
-def may_have_own_marks(body: bytes) -> bool:
-    """A quick look, since both kinds of mark begin with our name."""
-    return b"toolstitch" in body
+def without_void_state(request: Json, scopes: Collection[str]) -> Json:
+    """The same object if it has none. `scopes` are those that the upstream is in."""
+    messages = request.get("messages")
+    if not isinstance(messages, list):
+        return request
+    kept: list[Json] = []
+    for is_a_turn, run in groupby(messages, _is_the_models):
+        turn = list(run)
+        kept += _turn_in_scope(turn, scopes) if is_a_turn else turn
+    return request if kept == messages else {**request, "messages": kept}
+
+
+def with_thinking_that_fits(request: Json, original: Json) -> Json:
+    """With a thinking budget, the API refuses a tool loop that does not begin with thinking, as `original`'s did."""
+    if as_dict(request.get("thinking")).get("type") != "enabled":
+        return request
+    if _loop_begins_with_thinking(request) or not _loop_begins_with_thinking(original):
+        return request
+    request = {**request, "thinking": {"type": "disabled"}}
+    management = as_dict(request.get("context_management"))
+    # These are refused without thinking.
+    edits = [edit for edit in dicts(management.get("edits")) if "clear_thinking" not in as_str(edit.get("type"))]
+    if edits:
+        return {**request, "context_management": {**management, "edits": edits}}
+    return without(request, "context_management")
+
+
+def _loop_begins_with_thinking(request: Json) -> bool:
+    """True too if no tool loop is under way."""
+    first: Json | None = None
+    for message in reversed(dicts(request.get("messages"))):
+        if message.get("role") == "assistant":
+            first = message
+        elif message.get("role") == "user" and "tool_result" not in _types_in(message):
+            break
+    return first is None or any(kind in _THINKING for kind in _types_in(first)[:1])
+
+
+def _types_in(message: Json) -> list[object]:
+    return [block.get("type") for block in dicts(message.get("content"))]
+
+
+def _is_the_models(message: object) -> bool:
+    fields = as_dict(message)
+    return fields.get("role") == "assistant" and isinstance(fields.get("content"), list)
+
+
+def _turn_in_scope(turn: list[Json], scopes: Collection[str]) -> list[Json]:
+    marks = [scope_in(as_dict(block).get("signature")) for message in turn for block in message["content"]]
+    marks = [scope for scope in marks if scope]
+    is_in_scope = (marks[-1] if marks else OWN_UPSTREAM) in scopes
+    if is_in_scope and not marks:
+        return turn
+    to_come = len(marks)
+    kept: list[Json] = []
+    for message in turn:
+        blocks = []
+        for block in message["content"]:
+            signature = as_dict(block).get("signature")
+            if scope_in(signature):
+                to_come -= 1
+            elif as_dict(block).get("type") not in _THINKING or (is_in_scope and not to_come):
+                blocks.append(block)
+            elif not to_come and (text := only_its_text(signature)):
+                blocks.append({**block, "signature": text})
+        kept += [{**message, "content": blocks}] if blocks else []
+    return _with_thinking_first(kept) if marks else kept
+
+
+def _with_thinking_first(turn: list[Json]) -> list[Json]:
+    """A rejected attempt's words may stand ahead of the accepted one's thinking, which the API wants first."""
+    blocks = [block for message in turn for block in message["content"]]
+    place = next((at for at, block in enumerate(blocks) if as_dict(block).get("type") in _THINKING), 0)
+    if not place:
+        return turn
+    return [{**turn[0], "content": [blocks[place], *blocks[:place], *blocks[place + 1 :]]}]
 
 
 def without_own_marks(request: Json) -> Json:
-    """The same object if it has none."""
+    """For a Messages upstream. The same object if it has none."""
     messages = request.get("messages")
     if not (isinstance(messages, list) and any(map(_has_a_mark, messages))):
         return request

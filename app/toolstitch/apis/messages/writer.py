@@ -29,6 +29,9 @@ from toolstitch.model.events import (
     TurnFailed,
     TurnStart,
 )
+from toolstitch.model.marks import Marks
+from toolstitch.model.provenance import NOWHERE
+from toolstitch.model.usage import turn_report
 
 _MOST_DROPPED = 64
 
@@ -41,6 +44,7 @@ class MessagesWriter:
         self._audience = audience
         self._outbox = Outbox(audience, self.out)
         self._blocks = ContentBlocks(self._outbox)
+        self._marks = Marks()
         self._message: Json = {}
         # Its usage is not the upstream's own, so `message_delta` must state every count.
         self._has_own_start = False
@@ -64,11 +68,14 @@ class MessagesWriter:
         self._outbox.send({"type": "ping"})
 
     def _write_rarer(self, event: Event, frame: Frame, body: Json | None, raw: bytes | None) -> None:
+        if scope := self._marks.due_before(event, frame.provenance):
+            self._blocks.mark(scope)
         match event:
             case TurnStart():
                 self._start(event, body, raw)
             case BlockStart():
-                self._blocks.start_block(event.block, body, raw)
+                is_void = frame.provenance is not None and frame.provenance.scope == NOWHERE
+                self._blocks.start_block(event.block, body, raw, is_void)
             case Citation() if body is None:
                 self._note_dropped("reply.annotations")
             case BlockEnd():
@@ -128,17 +135,17 @@ class MessagesWriter:
         event = closing.get("message_delta") or {"delta": self._stop_of(end)}
         delta = {"stop_sequence": None, **event["delta"]}
         usage = self._usage_of(end)
-        attempts = {"attempts": end.attempts} if end.attempts else {}
+        report = turn_report(end.attempts, self._audience.dropped)
         self.result = {**self._message, **delta, "content": [slot.content for slot in self._outbox.shown]}
         self.result["usage"] = usage
         if not self._audience.facts.stream:
             extras = {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
-            self.out.append(dumps({**extras, **self.result, **({"toolstitch": attempts} if attempts else {})}))
+            self.out.append(dumps({**extras, **self.result, **({"toolstitch": report} if report else {})}))
             return
         event = {"type": "message_delta", **event, "delta": delta, "usage": usage}
         repairs = end.log.report()
-        if attempts or (repairs and self._audience.policy.final_message != "never"):
-            event["toolstitch"] = {"repairs": repairs, **attempts}
+        if report or (repairs and self._audience.policy.final_message != "never"):
+            event["toolstitch"] = {"repairs": repairs, **report}
             raw = None
         self._outbox.send(event, None if self._has_own_start else raw)
         self._outbox.send({**closing.get("message_stop", {}), "type": "message_stop"})
@@ -166,7 +173,7 @@ class MessagesWriter:
         """No block is closed: a stop would make the SDKs complete a call's cut JSON, and run it."""
         event = error_body(failure.error)
         if failure.attempts:
-            event["toolstitch"] = {"attempts": failure.attempts}
+            event["toolstitch"] = turn_report(failure.attempts, [])
         self._outbox.send(event)
 
 

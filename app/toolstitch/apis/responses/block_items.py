@@ -5,9 +5,11 @@ from toolstitch.apis.responses.forms import OUTPUT_TEXT, REFUSAL, SUMMARY_TEXT, 
 from toolstitch.apis.responses.outbox import Outbox
 from toolstitch.apis.responses.output import Item, Part
 from toolstitch.apis.responses.upstream_item import PartStep, Step, UpstreamPart
+from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.model.call import Call, CarriedFields
 from toolstitch.model.events import Block, BlockEnd, BlockKind, Citation, TextDelta
+from toolstitch.model.provenance import MARK_PREFIX, mark_for
 from toolstitch.model.state import PLAIN, ProviderState, pack
 
 
@@ -77,6 +79,11 @@ class BlockItems:
         """Put the extra fields that no item has carried yet into a reasoning item made for them."""
         if fields := self._carried.take_new(calls):
             self._close_carrying(self._outbox.add(Item("reasoning", {})), ProviderState(calls[0].source, {}), fields)
+
+    def mark(self, scope: str) -> None:
+        """Its id says it too, since some clients send only that back, and others all but that."""
+        item = Item("reasoning", {}, fresh_id(f"{MARK_PREFIX}{scope}_"))
+        self._close_carrying(self._outbox.add(item), mark_for(scope), {})
 
     def _close_carrying(self, item: Item, state: ProviderState, call_fields: Json) -> None:
         item.body["encrypted_content"] = pack(state, call_fields)

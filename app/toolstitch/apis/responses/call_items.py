@@ -85,6 +85,8 @@ class CallItems:
 
 
 def _item_for(call: Call, is_pending: bool) -> Item:
-    if call.source == NAME and call.native:
-        return Item(call.native["type"], call.native, as_str(call.native.get("id")), call, is_pending=is_pending)
-    return Item(CALL_FORMS[call.kind].item_type, {}, call=call, is_pending=is_pending)
+    item_id = as_str(call.native.get("id")) if call.source == NAME else ""
+    if call.source == NAME and "type" in call.native:
+        return Item(call.native["type"], call.native, item_id, call, is_pending=is_pending)
+    body = {"namespace": call.namespace} if call.source == NAME and call.namespace else {}
+    return Item(CALL_FORMS[call.kind].item_type, body, item_id, call, is_pending=is_pending)

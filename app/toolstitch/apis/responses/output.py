@@ -14,7 +14,7 @@ from toolstitch.apis.responses.forms import (
 )
 from toolstitch.apis.responses.upstream_item import UpstreamPart
 from toolstitch.base.jsonio import Json, join_surrogates
-from toolstitch.model.call import FUNCTION, Call, Outcome
+from toolstitch.model.call import FUNCTION, Call, Outcome, unparsable_tail
 from toolstitch.model.events import Block
 
 
@@ -104,9 +104,7 @@ class Item:
         """A last delta for JSON that must not run. LangChain closes cut JSON, but gives up at a stray bracket."""
         if self.shown_type != FUNCTION_CALL:
             return ""
-        stray = "]" * (sum(text.count("[") for text in self.sent) + 1)
-        # Whether or not the text ends inside a string, one of the two runs is outside it.
-        return f'{stray}"{stray}'
+        return unparsable_tail(self.sent)
 
     def _render_text(self, body: Json) -> None:
         required = "content" if self.type == "message" else "summary"

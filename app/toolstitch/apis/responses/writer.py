@@ -6,7 +6,7 @@ from toolstitch.apis.responses.compaction import COMPACTION, compaction_item
 from toolstitch.apis.responses.facts import NAME
 from toolstitch.apis.responses.outbox import Outbox
 from toolstitch.apis.responses.output import Item
-from toolstitch.apis.responses.response import OWN_PREFIX, new_response
+from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX, new_response
 from toolstitch.apis.responses.upstream_item import PROGRESS, PartStep
 from toolstitch.apis.responses.usage import write_usage
 from toolstitch.base import sse
@@ -34,6 +34,9 @@ from toolstitch.model.events import (
     TurnFailed,
     TurnStart,
 )
+from toolstitch.model.marks import Marks
+from toolstitch.model.provenance import Provenance
+from toolstitch.model.usage import turn_report
 
 _INCOMPLETE_REASONS = {LENGTH: "max_output_tokens", FILTERED: "content_filter"}
 _MOST_DROPPED = 64
@@ -48,6 +51,7 @@ class ResponsesWriter:
         self._outbox = Outbox(audience, self.out)
         self._blocks = BlockItems(self._outbox)
         self._calls = CallItems(self._outbox)
+        self._marks = Marks()
         self._response: Json = {}
         self._is_bridged = False
         self._summary: list[str] = []
@@ -88,6 +92,8 @@ class ResponsesWriter:
                 self._write_rarer(event, frame, body)
 
     def _write_rarer(self, event: Event, frame: Frame, body: Json | None) -> None:
+        if scope := self._marks.due_before(event, frame.provenance):
+            self._blocks.mark(scope)
         match event:
             case TurnStart():
                 self._start(event, body)
@@ -108,6 +114,8 @@ class ResponsesWriter:
             case Opaque():
                 self._write_opaque(event, body)
             case TurnEnd():
+                if frame.provenance and frame.provenance.number:
+                    self._take_the_id_of(frame.provenance)
                 self._end(event, body)
             case TurnFailed():
                 self._fail(event)
@@ -159,6 +167,15 @@ class ResponsesWriter:
         elif event.owner is None:
             self._outbox.send(body)
 
+    def _take_the_id_of(self, accepted: Provenance) -> None:
+        """The upstream knows the id that the stream began with as a rejected attempt's, and would go on from that."""
+        if self._is_bridged or self._audience.request.get("store") is False:
+            return
+        own_id = accepted.reply_id if accepted.api == NAME else fresh_id(BRIDGED_PREFIX)
+        if own_id and own_id != self._response["id"]:
+            accepted.opened_as = self._response["id"]
+            self._response["id"] = own_id
+
     def _end(self, end: TurnEnd, event: Json | None) -> None:
         self._blocks.carry(self._calls.started)
         reason = _INCOMPLETE_REASONS.get(end.finishes[0])
@@ -170,8 +187,8 @@ class ResponsesWriter:
             response = {"completed_at": int(self._audience.now())}
         if end.usage:
             response["usage"] = write_usage(end.usage)
-        if end.attempts:
-            response["toolstitch"] = {"attempts": end.attempts}
+        if report := turn_report(end.attempts, self._audience.dropped):
+            response["toolstitch"] = report
         status = "incomplete" if reason else "completed"
         self.result = {**self._snapshot(response, is_last=True), "status": status}
         if self._audience.facts.stream:
@@ -188,7 +205,7 @@ class ResponsesWriter:
         self._outbox.send({**fields, "type": "error", "error": fields})
         response = {**self._snapshot({}, is_last=True), "status": "failed", "error": fields}
         if failure.attempts:
-            response["toolstitch"] = {"attempts": failure.attempts}
+            response["toolstitch"] = turn_report(failure.attempts, [])
         self._outbox.send({"type": "response.failed", "response": response})
         self._end_stream()
 
