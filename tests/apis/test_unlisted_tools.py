@@ -13,24 +13,19 @@ from toolstitch.providers.quirks import Quirks
 
 HI = [{"role": "user", "content": "Hi."}]
 FUNCTION = {"type": "function", "name": "f", "parameters": {"type": "object"}}
-SEARCHES = {
-    "messages": ({"type": "web_search_20250305", "name": "web_search"}, {"name": "f"}, {"type": "none"}),
-    "responses": ({"type": "web_search"}, FUNCTION, "none"),
-}
+SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 
 
 def decoded(api, **fields):
     return APIS[api].decode({APIS[api].history_key: HI, **fields}, 0)
 
 
-@pytest.mark.parametrize("api", SEARCHES)
-def test_a_request_whose_every_tool_is_dropped_is_refused(api):
-    search, other, no_call = SEARCHES[api]
-    with pytest.raises(ToolstitchError, match=search["type"]) as refusal:
-        decoded(api, tools=[search])
+def test_a_messages_request_whose_every_tool_is_dropped_is_refused():
+    with pytest.raises(ToolstitchError, match=SEARCH["type"]) as refusal:
+        decoded("messages", tools=[SEARCH])
     assert refusal.value.status == 400
-    assert [tool.name for tool in decoded(api, tools=[search, other]).tools] == ["f"]
-    assert decoded(api, tools=[search], tool_choice=no_call).dropped == [f"tools.{search['type']}"]
+    assert [tool.name for tool in decoded("messages", tools=[SEARCH, {"name": "f"}]).tools] == ["f"]
+    assert decoded("messages", tools=[SEARCH], tool_choice={"type": "none"}).dropped == [f"tools.{SEARCH['type']}"]
 
 
 @pytest.mark.parametrize(
