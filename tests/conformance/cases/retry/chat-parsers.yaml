@@ -28,6 +28,26 @@
 - name: parser-leaves-only-an-opener
   quirks: {text_calls: true}
   stream: [typed: "Looking.\n<｜DSML｜tool_calls"]
+  modes: [live, hold, split, bridge]
   end: [finish: stop, done]
   then: *good
   expect: {asked: 2, text: Looking., calls: [[c2, sh, {cmd: ls}]]}
+- name: llamacpp-quotes-a-whole-call
+  quirks: {text_calls: true}
+  status: 500
+  reply: {error: {code: 500, message: 'Failed to parse input at pos 4: <function=sh><parameter=cmd>pwd</parameter></function>'}}
+  then: *good
+  expect: {asked: 1, calls: [[~, sh, {cmd: pwd}]]}
+- name: ollama-ends-in-a-blank-model
+  stream:
+    - text: Looking.
+    - chunk: {model: '', system_fingerprint: fp_ollama, choices: [{index: 0, delta: {content: ''}}]}
+  end: []
+  modes: [live, hold, split, bridge]
+  then: *good
+  expect: {asked: 2, text: Looking., calls: [[c2, sh, {cmd: ls}]]}
+- name: question-after-markup-while-text-calls-is-off
+  stream: [typed: &asks "I can list it:\n<tool_call>{\"name\":\"sh\",\"arguments\":{\"cmd\":\"ls\"}}</tool_call>\nShall I?"]
+  end: [finish: stop, done]
+  then: *good
+  expect: {asked: 1, text: *asks}
