@@ -63,7 +63,7 @@ def report(seeds):
         )
     print("Turns in which a plain client would have had more, and the first of their seeds:")
     print(f"  {len(survey.worse_off)} complete turns were refused", survey.worse_off[:8])
-    print(f"  {len(survey.left_behind)} left a call of an ambiguous reply behind", survey.left_behind[:8])
+    print(f"  {len(survey.left_behind)} left a call of a garbled stream behind", survey.left_behind[:8])
     excluded = survey.excluded.total()
     print(f"Excluded: {excluded} of {survey.mixes} mixes of faults ({excluded / max(survey.mixes, 1):.1%})")
     for reason, number in survey.excluded.most_common():

@@ -90,6 +90,11 @@ def under_a_wrapper_key(rng, call):
     call.value = {rng.choice(("arguments", "input")): rng.choice((call.value, json.dumps(call.value)))}
 
 
+@fault("json", *STRUCTURED)
+def raw_control_characters(rng, call):
+    call.text = re.sub(r"\\.", lambda escape: {"\\n": "\n", "\\t": "\t"}.get(escape[0], escape[0]), call.text)
+
+
 @fault("json", *STRUCTURED, is_lossy=True)
 def backslashes_not_doubled(rng, call):
     call.text = pasted(rng, call.text)
@@ -112,11 +117,6 @@ def value_split_over_keys(rng, call):
 @fault("json", *STRUCTURED)
 def python_literals(rng, call):
     call.text = repr(call.value)
-
-
-@fault("json", *STRUCTURED)
-def raw_control_characters(rng, call):
-    call.text = re.sub(r"\\.", lambda escape: {"\\n": "\n", "\\t": "\t"}.get(escape[0], escape[0]), call.text)
 
 
 @fault("json", *STRUCTURED)

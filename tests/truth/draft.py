@@ -70,8 +70,8 @@ class Draft:
     finish: str | None = "tool_calls"
     text: str = ""
     wire: bytes = b""
-    # The proxy could not tell its calls apart, and told the model to make one at a time.
-    was_ambiguous: bool = False
+    # The code of the error that the proxy found in it.
+    error_code: str = ""
 
     @property
     def hit_limit(self):

@@ -1,9 +1,7 @@
 """Mixes that leave no trace of the truth. A mix is never here because the proxy gets it wrong."""
 
-import itertools
-
 from tests.truth.dialects import UNMARKED
-from tests.truth.intent import has_lookalikes, looks_like
+from tests.truth.intent import has_lookalikes
 
 CUTS = {"cut_by_a_limit", "closed_after_a_limit", "cut_with_an_unknown_finish", "cut_with_a_normal_finish"}
 ONE_ID = {"ids_reused", "call_ids_reused", "block_ids_reused"}
@@ -13,6 +11,7 @@ INDEX_LOST = {"indexes_missing", "indexes_reused", "indexes_shifting", "index_on
 BLOCK_INDEX_LOST = {"block_indexes_missing", "block_indexes_reused"}
 ITEM_ID_LOST = {"item_ids_rotated", "item_ids_reused", "item_ids_missing"}
 OUTPUT_INDEX_LOST = {"output_indexes_reused", "output_indexes_shifting", "output_indexes_missing"}
+BREAKS_OFF = {"connection_dropped", "failure_instead_of_the_rest", "line_damaged"}
 PROSE_FIRST = {"example_in_markdown_code", "example_in_a_quotation", "prose_first"}
 
 
@@ -26,8 +25,7 @@ def exclusion(draft):
 
     nothing_ties_deltas = has({"ids_shifting"}) or has({"ids_missing"}, {"indexes_shifting"})
     has_no_places = has(INDEX_LOST | BLOCK_INDEX_LOST) or has(ITEM_ID_LOST, OUTPUT_INDEX_LOST)
-    pairs = list(itertools.combinations(calls, 2))
-    opens_with_lookalikes = bool(pairs) and looks_like(*pairs[0])
+    opens_with_lookalikes = has_lookalikes(calls[:2])
     reasons = {
         # A second cut would hide the limit that explains the missing calls.
         "two endings": len(mix & CUTS) > 1,
@@ -35,9 +33,6 @@ def exclusion(draft):
         "like calls with one id and no index": has(ONE_ID) and has_no_places and has_lookalikes(calls),
         # A resend may come on a new index. Only a different call under the same id shows that the id means nothing.
         "like calls with one id, before any other": has({"ids_reused", "block_ids_reused"}) and opens_with_lookalikes,
-        # With no id of its own, that is a spare header of the call before it.
-        "a call that lacks all its arguments and an id": has(ONE_ID | {"ids_missing"})
-        and any(later.name == first.name and later.correction and not later.arguments for first, later in pairs),
         # A name and a whole object under an identity of their own are a sound further call.
         "a copy with an identity of its own": nothing_ties_deltas
         and (has({"call_resent"}) or has({"name_on_every_delta"}, EXTRA_OBJECT)),
@@ -59,6 +54,7 @@ def exclusion(draft):
         "a body that ends after an early finish": has({"finish_comes_early"}, {"connection_dropped"}),
         # A valid done copy wins over the deltas. Only the final output shows that it was stale.
         "a stale done copy and no final output": has({"done_copy_stale"}, {"final_output_empty"})
+        or has({"done_copy_stale", "arguments_done_stale"}, {"deltas_missing", "one_delta_lost"}, BREAKS_OFF)
         or has({"arguments_done_stale"}, {"item_done_missing", "done_copy_empty"}, {"final_output_empty"}),
         # `live` completes a closed call once the next has begun, so the stream is sound up to the correction.
         "a correction that `live` cannot wait for": draft.is_live

@@ -123,7 +123,10 @@ class Turn:
                 calls = [calls[_place_of_a_faulty_call(rng, last)]]
             case "changes its plan":
                 calls = [call for call in calls if rng.random() < 0.3] + intended_calls(rng)[:2]
-        return self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
+        draft = self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
+        # That fault rewrites a call, which would be a change of plan.
+        draft.mix = tuple(name for name in draft.mix if name != "markup_quoted_in_a_value")
+        return draft
 
     def _without_calls(self, words):
         family = "chat" if self.family == "text" else self.family

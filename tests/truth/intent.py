@@ -99,7 +99,7 @@ def intended_calls(rng):
 
 
 def mistaken(rng, call):
-    """The call with a mistake that no repair can undo: an unknown tool, a wrong value or a missing key."""
+    """The call with a mistake that no repair can undo: an unknown tool, a wrong value or a wrong key."""
     name, arguments = call.name, call.arguments
     forms = [(rng.choice(("run_task", "search")), arguments)]
     if name in MISFITS:
@@ -107,15 +107,16 @@ def mistaken(rng, call):
     for required in SCHEMAS[name]["required"]:
         # A client takes a missing key for null where the schema allows null.
         if SCHEMAS[name]["properties"][required] == STRING:
-            forms.append((name, {key: value for key, value in arguments.items() if key != required}))
+            others = {key: value for key, value in arguments.items() if key != required}
+            forms.append((name, others or {"text": arguments[required]}))
     return Intended(call.id, *rng.choice(forms), correction=(name, arguments))
 
 
-def looks_like(first, later):
+def _looks_like(first, later):
     """Whether a call equals or extends an earlier one, as a resend or a snapshot would."""
     start = json.dumps(first.arguments).rstrip('"]}')
     return first.name == later.name and json.dumps(later.arguments).startswith(start)
 
 
 def has_lookalikes(calls):
-    return any(itertools.starmap(looks_like, itertools.combinations(calls, 2)))
+    return any(itertools.starmap(_looks_like, itertools.combinations(calls, 2)))

@@ -56,7 +56,7 @@ def play(turn):
         supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
         draft, attempt = turn.next_reply(has_feedback=bool(supervisor.tries.appended)), supervisor.attempt
         output += _read(supervisor, draft)
-        draft.was_ambiguous = attempt.error is not None and attempt.error.code == "tool_call_ambiguous"
+        draft.error_code = attempt.error.code if attempt.error else ""
     supervisor.give_up()
     return outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
 

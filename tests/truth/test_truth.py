@@ -107,3 +107,17 @@ def received(calls, **fields):
 )
 def test_the_oracle_tells_each_outcome(reaction, second, got, kind):
     assert judge(turn_of(reaction, second), got) == kind
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "kind"),
+    [
+        ("ids_missing", "tool_call_ambiguous", "left behind"),
+        ("ids_missing", "upstream_truncated", "lost call"),
+        ("trailing_comma", "tool_call_invalid", "lost call"),
+    ],
+)
+def test_only_a_garbled_stream_may_leave_a_call_behind(fault, code, kind):
+    turn = turn_of("repeats one call", [TEST])
+    turn.replies[0].mix, turn.replies[0].error_code = (fault,), code
+    assert judge(turn, received([TEST])) == kind

@@ -12,8 +12,8 @@ from tests.truth.generate import WORDS
 from tests.truth.intent import SCHEMAS, key_of
 
 RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", "error")
-# The client would have had a call of a reply that was ambiguous, and the model did not make it again. The proxy cannot
-# carry over what it cannot tell apart, so this is no bug. But the client is worse off, so it is not right either.
+# The client would have had a call of a garbled stream that the proxy refused, and the model did not make it again.
+# The proxy must not carry over what it is unsure of. But the client is worse off, so this is counted apart.
 LEFT_BEHIND = "left behind"
 ALLOWED = (*RIGHT, LEFT_BEHIND)
 STREAM_READERS = {"chat": ChatReader, "text": ChatReader, "responses": ResponsesReader, "messages": MessagesReader}
@@ -154,7 +154,8 @@ def _judge_as_accepted(turn, number, calls):
     if Counter(meant) - Counter(calls):
         return "lost call"
     carried = Counter(calls) - Counter(meant)
-    sound = {call.key for draft in turn.replies for call in draft.intended if not call.correction}
+    sources = turn.replies[:number] if meant else turn.replies
+    sound = {call.key for draft in sources for call in draft.intended if not call.correction}
     if carried.keys() - sound:
         return "mistake carried over"
     if number and _leaves_a_call_behind(turn, number, calls):
@@ -169,7 +170,9 @@ def _judge_as_accepted(turn, number, calls):
 
 
 def _loss(turn):
-    return LEFT_BEHIND if turn.replies[0].was_ambiguous else "lost call"
+    first = turn.replies[0]
+    was_garbled = not first.is_well_framed and first.error_code in ("tool_call_ambiguous", "tool_call_invalid")
+    return LEFT_BEHIND if was_garbled else "lost call"
 
 
 def _leaves_a_call_behind(turn, number, calls):

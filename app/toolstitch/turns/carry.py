@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin
 from toolstitch.calls.compare import fingerprint
-from toolstitch.calls.entry import LedgerEntry
+from toolstitch.calls.entry import Arrival, LedgerEntry
+from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.faults import Fault
@@ -108,6 +109,11 @@ def _may_continue(later: Call, call: Call) -> bool:
 def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
     """For a call that was never judged, since its attempt failed first."""
     if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
+        return False
+    if call.arrival in (Arrival.INCOMPLETE, Arrival.UNCONFIRMED):
+        return False
+    if call.is_restated and attempt.error and COPIES_DIFFER in attempt.error.message:
+        # It rests on a copy, from an upstream whose copies have just proved false.
         return False
     if call.is_empty:
         needs_arguments = attempt.context.facts.tools.within(call.namespace).needs_arguments(call.name)

@@ -1,0 +1,21 @@
+# Which calls of a failed attempt are sure enough to be carried over.
+
+- name: a-snapshot-that-a-later-one-extends-is-not-carried
+  stream:
+    - call: {index: 0, id: c1, name: write, args: '{"path":"a","content":"ha"}'}
+    - call: {index: 0, name: write, args: '{"path":"a","content":"half"}'}
+  then: [&ls {stream: [call: {index: 0, id: c9, name: ls, args: '{}'}]}]
+  expect: {asked: 2, calls: [[c9, ls, {}]]}
+- name: a-call-is-carried-past-a-short-one-with-its-id
+  stream:
+    - call: {index: 0, id: same, name: sh, args: '{"cmd":"make"}'}
+    - call: {index: 1, id: same, name: sh, args: '{"cm'}
+  then: [stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]]
+  expect: {asked: 2, calls: [[~, sh, {cmd: make}], [c9, sh, {cmd: ls}]]}
+- name: a-call-closed-after-the-limit-is-not-carried-past-a-broken-one
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"echo "a b" > c"}'}
+    - call: {index: 1, id: c2, name: write, args: '{"path":"a","content":"ha"}'}
+  end: [finish: length, done]
+  then: [stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]]
+  expect: {asked: 2, calls: [[c9, sh, {cmd: ls}]]}

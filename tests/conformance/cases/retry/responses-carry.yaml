@@ -1,0 +1,13 @@
+# Which calls of a failed attempt are sure enough to be carried over.
+
+- name: a-done-copy-that-the-final-output-contradicts-is-not-carried
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: write}
+    - item_done: {at: 0, id: f1, call_id: c1, name: write, arguments: '{"path":"a","content":"ha"}'}
+  end:
+    - completed: [{id: f1, call_id: c1, name: write, arguments: '{"path":"a","content":"half"}'}]
+  then:
+    - stream:
+        - added: {at: 0, id: f9, call_id: c9, name: ls}
+        - item_done: {at: 0, id: f9, call_id: c9, name: ls, arguments: '{}'}
+  expect: {asked: 2, calls: [[c9, ls, {}]]}
