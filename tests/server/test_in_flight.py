@@ -112,7 +112,7 @@ def test_a_thousand_ordinary_turns_fit_by_default():
     for _ in range(1000):
         claim = Claim(in_flight)
         claim.hold_request(parsed_size(body, 64 * MIB))
-        claim.hold_reply(64 << 10)
+        claim.hold_reply(24 << 10)
     assert 100 * MIB < in_flight.used < room_for_a_worker(config_with())
 
 

@@ -16,9 +16,11 @@ _PROCESS = 64 * MIB
 _WORKING_SPACE = 48 * MIB
 _STORE_FACTOR = 4 / 3
 _OPEN_REQUEST = 64 << 10
+# Held text is a string for each token, which costs more than its characters.
+_HELD_FACTOR = 4
 # A reply's ending copies its text many times. The working space has room for that up to this size.
 _LARGE_REPLY = 2 * MIB
-_ENDING_COPIES = 12
+_ENDING_COPIES = 10
 _SMALL_REQUEST = 256 << 10
 
 _LEAST_ROOM = 32 * MIB
@@ -104,7 +106,7 @@ class Claim:
             self._hold("upstream", size, is_new=True)
 
     def hold_reply(self, held_bytes: int, recorded_bytes: int = 0) -> None:
-        size = held_bytes + recorded_bytes + _ENDING_COPIES * max(0, held_bytes - _LARGE_REPLY)
+        size = _HELD_FACTOR * held_bytes + recorded_bytes + _ENDING_COPIES * max(0, held_bytes - _LARGE_REPLY)
         # A short reply is within what every open request is charged.
         if size > _OPEN_REQUEST // 8:
             self._hold("reply", size, is_new=False)
