@@ -179,6 +179,23 @@ def test_a_mark_holds_for_a_client_that_sends_only_references(upstream, start):
     assert [item.get("id") for item in upstream.requests[-1].json["input"]] == [None, "rs_two", "fc_0two", None]
 
 
+def test_a_native_compaction_gets_no_rejected_reasoning(upstream, start):
+    in_turn(upstream, answering("one", OFF_SCHEMA), answering("two", GOOD))
+    proxy = start("responses")
+    history = sent_back("responses", ask(proxy, "responses"))
+    upstream.script = lambda exchange: exchange.reply({"output": []})
+    proxy.post("/responses/compact", json={"model": "m", "input": [GO, *history]})
+    assert [item.get("id") for item in upstream.requests[-1].json["input"]] == [None, "rs_two", "fc_0two", None]
+
+
+@pytest.mark.parametrize("client", ["responses", "messages"])
+def test_the_accepted_thinking_goes_up_ahead_of_a_rejected_attempts_words(upstream, start, client):
+    in_turn(upstream, answering("one", OFF_SCHEMA, text="Looking."), answering("two", GOOD))
+    events = ask(start("messages"), client)
+    turn = json.loads(next_request(upstream, start("messages"), client, events))["messages"][1]
+    assert [block["type"] for block in turn["content"]] == ["thinking", "text", "tool_use"]
+
+
 def test_a_loop_that_has_lost_its_thinking_goes_on_without_a_budget(upstream, start):
     fields = {
         "thinking": {"type": "enabled", "budget_tokens": 1024},

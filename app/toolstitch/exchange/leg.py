@@ -7,7 +7,6 @@ from toolstitch.apis.chat import own_marks as chat_marks
 from toolstitch.apis.chat.api import CHAT
 from toolstitch.apis.messages import own_marks as messages_marks
 from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.responses import own_marks as responses_marks
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import asks_for_compaction, summary_request
 from toolstitch.base.jsonio import Json, as_str, dumps
@@ -20,7 +19,7 @@ from toolstitch.exchange.plan import Plan, translated, with_function_tools_only,
 from toolstitch.exchange.stored_responses import StoredResponses
 from toolstitch.model.api import Api
 from toolstitch.model.conversation import Entry
-from toolstitch.model.provenance import NOWHERE, OWN_UPSTREAM, binds_its_signatures, may_have_marks, scope_of
+from toolstitch.model.provenance import NOWHERE, binds_its_signatures, may_have_marks, scopes_of
 from toolstitch.providers.adapt import adapt
 from toolstitch.providers.carrying import fit_to
 from toolstitch.providers.token_cap import with_token_cap
@@ -111,14 +110,10 @@ class Leg:
         return Plan(api, request)
 
     def _without_void_state(self, request: Json, api: Api) -> Json:
-        """The client's request without our marks, the state that they void, and another upstream's state."""
-        scopes = {scope_of(self.provider.name)}
-        if not self.asked.is_stranger:
-            scopes.add(OWN_UPSTREAM)
+        """A Chat or Messages request without our marks, the state that they void, and another upstream's state."""
+        scopes = scopes_of(self.provider.name, self.asked.is_stranger)
         if self.asked.api is CHAT:
             return chat_marks.without_void_state(request, scopes)
-        if self.asked.api is RESPONSES:
-            return responses_marks.without_void_state(request, scopes, is_translated=api is not RESPONSES)
         cleaned = messages_marks.without_void_state(request, scopes)
         if api is not MESSAGES:
             return cleaned
@@ -130,8 +125,6 @@ class Leg:
     async def _plan_with_stored_state(self, api: Api) -> Plan:
         asked = self.asked
         request = self.with_upstream_model(await self.stored.whole_request(api))
-        if asked.is_stranger or self.stored.recalled_count > 0 or may_have_marks(asked.body):
-            request = self._without_void_state(request, api)
         is_held_here = self.stored.is_held_here(api)
         is_summary = asks_for_compaction(asked.request) and (is_held_here or asked.needs_summary)
         if is_summary:

@@ -3,6 +3,7 @@
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import asks_for_compaction, with_summaries_expanded
 from toolstitch.apis.responses.decode import input_items
+from toolstitch.apis.responses.own_marks import without_void_state
 from toolstitch.apis.responses.response import BRIDGED_PREFIX
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import fresh_id
@@ -11,6 +12,7 @@ from toolstitch.exchange.asked import Asked
 from toolstitch.exchange.forwarding import Address, leave_address
 from toolstitch.exchange.memory import Memory
 from toolstitch.model.api import Api
+from toolstitch.model.provenance import may_have_marks, scopes_of
 from toolstitch.providers.quirks import Quirks
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
@@ -36,7 +38,15 @@ class StoredResponses:
         return api is not RESPONSES or self._holds_native_history
 
     async def whole_request(self, api: Api) -> Json:
-        """The request with all that only the proxy can read spelled out; the same object if there is none."""
+        """The request with all that only the proxy can read spelled out or taken out; else the same object."""
+        asked = self._asked
+        request = await self._spelled_out(api)
+        if not (asked.is_stranger or self.recalled_count > 0 or may_have_marks(asked.body)):
+            return request
+        scopes = scopes_of(asked.provider.name, asked.is_stranger)
+        return without_void_state(request, scopes, is_translated=api is not RESPONSES)
+
+    async def _spelled_out(self, api: Api) -> Json:
         request = self._asked.request
         if not (self.is_held_here(api) and await self._recall_history(api)):
             return with_summaries_expanded(await self._memory.with_upstream_ids(request))

@@ -61,6 +61,11 @@ def scope_of(fallback: str) -> str:
     return hashlib.sha256(fallback.encode(errors="replace")).hexdigest()[:12]
 
 
+def scopes_of(upstream: str, is_fallback: bool) -> set[str]:
+    """Those whose state may go to this upstream."""
+    return {scope_of(upstream)} if is_fallback else {scope_of(upstream), OWN_UPSTREAM}
+
+
 def binds_its_signatures(model: str) -> bool:
     """From its fifth generation on, Claude refuses thinking that comes back behind anything but what it followed."""
     return bool(_is_claude(model)) and not _is_before_claude_5(model)

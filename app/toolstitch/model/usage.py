@@ -31,7 +31,7 @@ class Usage:
     def cost(self) -> float | None:
         """In the upstream's own unit, if it states one."""
         cost = self.native.get("cost", self.extras.get("cost"))
-        return float(cost) if type(cost) in (int, float) else None
+        return float(cost) if isinstance(cost, int | float) and not isinstance(cost, bool) else None
 
 
 def sum_of(costs: list[float]) -> float:

@@ -30,7 +30,9 @@ def without_void_state(request: Json, scopes: Collection[str]) -> Json:
     if not isinstance(messages, list):
         return request
     is_own = OWN_UPSTREAM in scopes
-    kept = [_cleaned(each, is_own) if as_dict(each).get("role") == "assistant" else each for each in messages]
+    kept: list[object] = [
+        _cleaned(each, is_own) if as_dict(each).get("role") == "assistant" else each for each in messages
+    ]
     return request if kept == messages else {**request, "messages": kept}
 
 

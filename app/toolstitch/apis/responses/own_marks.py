@@ -34,7 +34,11 @@ def _cleaned(turn: list[Json], scopes: Collection[str], is_translated: bool) -> 
         accepted = [kept for item in accepted for kept in _for_another_upstream(item, is_translated)]
     elif is_mixed or (marks and not any(map(_is_reasoning, accepted))):
         accepted = [_without_id(item) for item in accepted if _stands_alone(item)]
-    return [*(_without_id(item) for item in earlier if item.get("type") != _REFERENCE), *accepted]
+    words = [_without_id(item) for item in earlier if item.get("type") != _REFERENCE]
+    if is_translated and accepted and _is_reasoning(accepted[0]):
+        # Messages wants a turn's thinking first.
+        return [accepted[0], *words, *accepted[1:]]
+    return [*words, *accepted]
 
 
 def _for_another_upstream(item: Json, is_translated: bool) -> list[Json]:
