@@ -99,9 +99,7 @@ class Turn:
         calls = intended_calls(rng)
         if self.settings != "defaults" or rng.random() < 0.7:
             return self._draft(rng, calls, rng.randint(2, 3))
-        at = rng.randrange(len(calls))
-        calls[at] = mistaken(rng, calls[at])
-        return self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
+        return self._draft(rng, _with_a_mistake(rng, calls), rng.choice((0, 0, 1, 2)))
 
     def _react(self, rng, has_feedback):
         reaction = _weighted(rng, REACTIONS)
@@ -123,6 +121,8 @@ class Turn:
                 calls = [calls[_place_of_a_faulty_call(rng, last)]]
             case "changes its plan":
                 calls = [call for call in calls if rng.random() < 0.3] + intended_calls(rng)[:2]
+        if rng.random() < 0.15:
+            calls = _with_a_mistake(rng, calls)
         draft = self._draft(rng, calls, rng.choice((0, 0, 1, 2)))
         # That fault rewrites a call, which would be a change of plan.
         draft.mix = tuple(name for name in draft.mix if name != "markup_quoted_in_a_value")
@@ -131,6 +131,11 @@ class Turn:
     def _without_calls(self, words):
         family = "chat" if self.family == "text" else self.family
         return Draft(f"{self.seed} {len(self.replies)}", family, None, False, [], words, finish="stop")
+
+
+def _with_a_mistake(rng, calls):
+    at = rng.randrange(len(calls))
+    return [*calls[:at], mistaken(rng, calls[at]), *calls[at + 1 :]]
 
 
 def _place_of_a_faulty_call(rng, draft):

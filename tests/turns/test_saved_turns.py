@@ -62,7 +62,7 @@ def without_ids(got):
 
 
 @pytest.mark.parametrize("route", [*ON_CHAT, *ON_RESPONSES, *ON_MESSAGES])
-def test_whatever_follows_whatever_the_calls_are_those_of_one_attempt_alone(route):
+def test_whatever_follows_whatever_the_calls_are_those_of_one_attempt_and_any_carried_over(route):
     endings = Counter()
     for seed in range(400):
         rng = random.Random(seed)
@@ -78,7 +78,9 @@ def test_whatever_follows_whatever_the_calls_are_those_of_one_attempt_alone(rout
             continue
         number = proxy.supervisor.attempts.index(proxy.supervisor.attempt)
         alone = ScriptedProxy(route, [replies[number]], retries=0, release="hold", **quirks).ask(request)
-        assert (without_ids(got), got.finish) == (without_ids(alone), alone.finish), seed
+        carried = [call.position for call in proxy.supervisor.attempt.carried]
+        assert [call for at, call in enumerate(without_ids(got)) if at not in carried] == without_ids(alone), seed
+        assert got.finish == ("tool_calls" if carried else alone.finish), seed
         assert alone.text.strip() in got.text or got.calls, seed
         endings[number, len(proxy.requests)] += 1
     assert {"failed", "failed late", (0, 1), (0, 3), (1, 2), (1, 3), (2, 3)} <= endings.keys(), endings

@@ -43,7 +43,7 @@ class RejectedCalls:
         """The accepted calls, and among them the sound ones that they leave out."""
         remade = self._remade_in(accepted)
         left = [call for call in self.sound if call not in remade]
-        return [self.sound.get(call, call) for call in self._in_order(accepted, left, remade)]
+        return [self.sound[call] if call in left else call for call in self._in_order(accepted, left, remade)]
 
     def _remade_in(self, later: Sequence[Call]) -> dict[Call, Call]:
         """For each of these calls, the later one that takes its place."""

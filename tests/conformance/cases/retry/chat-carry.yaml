@@ -19,3 +19,11 @@
   end: [finish: length, done]
   then: [stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]]
   expect: {asked: 2, calls: [[c9, sh, {cmd: ls}]]}
+- name: a-later-attempt-that-is-delivered-in-the-end-is-not-carried-into-itself
+  stream: [call: {index: 0, id: c1, name: sh, args: '{"cmd":"echo "a b" > c"}'}]
+  then:
+    - stream:
+        - call: {index: 0, id: c2, name: sh, args: '{"cmd":"ls"}'}
+        - call: {index: 1, id: c3, name: count, args: '{"n":"many"}'}
+    - {stream: [text: Sorry.], end: [finish: stop, done]}
+  expect: {asked: 3, calls: [[c2, sh, {cmd: ls}], [c3, count, {'n': many}]]}
