@@ -133,7 +133,7 @@ class _Markdown:
 
     def is_quoting(self) -> bool:
         span = self.open_span()
-        if span >= 3 or (span and self._span_start in ("", *_MARKUP_STARTS)):
+        if span >= 3 or (span and (not self._span_start or self._span_start in _MARKUP_STARTS)):
             return True
         return bool(self.fence or self._is_indented or _is_quote_or_table(self._line))
 
