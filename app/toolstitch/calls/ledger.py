@@ -247,12 +247,23 @@ class Ledger:
             if not call.is_sealed:
                 self._seal_at_the_end(call, ending, was_being_written=call in (last, self._last_fed))
         if ending is Ending.CUT:
-            self._cut_the_last(ends_in_text)
+            self.cut_the_last(ends_in_text)
         Judge(self._context, self._habits, ending).judge_all(self.calls)
         self._twins.refuse_doubtful_copies()
         for call in self.calls:
             if call.is_deliverable and call.delivery is not Delivery.ENDED:
                 self.release.settle(call)
+
+    def cut_the_last(self, ends_in_text: bool) -> None:
+        """Mark the call that the limit struck. Closed JSON proves nothing: servers close it, or drop a cut value."""
+        for call in reversed(self.calls):
+            may_be_a_stray_header = call.is_blank and bool(call.twins) and not self._itemized
+            if call.is_dropped or call.is_from_text or may_be_a_stray_header:
+                continue
+            is_followed = ends_in_text or call.arrival is Arrival.FOLLOWED
+            if call.full_copy is FullCopy.COMPLETED or not is_followed:
+                call.arrival = Arrival.INCOMPLETE
+            return
 
     def offered_name(self, name: str, namespace: str = "") -> str:
         return self._context.facts.tools.within(namespace).resolve(name)
@@ -296,17 +307,6 @@ class Ledger:
             self.name(call, name)
             self._review(call)
             self._log.note(Rule.CALL_MISPLACED, call)
-
-    def _cut_the_last(self, ends_in_text: bool) -> None:
-        """Mark the call that the limit struck. Closed JSON proves nothing: servers close it, or drop a cut value."""
-        for call in reversed(self.calls):
-            may_be_a_stray_header = call.is_empty and bool(call.twins)
-            if call.is_dropped or call.is_from_text or may_be_a_stray_header:
-                continue
-            is_followed = ends_in_text or call.arrival is Arrival.FOLLOWED
-            if call.full_copy is FullCopy.COMPLETED or not is_followed:
-                call.arrival = Arrival.INCOMPLETE
-            return
 
     def _take_header(self, call: LedgerEntry, fragment: CallFragment, reason: MatchReason) -> None:
         self._note_name(call, fragment, reason)

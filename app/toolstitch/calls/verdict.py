@@ -65,7 +65,7 @@ class Judge:
 
     def _is_only_an_id(self, call: LedgerEntry, following: LedgerEntry | None) -> bool:
         """Whether an entry has nothing that could run, and is not the start of a call that was cut off."""
-        if call.name or not call.is_blank or call.arrival is Arrival.INCOMPLETE:
+        if call.name or call.arguments.fragments or call.arrival is Arrival.INCOMPLETE:
             return False
         return following is not None or self._ending is Ending.CLEAN
 

@@ -99,3 +99,9 @@
     - call: {index: 0, name: ls, args: '"src"}'}
     - call: {index: 0, id: c1, name: ls, args: '{"dir":"src"}'}
   expect: {or_error: true, calls: [[c1, ls, {dir: src}]]}
+- name: entry-with-an-id-and-a-space
+  stream:
+    - call: {index: 0, name: sh, args: '{"cmd": "echo a'}
+    - call: {index: 1, id: c1, args: ' '}
+    - call: {index: 2, args: 'b"}'}
+  expect: {or_error: true, calls: [[~, sh, {cmd: echo a b}]]}

@@ -41,6 +41,8 @@ class Choice:
         self._has_resumed = False
         # Since the last piece of a call, something hinted at a failure. A later `stop` does not take that back.
         self._is_in_doubt = False
+        # The finish says `tool_calls`, and the provider's own names a limit.
+        self._has_hidden_limit = False
         self._whole_entries = 0
         # Where the text stood when the last piece of a call came.
         self._text_mark = (0, 0)
@@ -153,10 +155,11 @@ class Choice:
     def note_native_finish(self, value: Any) -> None:
         """A gateway may report a clean end for a turn that its provider cut or failed."""
         reason = standard_finish(value)
-        if reason in CUTS and self.reason not in _FINAL_REASONS:
+        if reason in CUTS and self.reason in ("", STOP, UNKNOWN):
             self._log.note(Rule.FINISH_REASON)
             self.reason = reason
         elif reason in CUTS or reason == UNKNOWN:
+            self._has_hidden_limit |= reason in CUTS
             self.note_doubt()
 
     def note_doubt(self) -> None:
@@ -166,7 +169,9 @@ class Choice:
         ending = self._ending()
         if self.error:
             return
-        ends_in_text = ending is Ending.CUT and self._has_text_after_the_calls()
+        ends_in_text = (ending is Ending.CUT or self._has_hidden_limit) and self._has_text_after_the_calls()
+        if self._has_hidden_limit:
+            self.ledger.cut_the_last(ends_in_text)
         try:
             if self._legacy:
                 self._judge_legacy(self._legacy, ending, ends_in_text)
