@@ -15,7 +15,7 @@ from tests.support.browser import dom_of
 from tests.support.streams import call, chat_stream, chunk
 from toolstitch.cli import main
 
-RELEASED = Path(__file__).parents[1] / "released" / "data" / "captures"
+RELEASED = Path(__file__).parents[1] / "released" / "data" / "dcdce1d" / "captures"
 HOSTILE = "</a><img src=x onerror=alert(1)>[red]\x1b[2J"
 LONG = chat_stream(*(chunk({"content": f"word{at} "}) for at in range(200)), call("{}", "t", id="c1"))
 TURNS = [

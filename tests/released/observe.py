@@ -1,11 +1,14 @@
-"""Look at a toolstitch from outside. The same code looks at the release and at today's product."""
+"""Look at a toolstitch from outside. The same code looks at each release and at today's product."""
 
 import inspect
 import json
+import re
 import subprocess
 import tempfile
+import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import get_args, get_type_hints
 
 import click
@@ -16,11 +19,12 @@ from redis import Redis
 
 import toolstitch
 from tests.support.process import once_started, program, serving
-from tests.support.upstream import PATIENCE, scripted_upstream
-from toolstitch.cli import main
-from toolstitch.config.load import load_file
+from tests.support.upstream import PATIENCE, eventually, scripted_upstream
+from toolstitch.__main__ import main
 
 DATA = Path(__file__).parent / "data"
+# No command prints the settings that it read, so this is the one name here that is not public.
+CONFIG_LOADER = "toolstitch.config.load:load_file"
 CLIENT_KEY = "released-client-key"
 ORIGIN = "http://localhost:3000"
 UPSTREAMS = {
@@ -34,12 +38,40 @@ UPSTREAMS = {
         "quirks": dict.fromkeys(("reasoning_content", "reasoning_details", "thought_signatures"), "restore"),
     },
 }
+LATER_UPSTREAMS = {
+    "claude": {"models": ["claude"], "quirks": {"api": "messages"}},
+    "reasoner": {"models": ["reasoner"], "quirks": {"api": "responses"}},
+    "chatty": {"models": ["chatty"], "quirks": {"api": "chat"}},
+    "tagged": {"models": ["tagged"], "quirks": {"api": "chat", "think_tags": True}},
+    "ids": {"models": ["ids"], "quirks": {"api": "chat", "call_ids": "restore"}},
+    "stateless": {"models": ["stateless"], "quirks": {"responses": "native", "stored_responses": "proxy"}},
+    "hasty": {"models": ["hasty"], "timeouts": {"patience": 0.05}},
+    "aliased": {"aliases": {"alias": "real"}, "models": ["real"], "quirks": {"tool_names": "plain"}},
+    "to-native": {"models": ["to-native"], "fallback": [{"upstream": "native", "model": "spare"}]},
+    "to-claude": {"models": ["to-claude"], "fallback": [{"upstream": "claude"}]},
+}
+# The proxy's configuration for each release, oldest first.
+RELEASES = {
+    "dcdce1d": {"server": {"client_keys": [CLIENT_KEY]}, "upstreams": UPSTREAMS},
+    "6caab9d": {
+        "server": {"client_keys": {"ana": CLIENT_KEY}, "capture": "captured"},
+        "upstreams": UPSTREAMS | LATER_UPSTREAMS,
+    },
+}
 # These depend on the moment, on the process or on how the body is framed.
 INCIDENTAL_HEADERS = {"date", "server", "via", "connection", "content-length", "transfer-encoding"}
+KEY_HEADERS = ("authorization", "x-api-key")
+LAPSE_TIME = re.compile(r'(?<="until":|"value":)\d{10}\.\d+')
 
 
-def recorded(name):
-    return json.loads((DATA / f"{name}.json").read_text(encoding="utf-8"))
+def recorded(release, name):
+    return json.loads((DATA / release / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def each_recorded(name, *only):
+    """(release, key) for each key of that file, or `only` some, in every release that has the file."""
+    releases = [release for release in RELEASES if (DATA / release / f"{name}.json").exists()]
+    return [(release, key) for release in releases for key in recorded(release, name) if key in only or not only]
 
 
 def command(*arguments):
@@ -78,8 +110,9 @@ def config_keys():
         for key, inner in node.get("properties", {}).items():
             yield f"{path}.{key}"
             yield from walk(inner, f"{path}.{key}")
-        if isinstance(node.get("additionalProperties"), dict):
-            yield from walk(node["additionalProperties"], f"{path}.*")
+        for inner in (node.get("additionalProperties"), node.get("items")):
+            if isinstance(inner, dict):
+                yield from walk(inner, f"{path}.*")
 
     return [key.removeprefix(".") for key in walk(schema, "")]
 
@@ -88,9 +121,14 @@ def profiles():
     return [line.split()[0] for line in command("profiles").stdout.splitlines()]
 
 
-def settings_in(name):
-    with chdir(DATA):
-        return load_file(Path(name), {}).model_dump(mode="json", exclude_unset=True)
+def repairs_on(page):
+    return re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)
+
+
+def settings_in(path, loader=CONFIG_LOADER):
+    load_file = resolve_name(loader)
+    with chdir(path.parent):
+        return load_file(Path(path.name), {}).model_dump(mode="json", exclude_unset=True)
 
 
 def parameters_of(function):
@@ -119,9 +157,13 @@ def public_names():
 
 def replay_of(capture):
     explained, repaired = json.loads(command("explain", capture, "--json").stdout), command("repair", capture)
+    # The first release knew no attempts.
+    attempts = [[each["upstream"], each["api"], each["cause"]] for each in explained.get("attempts", ())]
+    turn = {"outcome": explained["outcome"], "attempts": attempts} if attempts else {}
     return {
         "fields": sorted(explained),
         "api": explained["api"],
+        **turn,
         "calls": [[call["state"], call["name"], call["arguments"]] for call in explained["calls"]],
         "repairs": sorted({repair["rule"] for repair in explained["repairs"]}),
         "error": explained["error"] and explained["error"]["code"],
@@ -130,54 +172,78 @@ def replay_of(capture):
     }
 
 
+def answer(exchange, reply):
+    """`reply` is a stream as text, {"with_pauses": its parts}, [status, JSON], or None for silence."""
+    if reply is None:
+        exchange.hang()
+    elif isinstance(reply, str):
+        exchange.stream(reply.encode())
+    elif isinstance(reply, dict):
+        exchange.start()
+        for part in reply["with_pauses"]:
+            exchange.write(part.encode())
+            time.sleep(1)
+        exchange.write(b"")
+    else:
+        exchange.reply(reply[1], reply[0])
+
+
 class Proxy:
     """A running toolstitch, with the scripted upstream behind it."""
 
-    def __init__(self, client, upstream):
-        self.client, self.upstream = client, upstream
+    def __init__(self, client, upstream, served):
+        self.client, self.upstream, self.served = client, upstream, served
+        self.last_text = ""
 
     def ask(self, method, path, body=None, headers=None, reply=None):
-        """`reply` is the upstream's: a stream as text, [status, JSON], or None for silence."""
-
-        def answer(exchange):
-            if reply is None:
-                exchange.hang()
-            elif isinstance(reply, str):
-                exchange.stream(reply.encode())
-            else:
-                exchange.reply(reply[1], reply[0])
-
-        self.upstream.script, self.upstream.requests, self.upstream.bodies = answer, [], []
+        """`reply` is as `answer` takes it, or {"in_turn": one for each request}. The last one repeats."""
+        left = list(reply["in_turn"]) if isinstance(reply, dict) and "in_turn" in reply else [reply]
+        self.upstream.script = lambda exchange: answer(exchange, left.pop(0) if len(left) > 1 else left[0])
+        self.upstream.requests, self.upstream.bodies = [], []
         response = self.client.request(method, path, json=body, headers=headers)
         is_json = response.content and "json" in response.headers.get("content-type", "")
-        sent = self.upstream.requests
+        sent, self.last_text = self.upstream.requests, response.text
+        shown = {name: value for name, value in response.headers.items() if name not in INCIDENTAL_HEADERS}
         return {
             "status": response.status_code,
-            "headers": {name: value for name, value in response.headers.items() if name not in INCIDENTAL_HEADERS},
+            "headers": shown | ({"x-request-id": "any"} if "x-request-id" in shown else {}),
             "body": response.json() if is_json else None,
             "upstream_routes": sorted({f"{each.command} {each.path}" for each in sent}),
+            "upstream_keys": sorted(
+                {each.headers[name] for each in sent for name in KEY_HEADERS if name in each.headers}
+            ),
             "upstream_body": json.loads(self.upstream.bodies[0]) if any(self.upstream.bodies[:1]) else None,
         }
 
     def metrics(self):
-        families = text_string_to_metric_families(self.client.get("/metrics").text)
+        eventually(lambda: "toolstitch_open_streams 0" in self.client.get("/metrics").text)
+        families = list(text_string_to_metric_families(self.client.get("/metrics").text))
         samples = ((family.type, sample) for family in families for sample in family.samples)
-        return sorted({f"{kind} {each.name}{{{','.join(sorted(each.labels))}}}" for kind, each in samples})
+        labelled = {f"{kind} {each.name}{{{','.join(sorted(each.labels))}}}" for kind, each in samples}
+        return sorted(labelled | {f"{family.type} {family.name}" for family in families})
+
+    def log_fields(self):
+        # The log is written in order, so all is there once a last request's line is.
+        self.client.get("/end-of-log")
+        eventually(lambda: any(line.get("path") == "/end-of-log" for line in self.served.log("request")))
+        lines = (line for line in self.served.log("") if line["message"] in ("listening", "request", "attempt"))
+        return sorted({f"{line['message']}.{field}" for line in lines for field in line})
 
 
 @contextmanager
-def running_proxy(*flags):
+def running_proxy(release, *flags):
+    server, upstreams = RELEASES[release]["server"], RELEASES[release]["upstreams"]
     with scripted_upstream() as upstream:
         config = {
-            "server": {"client_keys": [CLIENT_KEY], "allowed_origins": [ORIGIN]},
-            "upstreams": {name: {"base_url": f"{upstream.url}/{name}", **each} for name, each in UPSTREAMS.items()},
+            "server": {**server, "allowed_origins": [ORIGIN]},
+            "upstreams": {name: {"base_url": f"{upstream.url}/{name}", **each} for name, each in upstreams.items()},
             "limits": {"max_calls": 3},
         }
         headers = {"authorization": f"Bearer {CLIENT_KEY}"}
         with serving(*flags, config=config) as served:
             address = served.base_url.removesuffix("/v1")
             with httpx.Client(base_url=address, headers=headers, timeout=PATIENCE, trust_env=False) as client:
-                yield Proxy(client, upstream)
+                yield Proxy(client, upstream, served)
 
 
 @contextmanager
@@ -193,3 +259,10 @@ def running_redis():
                     yield f"unix://{socket}", client
             finally:
                 process.terminate()
+
+
+def refill(redis, entries):
+    """Leave only these entries in Redis. Feedback holds the time when it lapses, so that time is renewed."""
+    redis.flushall()
+    for key, text in entries.items():
+        redis.set(key, LAPSE_TIME.sub(str(time.time() + 300.5), text))
