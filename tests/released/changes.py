@@ -19,6 +19,11 @@ CHANGES = {
         {
             "outcome": "flawed",
             "attempts": [["plain", "chat", "broken-call"], ["plain", "chat", "call-missing"]],
+            "calls": [
+                ["rejected with its attempt", "read", '{"path":"é"}'],
+                ["rejected with its attempt", "read", '{"path":"a'],
+                ["delivered", "read", '{"path":"é"}'],
+            ],
             "delivered": ("", [("read", '{"path":"é"}')], False, []),
         },
     ),

@@ -76,9 +76,12 @@ def explain(saved: Saved) -> Json:
     trace = _Trace(saved)
     supervisor = trace.supervisor
     calls = [(call, at) for at, attempt in enumerate(supervisor.attempts, 1) for call in attempt.reader.calls]
+    # A call that outlives its rejected attempt is listed again, with the attempt that it goes out with.
+    last = supervisor.attempt
+    calls += [(call, supervisor.attempts.index(last) + 1) for call in last.carried]
     numbers: dict[Call | None, int] = {call: number for number, (call, _) in enumerate(calls, 1)}
     sent_events = SentEvents(saved.api, supervisor.audience)
-    by_id = {call.id: numbers[call] for call in supervisor.attempt.reader.calls if call.id}
+    by_id = {call.id: numbers[call] for call in (*last.reader.calls, *last.carried) if call.id}
     steps: list[Json] = [
         {
             "attempt": step.attempt,
