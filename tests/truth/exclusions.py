@@ -25,14 +25,13 @@ def exclusion(draft):
 
     nothing_ties_deltas = has({"ids_shifting"}) or has({"ids_missing"}, {"indexes_shifting"})
     has_no_places = has(INDEX_LOST | BLOCK_INDEX_LOST) or has(ITEM_ID_LOST, OUTPUT_INDEX_LOST)
-    opens_with_lookalikes = has_lookalikes(calls[:2])
     reasons = {
         # A second cut would hide the limit that explains the missing calls.
         "two endings": len(mix & CUTS) > 1,
         # The same id, name and arguments again are a resend, and longer ones a snapshot: both spell one call.
         "like calls with one id and no index": has(ONE_ID) and has_no_places and has_lookalikes(calls),
         # A resend may come on a new index. Only a different call under the same id shows that the id means nothing.
-        "like calls with one id, before any other": has({"ids_reused", "block_ids_reused"}) and opens_with_lookalikes,
+        "like calls with one id, before any other": has(ONE_ID) and has_lookalikes(calls[:2]),
         # A name and a whole object under an identity of their own are a sound further call.
         "a copy with an identity of its own": nothing_ties_deltas
         and (has({"call_resent"}) or has({"name_on_every_delta"}, EXTRA_OBJECT)),

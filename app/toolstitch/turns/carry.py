@@ -25,11 +25,14 @@ class RejectedCalls:
     calls: list[Call] = field(default_factory=list)
     # A copy, ready to go out, of each call that has nothing wrong with it.
     sound: dict[Call, Call] = field(default_factory=dict)
+    # Calls that were found wrong. One may still go out when the tries end, but it replaces no sound call.
+    faulty: set[Call] = field(default_factory=set)
 
     def add(self, attempt: Attempt, fault: Fault) -> None:
         """Take the calls of an attempt that was rejected too."""
         calls = [call for call in attempt.reader.calls if call.outcome is not Outcome.DROPPED]
         copies = {call: _copy_of(call) for call in calls if _is_sound(call, attempt, fault)}
+        self.faulty.update(call for call in calls if call not in copies)
         remade = self._remade_in(calls)
         # A sound call that was made again with a fault has not been replaced yet.
         spoilt = {new for old, new in remade.items() if old in self.sound and new not in copies}
@@ -42,6 +45,7 @@ class RejectedCalls:
     def joined_with(self, accepted: Sequence[Call]) -> list[Call]:
         """The accepted calls, and among them the sound ones that they leave out."""
         remade = self._remade_in(accepted)
+        remade = {old: new for old, new in remade.items() if not (old in self.sound and new in self.faulty)}
         left = [call for call in self.sound if call not in remade]
         return [self.sound[call] if call in left else call for call in self._in_order(accepted, left, remade)]
 

@@ -27,3 +27,12 @@
         - call: {index: 1, id: c3, name: count, args: '{"n":"many"}'}
     - {stream: [text: Sorry.], end: [finish: stop, done]}
   expect: {asked: 3, calls: [[c2, sh, {cmd: ls}], [c3, count, {'n': many}]]}
+- name: a-sound-call-that-is-made-again-off-its-schema-is-still-carried
+  stream:
+    - call: {index: 0, id: c1, name: write, args: '{"path":"a","content":"1"}'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"echo "a b" > c"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: write, args: '{"content":"1"}'}
+        - call: {index: 1, id: c4, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 3, calls: [[c3, write, {content: '1'}], [c1, write, {path: a, content: '1'}], [c4, sh, {cmd: ls}]]}
