@@ -16,6 +16,7 @@ Invariants:
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 
 from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
@@ -92,7 +93,7 @@ class Supervisor:
         self._writers[self.attempt] = self.writer
         if splice:
             self.attempt.is_spliced = self.audience.facts.stream
-            self._rejected[self.attempt] = self.tries.rejected
+            self._rejected[self.attempt] = copy(self.tries.rejected)
             self._splices[self.attempt] = splice
         self.asks_again = False
         self._is_reading = True
