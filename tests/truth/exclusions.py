@@ -1,5 +1,7 @@
 """Mixes that leave no trace of the truth. A mix is never here because the proxy gets it wrong."""
 
+import itertools
+
 from tests.truth.dialects import UNMARKED
 from tests.truth.intent import has_lookalikes
 
@@ -32,6 +34,9 @@ def exclusion(draft):
         "like calls with one id and no index": has(ONE_ID) and has_no_places and has_lookalikes(calls),
         # A resend may come on a new index. Only a different call under the same id shows that the id means nothing.
         "like calls with one id, before any other": has(ONE_ID) and has_lookalikes(calls[:2]),
+        # Cut before its arguments, a call is a spare header of the one before, which the limit may then have struck.
+        "a limit after a header with its neighbour's id and name": has(ONE_ID, {"cut_by_a_limit"})
+        and any(first.name == later.name for first, later in itertools.pairwise(calls)),
         # A name and a whole object under an identity of their own are a sound further call.
         "a copy with an identity of its own": nothing_ties_deltas
         and (has({"call_resent"}) or has({"name_on_every_delta"}, EXTRA_OBJECT)),

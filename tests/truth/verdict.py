@@ -192,8 +192,10 @@ def _tools(calls):
 
 
 def _keeps_the_order(turn, number, calls):
-    """Only a model that keeps to its plan, in replies whose calls can all be seen, has an order to keep."""
+    """Only a model that carries out its plan, in replies whose calls can all be seen, has an order to keep."""
     if "changes its plan" in turn.reactions or not all(draft.is_well_framed for draft in turn.replies[:number]):
+        return True
+    if any(call.correction for call in turn.replies[number].intended):
         return True
     plan = iter(turn.replies[0].intended)
     return all(any(call in (each.key, each.corrected().key) for each in plan) for call in calls)

@@ -114,7 +114,8 @@ def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
     """For a call that was never judged, since its attempt failed first."""
     if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
         return False
-    if call.arrival in (Arrival.INCOMPLETE, Arrival.UNCONFIRMED):
+    is_last = call is attempt.reader.calls[-1]
+    if call.arrival is Arrival.INCOMPLETE or (is_last and call.arrival is Arrival.UNCONFIRMED):
         return False
     if call.is_restated and attempt.error and COPIES_DIFFER in attempt.error.message:
         # It rests on a copy, from an upstream whose copies have just proved false.
