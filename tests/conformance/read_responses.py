@@ -97,9 +97,7 @@ class ResponsesReader:
 
     def _lifecycle(self, kind: str, response: Json) -> None:
         got = self.got
-        # A saved turn may end under its accepted attempt's id.
-        if self.response_id is None or "attempts" in response.get("toolstitch", {}):
-            self.response_id = response.get("id")
+        self.response_id = self.response_id or response.get("id")
         got.require(response.get("id") and response["id"] == self.response_id, "one response id throughout")
         got.require("created_at" in response and response.get("model"), "created_at and model are set")
         got.require(isinstance(response.get("output"), list), "output is a list")

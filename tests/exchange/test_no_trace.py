@@ -216,11 +216,24 @@ def test_bound_thinking_is_restored_only_behind_what_it_followed(upstream, start
     assert ("sealed-one" in body) is is_restored
 
 
-@pytest.mark.parametrize(("store", "last_id"), [(True, "resp_two"), (False, "resp_one")])
-def test_a_stored_response_ends_under_the_accepted_attempts_id(upstream, start, store, last_id):
-    in_turn(upstream, answering("one", OFF_SCHEMA), answering("two", GOOD))
-    events = ask(start("responses"), "responses", store=store)
-    assert (events[0]["response"]["id"], events[-1]["response"]["id"]) == ("resp_one", last_id)
+@pytest.mark.parametrize(("second", "accepted"), [(GOOD, "resp_two"), (OFF_SCHEMA, "resp_one")])
+def test_a_response_that_has_shown_nothing_gets_the_accepted_attempts_id(upstream, start, second, accepted):
+    in_turn(upstream, answering("one", OFF_SCHEMA), answering("two", second))
+    events = ask(start("responses"), "responses")
+    assert {event["response"]["id"] for event in events if "response" in event} == {accepted}
+
+
+def test_an_id_that_has_gone_out_stays_and_leads_to_the_accepted_attempt(upstream, start):
+    proxy = start("responses")
+    in_turn(upstream, answering("one", OFF_SCHEMA, text="Looking."), answering("two", GOOD))
+    assert ask(proxy, "responses")[-1]["response"]["id"] == "resp_one"
+    ask(proxy, "responses", previous_response_id="resp_one")
+    assert upstream.requests[-1].json["previous_response_id"] == "resp_two"
+    upstream.script = lambda exchange: exchange.reply({"got": f"{exchange.command} {exchange.path}"})
+    for method, tail in [("GET", ""), ("GET", "/input_items?limit=2"), ("DELETE", "")]:
+        got = proxy.request(method, f"/responses/resp_one{tail}").json()["got"]
+        assert got == f"{method} /v1/responses/resp_two{tail}"
+    assert proxy.get("/responses/resp_one", headers={"authorization": "Bearer another"}).json()["got"].endswith("one")
 
 
 def test_a_chat_client_gets_only_the_accepted_attempts_signature_and_logprobs(upstream, start):

@@ -1,4 +1,4 @@
-"""A Responses stream begins with the first attempt's id. This leads from that id to the attempt that was accepted."""
+"""A Responses client may have got a rejected attempt's id. This leads from that id to the attempt that was accepted."""
 
 from typing import NamedTuple
 

@@ -4,7 +4,7 @@ from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import asks_for_compaction, with_summaries_expanded
 from toolstitch.apis.responses.decode import input_items
 from toolstitch.apis.responses.own_marks import without_void_state
-from toolstitch.apis.responses.response import BRIDGED_PREFIX
+from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_str
@@ -67,10 +67,6 @@ class StoredResponses:
             await self._remember_for_the_upstream(history, response)
         else:
             await self._remember_native(attempt, response["id"])
-        # Some clients keep the id that the stream began with.
-        if first_id := attempt.context.provenance.opened_as:
-            await self._memory.store_ids(attempt, first_id, with_owner=self._asked.is_found_by_model)
-            await self._leave_address(first_id, response["id"])
 
     async def _recall_history(self, api: Api) -> bool:
         """False if the proxy lacks this conversation, and the upstream may have it."""
@@ -99,7 +95,8 @@ class StoredResponses:
     async def _remember_native(self, attempt: Attempt, known_id: str) -> None:
         await self._memory.store_ids(attempt, known_id, with_owner=self._asked.is_found_by_model)
         own_id = attempt.reader.upstream_id
-        if not own_id or not (self._is_stand_in or (attempt.is_spliced and own_id != known_id)):
+        is_anothers = own_id != known_id and (attempt.is_spliced or not known_id.startswith(OWN_PREFIX))
+        if not own_id or not (self._is_stand_in or is_anothers):
             return
         await self._leave_address(known_id, own_id)
 

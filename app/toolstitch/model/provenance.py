@@ -45,8 +45,6 @@ class Provenance:
     # The upstream's API, and its id for the reply.
     api: str = ""
     reply_id: str = ""
-    # The id under which the client's reply began, if it ended under another.
-    opened_as: str = ""
 
     @property
     def scope(self) -> str:

@@ -14,7 +14,7 @@ from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, dumps
 from toolstitch.model.api import Audience, Writer
-from toolstitch.model.call import FUNCTION, Call
+from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import CallDelta, CallEnd, Frame, Opaque, TextDelta, TurnEnd, TurnFailed, TurnStart
 from toolstitch.model.usage import Usage, turn_report
 
@@ -93,6 +93,9 @@ class _ChatWriter:
 
     def _take_note(self, frame: Frame, choice: _Choice) -> None:
         for event in frame.events:
+            # A call that gave up its place ends twice.
+            if type(event) is CallEnd and event.outcome is Outcome.DROPPED:
+                continue
             if type(event) is CallEnd and event.call.is_deliverable and event.call.position is not None:
                 choice.calls.append(event.call)
             elif type(event) is Opaque and event.name and frame.api != NAME:

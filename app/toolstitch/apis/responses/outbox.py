@@ -2,6 +2,9 @@
 
 Items open in the order in which they were added. A pending call opens when it starts, and whatever was added after it
 waits until then.
+
+Clients refuse a response whose id changes. So events that show nothing can be held, until an attempt has something to
+show and lends the response its id.
 """
 
 from collections import deque
@@ -10,13 +13,19 @@ from toolstitch.apis.responses.forms import OUTPUT_TEXT, PartKind, id_prefix
 from toolstitch.apis.responses.output import Item, Part
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json, dumps
+from toolstitch.base.jsonio import Json, as_dict, dumps
 from toolstitch.model.api import Audience
+
+_LIFECYCLE = ("response.created", "response.queued", "response.in_progress")
+_MOST_HELD = 32
 
 
 class Outbox:
     def __init__(self, audience: Audience, out: list[bytes]) -> None:
         self.opened: list[Item] = []
+        # While events are held: the id that they will have.
+        self.response_id = ""
+        self._held: list[tuple[Json, bytes | None]] = []
         self._is_stream = audience.facts.stream
         self._budget = audience.budget
         self._out = out
@@ -24,9 +33,28 @@ class Outbox:
         self._waiting: deque[Item] = deque()
         self._item_ids: set[str] = set()
 
+    def hold(self, response_id: str) -> None:
+        self.response_id = response_id
+        # The reply has begun all the same, so a failure is told in the stream.
+        self._out.append(b"")
+
+    def open(self) -> None:
+        response_id, self.response_id = self.response_id, ""
+        held, self._held = self._held, []
+        for event, raw in held:
+            if "response" in event:
+                self.send({**event, "response": {**event["response"], "id": response_id}})
+            else:
+                self.send(event, raw)
+
     def send(self, event: Json, raw: bytes | None = None) -> None:
         if not self._is_stream:
             return
+        if self.response_id:
+            if _shows_nothing(event) and len(self._held) < _MOST_HELD:
+                self._held.append((event, raw))
+                return
+            self.open()
         if raw is None or event.get("sequence_number") != self._sequence:
             event["sequence_number"] = self._sequence
             raw = dumps(event)
@@ -128,6 +156,11 @@ class Outbox:
         for event in item.backlog:
             self.emit(item, event)
         item.backlog.clear()
+
+
+def _shows_nothing(event: Json) -> bool:
+    """Reasoning that has words comes with other events than its item's."""
+    return event["type"] in _LIFECYCLE or as_dict(event.get("item")).get("type") == "reasoning"
 
 
 def _text_event(part: Part, step: str) -> Json:

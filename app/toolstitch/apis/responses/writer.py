@@ -54,10 +54,14 @@ class ResponsesWriter:
         self._marks = Marks()
         self._response: Json = {}
         self._is_bridged = False
+        # The first attempt's id, and the one for a later attempt that is of another API.
+        self._first_id = self._bridged_id = ""
         self._summary: list[str] = []
 
     def write(self, frame: Frame) -> None:
         body = frame.body if frame.api == NAME else None
+        if self._outbox.response_id:
+            self._take_the_id_of(frame.provenance)
         if self._audience.gets_a_summary:
             self._write_summary(frame, body)
             return
@@ -74,6 +78,7 @@ class ResponsesWriter:
         if may_start:
             self._start(TurnStart(), None)
         if self._response:
+            self._outbox.open()
             self._progress({"type": "response.in_progress", "response": {}})
         else:
             # Only the upstream can give the response its id.
@@ -114,8 +119,6 @@ class ResponsesWriter:
             case Opaque():
                 self._write_opaque(event, body)
             case TurnEnd():
-                if frame.provenance and frame.provenance.number:
-                    self._take_the_id_of(frame.provenance)
                 self._end(event, body)
             case TurnFailed():
                 self._fail(event)
@@ -139,6 +142,9 @@ class ResponsesWriter:
             "created_at": created if type(created) in (int, float) else int(self._audience.now()),
             "model": start.model or self._audience.facts.model or "unknown",
         }
+        if event and self._may_change_its_id():
+            self._first_id, self._bridged_id = self._response["id"], fresh_id(BRIDGED_PREFIX)
+            self._outbox.hold(self._first_id)
         self._progress({**(event or {}), "type": "response.created", "response": {}})
         if event is None:
             self._progress({"type": "response.in_progress", "response": {}})
@@ -167,14 +173,18 @@ class ResponsesWriter:
         elif event.owner is None:
             self._outbox.send(body)
 
-    def _take_the_id_of(self, accepted: Provenance) -> None:
-        """The upstream knows the id that the stream began with as a rejected attempt's, and would go on from that."""
-        if self._is_bridged or self._audience.request.get("store") is False:
-            return
-        own_id = accepted.reply_id if accepted.api == NAME else fresh_id(BRIDGED_PREFIX)
-        if own_id and own_id != self._response["id"]:
-            accepted.opened_as = self._response["id"]
-            self._response["id"] = own_id
+    def _may_change_its_id(self) -> bool:
+        """Whether the upstream would go on from this id, though another attempt may take its place."""
+        audience = self._audience
+        is_stored = audience.request.get("store") is not False and not audience.request.get("background")
+        return is_stored and audience.may_be_rejected and audience.facts.may_call and audience.facts.stream
+
+    def _take_the_id_of(self, provenance: Provenance | None) -> None:
+        """The client has no id yet, so it gets that of the attempt which first has something to show."""
+        response_id = self._first_id
+        if provenance and provenance.number:
+            response_id = provenance.reply_id if provenance.api == NAME else self._bridged_id
+        self._response["id"] = self._outbox.response_id = response_id or self._first_id
 
     def _end(self, end: TurnEnd, event: Json | None) -> None:
         self._blocks.carry(self._calls.started)
