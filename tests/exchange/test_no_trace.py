@@ -179,6 +179,14 @@ def test_a_mark_holds_for_a_client_that_sends_only_references(upstream, start):
     assert [item.get("id") for item in upstream.requests[-1].json["input"]] == [None, "rs_two", "fc_0two", None]
 
 
+def test_a_mark_holds_for_a_client_that_keeps_only_the_last_reasoning_item(upstream, start):
+    in_turn(upstream, answering("one", OFF_SCHEMA), answering("two", GOOD))
+    history = sent_back("responses", ask(start("responses"), "responses", model=BINDING))
+    assert [item["type"] for item in history[-3:]] == ["reasoning", "function_call", "function_call_output"]
+    ask(start("responses"), "responses", history[-3:], model=BINDING)
+    assert [item.get("type") for item in upstream.requests[-1].json["input"][1:-1]] == ["function_call"]
+
+
 def test_a_native_compaction_gets_no_rejected_reasoning(upstream, start):
     in_turn(upstream, answering("one", OFF_SCHEMA), answering("two", GOOD))
     proxy = start("responses")

@@ -1,7 +1,7 @@
 """Tells a writer where a mark is due. `provenance.py` says what a mark means."""
 
 from toolstitch.model.events import BlockKind, BlockStart, CallPending, CallStart, Event, TurnEnd
-from toolstitch.model.provenance import OWN_UPSTREAM, Provenance
+from toolstitch.model.provenance import NOWHERE, OWN_UPSTREAM, Provenance
 
 
 class Marks:
@@ -21,7 +21,9 @@ class Marks:
         else:
             return ""
         number, scope = (provenance.number, provenance.scope) if provenance else (0, OWN_UPSTREAM)
-        is_due = self._holder not in (None, number) or (has_state and scope != self._scope)
+        # Some clients keep only the last of adjacent reasoning items, so what is void has a mark behind it too.
+        ends_void_state = self._holder is not None and self._scope == NOWHERE and not has_state
+        is_due = self._holder not in (None, number) or (has_state and scope != self._scope) or ends_void_state
         if is_due:
             self._holder, self._scope = None, scope
         if has_state:
