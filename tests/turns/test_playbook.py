@@ -209,7 +209,7 @@ def test_a_rejected_attempt_writes_nothing_and_the_next_ones_calls_never_go_live
     assert turn.call("c3", '{"cmd":"ma') + turn.lose_patience() + turn.more('ke"}') == NOTHING
     turn.finish()
     assert ids(turn.ending()) == ["c3"]
-    assert not any(trace in turn.output for trace in (b'"c1"', b'"c2"', b'"r2"', b"resp_2"))
+    assert not any(trace in turn.output for trace in (b'"c1"', b'"c2"', b'"r2"', b"resp_1"))
 
 
 def test_a_later_attempts_text_is_live_after_an_empty_reply(start):
