@@ -17,7 +17,7 @@ from tests.support.scripts import (
     refusing,
     request_for,
 )
-from tests.support.streams import chat_stream, chunk, frame
+from tests.support.streams import call, chat_stream, chunk, frame
 from tests.support.upstream import eventually, scripted_upstream
 
 OUTAGES = {
@@ -108,6 +108,12 @@ def test_an_upstream_that_fell_silent_is_waited_for_once(upstream, start_proxy):
     in_turn(upstream, stalls)
     reply = ask(start_proxy(timeouts={"idle": 1}))
     assert (reply.status_code, len(upstream.bodies), reply.headers.get("x-should-retry")) == (504, 1, None)
+
+
+def test_a_stall_inside_a_call_is_asked_again_only_once(upstream, start_proxy):
+    in_turn(upstream, lambda up: (up.start(), up.write(call('{"cmd":"r', "sh", index=0, id="c1")), up.hang()))
+    assert "upstream_timeout" in ask(start_proxy(timeouts={**PATIENT, "idle": 1})).text
+    assert len(upstream.bodies) == 2
 
 
 def test_one_fallback_is_asked_after_the_turns_time(upstream, spare, with_spare):

@@ -15,13 +15,19 @@ class TurnBudget:
         # Requests to an upstream that had been asked before.
         self._repeats = 0
         self._has_fallen_back = False
+        self._has_stalled = False
         self._has_tries_left = True
 
     def spend_on_a_repeat(self, last: Attempt, retries: int) -> bool:
         """Whether the upstream may be asked again. That is expected to take as long as it did the last time."""
         now = self._clock()
-        if self._repeats >= retries or _has_timed_out(last) or now + (now - self._asked_at) > self.ends_at:
+        if self._repeats >= retries or now + (now - self._asked_at) > self.ends_at:
             return False
+        if _has_timed_out(last):
+            # One that stalled inside a call was alive, and gets a second chance.
+            if self._has_stalled or not last.reader.calls:
+                return False
+            self._has_stalled = True
         self._repeats += 1
         self._asked_at = now
         return True
