@@ -106,11 +106,11 @@ def test_it_never_gets_the_clients_key_in_this_request_or_those_that_follow(upst
     proxy.params = {"key": "private-query"}
     assert call_ids("responses", ask(proxy, "responses", **named)) == ["spare"]
     assert_nothing_private(spare)
-    ask(proxy, "responses", previous_response_id="resp_c1", **named)
+    ask(proxy, "responses", previous_response_id="resp_spare", **named)
     assert (len(upstream.bodies), json.loads(spare.bodies[-1])["previous_response_id"]) == (3, "resp_spare")
     assert_nothing_private(spare)
     spare.script = lambda exchange: exchange.reply({"got": exchange.path})
-    assert proxy.get("/responses/resp_c1").json() == {"got": "/v1/responses/resp_spare"}
+    assert proxy.get("/responses/resp_spare").json() == {"got": "/v1/responses/resp_spare"}
     assert_nothing_private(spare)
 
 
