@@ -111,8 +111,8 @@ def _has_own_ids(turn, got):
 def _judge_cut(turn, got, calls):
     if all(draft.finish != got.finish for draft in turn.replies):
         return "made-up limit"
-    first = turn.replies[0]
-    return "lost call" if not first.hit_limit and had_directly(first) - Counter(calls) else "cut"
+    is_worse_off = not turn.replies[0].hit_limit and _leaves_a_call_behind(turn, len(turn.replies) - 1, calls)
+    return _loss(turn) if is_worse_off else "cut"
 
 
 def _is_left_with_less(turn, calls):
@@ -151,6 +151,9 @@ def _judge_calls(turn, calls):
 def _judge_as_accepted(turn, number, calls):
     accepted = turn.replies[number]
     meant = _meant(accepted)
+    if accepted.family == "text":
+        # Markup that names no offered tool may stay text.
+        meant = [(name, arguments) for name, arguments in meant if name in SCHEMAS or (name, arguments) in calls]
     if Counter(meant) - Counter(calls):
         return "lost call"
     carried = Counter(calls) - Counter(meant)
@@ -195,7 +198,10 @@ def _keeps_the_order(turn, number, calls):
     """Only a model that carries out its plan, in replies whose calls can all be seen, has an order to keep."""
     if "changes its plan" in turn.reactions or not all(draft.is_well_framed for draft in turn.replies[:number]):
         return True
-    if any(call.correction for call in turn.replies[number].intended):
+    first = turn.replies[0]
+    faulty = sum(bool(call.correction) for call in first.intended) + (not first.is_complete)
+    if faulty > 1 or any(call.correction for draft in turn.replies[1:] for call in draft.intended):
+        # Nothing shows which faulty call a later one stands for.
         return True
-    plan = iter(turn.replies[0].intended)
+    plan = iter(first.intended)
     return all(any(call in (each.key, each.corrected().key) for each in plan) for call in calls)

@@ -307,6 +307,10 @@ class CallMatcher:
         if "}" not in fragment.arguments:
             return None
         is_alone = has_same_name and len(self._twins.namesakes(fragment.id, known.name)) == 1
+        # A tail such as `No` may yet become `None`, so neither copy counts as finished.
+        has_open_tail = bool(known.arguments.objects) and not known.arguments.fingerprints
+        if is_alone and has_open_tail and fragment.arguments == known.received():
+            return None if self._twins.is_meant_again(known, fragment.index) else known
         if is_alone and state in (OPEN, BLANK):
             return None
         name = self._context.facts.tools.resolve(fragment.name)

@@ -65,6 +65,8 @@ class RejectedCalls:
         sound = list(self.sound)
         faulty = [call for call in self.calls if call not in self.sound]
         pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
+        # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
+        pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
         pair(faulty, _is_same_tool)
         # The model may have put a faulty call right with another tool.
         pair(faulty, lambda _, new: not any(_is_same_tool(old, new) for old in sound if old not in remade))
@@ -93,7 +95,9 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
         return False
     if error and error.code == "tool_call_ambiguous":
         is_apart = all(each.name not in ("", call.name) for each in later)
-        if not (later and is_apart):
+        earlier = attempt.reader.calls[: call.number]
+        may_be_a_copy = any(each.name == call.name and call.upstream_id in ("", each.upstream_id) for each in earlier)
+        if may_be_a_copy or not (later and is_apart):
             return False
     if call.outcome is not None:
         return call.outcome is Outcome.DONE

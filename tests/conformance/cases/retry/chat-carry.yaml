@@ -36,3 +36,19 @@
         - call: {index: 0, id: c3, name: write, args: '{"content":"1"}'}
         - call: {index: 1, id: c4, name: sh, args: '{"cmd":"ls"}'}
   expect: {asked: 3, calls: [[c3, write, {content: '1'}], [c1, write, {path: a, content: '1'}], [c4, sh, {cmd: ls}]]}
+- name: a-correction-does-not-replace-a-sound-call-that-came-back-faulty
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"make"}'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"echo "a b" > c"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: sh, args: '{"text":"make"}'}
+        - call: {index: 1, id: c4, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 3, calls: [[c3, sh, {text: make}], [c1, sh, {cmd: make}], [c4, sh, {cmd: ls}]]}
+- name: a-resend-in-a-failed-attempt-is-not-carried
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}No'}
+    - call: {index: 1, id: c1, name: read, args: '{"path":"a"}No'}
+    - call: {index: 2, id: c2, name: sh, args: '{"cmd":"echo "a b" > c"}'}
+  then: [stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]]
+  expect: {asked: 2, calls: [[c1, read, {path: a}], [c9, sh, {cmd: ls}]]}
