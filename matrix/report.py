@@ -128,7 +128,7 @@ def _signatures(jobs: list[Job]) -> Iterator[str]:
         return provider, cell.mistake.name
 
     yield "## A provider that checks signatures"
-    yield "The first turn has the mistake, and two more follow. Clients of every API reach each provider."
+    yield "The first turn has the mistake, and two more follow. The proxy's column also counts clients of other APIs."
     yield _summary(["Provider", "Mistake", *_OUTCOMES], jobs, row)
 
 
