@@ -151,9 +151,11 @@ def _judge_calls(turn, calls):
 def _judge_as_accepted(turn, number, calls):
     accepted = turn.replies[number]
     meant = _meant(accepted)
-    if accepted.family == "text":
-        # Markup that names no offered tool may stay text.
-        meant = [(name, arguments) for name, arguments in meant if name in SCHEMAS or (name, arguments) in calls]
+    unknown = [key for key in meant if key[0] not in SCHEMAS and key not in calls]
+    if accepted.family == "text" and unknown:
+        # Markup that names no offered tool may stay text, alone or with the rest of its reply.
+        rest = [key for key in meant if key not in unknown]
+        meant = [] if number and Counter(rest) - Counter(calls) else rest
     if Counter(meant) - Counter(calls):
         return "lost call"
     carried = Counter(calls) - Counter(meant)

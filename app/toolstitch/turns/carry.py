@@ -119,7 +119,8 @@ def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
     if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
         return False
     is_last = call is attempt.reader.calls[-1]
-    if call.arrival is Arrival.INCOMPLETE or (is_last and call.arrival is Arrival.UNCONFIRMED):
+    may_be_cut = is_last and (call.arrival is Arrival.UNCONFIRMED or bool(attempt.reader.cut_by(0)))
+    if may_be_cut or call.arrival is Arrival.INCOMPLETE:
         return False
     if call.is_restated and attempt.error and COPIES_DIFFER in attempt.error.message:
         # It rests on a copy, from an upstream whose copies have just proved false.

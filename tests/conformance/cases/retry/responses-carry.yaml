@@ -11,3 +11,14 @@
         - added: {at: 0, id: f9, call_id: c9, name: ls}
         - item_done: {at: 0, id: f9, call_id: c9, name: ls, arguments: '{}'}
   expect: {asked: 2, calls: [[c9, ls, {}]]}
+- name: the-last-call-before-a-limit-is-not-carried-when-the-stream-fails-first
+  stream:
+    - args: {at: 7, id: lost, delta: '{"cm'}
+    - added: {at: 0, id: f1, call_id: c1, name: write}
+    - item_done: {at: 0, id: f1, call_id: c1, name: write, arguments: '{"path":"a","content":"ha"}'}
+  end: [incomplete]
+  then:
+    - stream:
+        - added: {at: 0, id: f9, call_id: c9, name: ls}
+        - item_done: {at: 0, id: f9, call_id: c9, name: ls, arguments: '{}'}
+  expect: {asked: 2, calls: [[c9, ls, {}]]}
