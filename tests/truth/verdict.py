@@ -93,7 +93,7 @@ def _unmeant(turn, calls):
 
 def _broken_rules(turn, got):
     """Deltas that have gone out cannot be taken back, so the contract spoils them when a done copy overrules them."""
-    may_spoil_deltas = any("one_delta_lost" in draft.mix for draft in turn.replies)
+    may_spoil_deltas = any({"one_delta_lost", "event_duplicated"} & set(draft.mix) for draft in turn.replies)
     excused = {"deltas, arguments.done and the done item agree"} if may_spoil_deltas else set()
     return set(got.malformed) - excused
 

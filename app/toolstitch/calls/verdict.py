@@ -59,7 +59,9 @@ class Judge:
             elif has_named_call and self._is_only_an_id(call, following):
                 call.outcome = Outcome.DROPPED
                 self._context.log.note(Rule.CALL_EMPTY)
-                _hand_on_identity(call, following)
+                # With an id, an empty call would look like the header of the next.
+                if following and not following.is_empty:
+                    _hand_on_identity(call, following)
             else:
                 call.outcome = self._outcome_of(call)
 

@@ -52,3 +52,9 @@
     - call: {index: 2, id: c2, name: sh, args: '{"cmd":"echo "a b" > c"}'}
   then: [stream: [call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}]]
   expect: {asked: 2, calls: [[c1, read, {path: a}], [c9, sh, {cmd: ls}]]}
+- name: an-entry-with-only-an-id-costs-no-empty-call
+  stream:
+    - call: {index: 9, id: stray}
+    - call: {index: 0, name: ls, args: '{}'}
+    - call: {index: 1, name: ls, args: '{"dir":"a"}'}
+  expect: {asked: 1, calls: [[~, ls, {}], [~, ls, {dir: a}]]}
