@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from matrix.cells import Cell, Route
-from matrix.mistakes import EMPTY, NONE, ONLY_REASONING
+from matrix.mistakes import NONE
 from matrix.script import ANSWER, CITIES
-
-# These clients repeat the bare request, where the proxy's one further attempt has a nudge that draws the apology.
-_KNOWN_LOSSES = (("qwen-code", EMPTY), ("pydantic-ai", EMPTY), ("pydantic-ai", ONLY_REASONING))
 
 
 class Ending(Enum):
@@ -78,10 +75,7 @@ def _loss(cell: Cell, direct: Cell | None) -> str:
         return "a sound turn lost its signature"
     if cell.part != "disobedience":
         return ""
-    is_lost = ending(direct) is Ending.DONE and ending(cell) is not Ending.DONE
-    if (cell.client.name, cell.mistake) in _KNOWN_LOSSES:
-        return "" if is_lost else "docs/matrix.md lists this job as lost, and it no longer is"
-    if is_lost:
+    if ending(direct) is Ending.DONE and ending(cell) is not Ending.DONE:
         return "the job was finished directly, but not through the proxy"
     if not ending(direct).is_harmful and set(direct.trace.ran) - set(cell.trace.ran):
         return "a call ran directly, but not through the proxy"

@@ -8,7 +8,7 @@ import pytest
 
 from matrix import habits, model, signatures, verdict
 from matrix.cells import Cell, Trace
-from matrix.mistakes import EMPTY, GOOD_THEN_OFF_SCHEMA, INVALID_JSON, NONE
+from matrix.mistakes import GOOD_THEN_OFF_SCHEMA, INVALID_JSON, NONE
 from matrix.roster import CLIENTS
 from matrix.script import ANSWER, APOLOGY, REASONING, RejectedError, Turn
 
@@ -71,12 +71,6 @@ def test_invalid_json_shows_only_after_the_slow_pause(client):
 def test_with_a_disobedient_model_the_proxy_must_do_as_well_as_no_proxy(direct, proxied, problems):
     cells = [cell("disobedience", "direct", **direct), cell("disobedience", "proxy", **proxied)]
     assert [problem for _, problem in verdict.problems(cells)] == problems
-
-
-@pytest.mark.parametrize(("ran", "is_stale"), [([], False), (["Paris", "Tokyo"], True)])
-def test_a_known_loss_is_excused_only_while_it_lasts(ran, is_stale):
-    cells = [cell("disobedience", "direct"), cell("disobedience", "proxy", ran=ran)]
-    assert any(verdict.problems([replace(each, mistake=EMPTY) for each in cells])) is is_stale
 
 
 def test_the_proxy_cannot_pass_by_dropping_every_signature():

@@ -69,7 +69,7 @@ def test_it_keeps_quiet_and_then_says_what_it_repaired_and_saved(upstream, tmp_p
         answer("chat", calls=[("c2", "now", '{"a": "b')]),
         answer("chat", calls=[("c3", "now", "{}")]),
         answer("chat", '<tool_call>{"name": "now", "arguments": {}}</tool_call>'),
-        SOUND,
+        answer("chat", calls=[("c4", "now", "{}")]),
     ]
     upstream.script = lambda up: up.stream(replies.pop(0)) if up.command == "POST" else up.reply({}, 404)
     flags = ("--upstream", upstream.url, "--log-file", tmp_path / "log", "--log-format", "json")

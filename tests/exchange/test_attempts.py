@@ -74,7 +74,7 @@ def test_an_upstream_that_falls_silent_in_a_call_is_closed_and_asked_again(upstr
 
 
 def test_a_client_that_leaves_closes_the_running_attempt_and_gets_no_other(upstream, start_proxy):
-    in_turn(upstream, calling("c1", OFF_SCHEMA), hanging)
+    in_turn(upstream, lambda up: up.stream(chat_stream(finish="stop")), hanging)
     proxy = start_proxy(timeouts=PATIENT)
     with proxy.stream("POST", PATHS["chat"], json=request_for("chat")) as reply:
         read_until(reply.iter_bytes(), b"Again.")

@@ -59,7 +59,8 @@ TURNS = {
     "call-refused": ([refuses(400, code="tool_use_failed"), GOOD], "saved", ["call-refused", None]),
     "ends-as-the-first": ([MISFIT, BROKEN, BROKEN], "flawed", ["schema", "broken-call", "broken-call"]),
     "retry-refused": ([MISFIT, refuses(400)], "flawed", ["schema", "unavailable"]),
-    "lost": ([BROKEN, dies, MISFIT], "lost", ["broken-call", "connection-lost", "schema"]),
+    "ends-as-the-last": ([BROKEN, dies, MISFIT], "flawed", ["broken-call", "connection-lost", "schema"]),
+    "lost": ([BROKEN, dies, BROKEN], "lost", ["broken-call", "connection-lost", "broken-call"]),
     "empty": ([chat_stream(finish="stop")] * 2, "empty", ["empty-reply"] * 2),
     "overflow": ([refuses(400, "The context length is exceeded.")], "lost", [None]),
 }

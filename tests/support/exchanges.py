@@ -12,7 +12,7 @@ from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
 from toolstitch.exchange.asked import Asked
-from toolstitch.exchange.client_habits import repeats_after_an_error
+from toolstitch.exchange.client_habits import repeats_after_an_error, repeats_an_empty_reply
 from toolstitch.exchange.exchange import Exchange
 from toolstitch.exchange.log import Record
 from toolstitch.exchange.stores import open_store
@@ -38,6 +38,7 @@ class ScriptedProxy:
     def ask(self, request, user_agent=""):
         asked = Asked(APIS[self.api], request, json.dumps(request).encode(), self._provider)
         asked.repeats_after_an_error = repeats_after_an_error(user_agent.encode(), self.api)
+        asked.repeats_an_empty_reply = repeats_an_empty_reply(user_agent.encode())
         exchange = Exchange(asked, self, self._store, Record("POST", ""), None)
         self.supervisor, self.output = exchange.supervisor, b""
         self.supervisor.writer = GrammarCheck(self.supervisor.writer)

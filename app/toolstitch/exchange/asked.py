@@ -23,6 +23,7 @@ class Asked:
     release: ReleaseMode | None = None
     repeats_after_an_error: bool = True
     outlasts_an_outage: bool = False
+    repeats_an_empty_reply: bool = False
     misses_overflow_in_a_status: bool = False
     # It came to `/responses/compact`, which the upstream lacks.
     needs_summary: bool = False

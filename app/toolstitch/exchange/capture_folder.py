@@ -57,11 +57,12 @@ class CaptureFolder:
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _make_room(self, used: int) -> None:
-        for path in self._path.glob(_PATTERN + _UNFINISHED):
+        paths = sorted(self._path.glob(f"{_PATTERN}*"), reverse=True)
+        for path in (path for path in paths if path.name.endswith(_UNFINISHED)):
             with contextlib.suppress(FileNotFoundError):
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     path.unlink()
-        for count, path in enumerate(sorted(self._path.glob(_PATTERN), reverse=True), 2):
+        for count, path in enumerate((path for path in paths if path.match(_PATTERN)), 2):
             # Another worker may have removed it.
             with contextlib.suppress(FileNotFoundError):
                 used += path.stat().st_size

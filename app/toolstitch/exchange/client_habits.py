@@ -52,6 +52,11 @@ def misses_overflow_in_a_status(user_agent: bytes) -> bool:
     return user_agent.lower().startswith(b"codex")
 
 
+def repeats_an_empty_reply(user_agent: bytes) -> bool:
+    """Qwen Code and pydantic-ai send their request again by themselves, which a nudge of ours would prevent."""
+    return user_agent.startswith((b"QwenCode/", b"pydantic-ai/"))
+
+
 def outlasts_an_outage(user_agent: bytes) -> bool:
     """Claude Code repeats a failed request for minutes, which saves its job, unless `x-should-retry` forbids it."""
     return user_agent.startswith(b"claude-cli/")

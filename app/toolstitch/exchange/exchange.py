@@ -77,6 +77,7 @@ class Exchange:
         self._unread: UpstreamReply | None = None
         self.supervisor = new_supervisor(asked.api, asked.request, self._first_leg.policy)
         self.supervisor.holds_calls = not (asked.repeats_after_an_error or asked.release)
+        self.supervisor.audience.facts.repeats_an_empty_reply = asked.repeats_an_empty_reply
         self.recording = recorder.begin(self.supervisor, len(asked.body)) if recorder else None
         self._plans: list[Plan] = []
         self._budget = TurnBudget(asked.provider.timeouts.turn)

@@ -37,6 +37,8 @@ class RequestFacts:
     wants_json: bool = False
     # The request only warms the prompt cache.
     wants_no_output: bool = False
+    # The client is known to send its request again, unchanged, after an empty reply.
+    repeats_an_empty_reply: bool = False
 
     # The history ends in tool results, perhaps with the user's text beside or after them.
     follows_results: bool = False

@@ -264,7 +264,7 @@ class Supervisor:
 
     def _repeats_what_has_run(self, attempt: Attempt) -> bool:
         """A model that had nothing to add may take our nudge for an order to act again."""
-        if not self._was_silent_after_results():
+        if not (attempt.answers_feedback and self._was_silent_after_results()):
             return False
         facts = attempt.context.facts
         return any(facts.has_just_run(call.name, call.text) for call in attempt.calls)

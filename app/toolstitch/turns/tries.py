@@ -32,6 +32,9 @@ class Tries:
     def spend_on(self, attempt: Attempt, fault: Fault) -> bool:
         """Prepare the next request. False if there is to be none."""
         self.rejected.add(attempt, fault)
+        is_first_silence = fault.cause is Cause.EMPTY_REPLY and not attempt.context.provenance.number
+        if is_first_silence and attempt.context.client.repeats_an_empty_reply:
+            return self.start_over()
         is_doubtful = _is_doubtful(attempt, fault)
         if not self._left or fault.cause is Cause.UNAVAILABLE or (is_doubtful and self._has_doubted):
             return False
@@ -49,7 +52,7 @@ class Tries:
         return True
 
     def start_over(self) -> bool:
-        """Prepare the client's own request again, since feedback brought only words. False if no try is left."""
+        """Prepare the client's own request again, with no feedback. False if no try is left."""
         if not self._left:
             return False
         self._left -= 1

@@ -8,6 +8,7 @@ from toolstitch.exchange.client_habits import (
     outlasts_an_outage,
     release_asked_for,
     repeats_after_an_error,
+    repeats_an_empty_reply,
 )
 from toolstitch.exchange.exchange import Exchange, Refusal
 from toolstitch.exchange.upstream_table import Target, UpstreamTable
@@ -33,6 +34,7 @@ async def read_request(api: Api, relay: Relay, upstreams: UpstreamTable, target:
     asked = Asked(api, request, body, provider, client.identity, is_found_by_model)
     asked.release = release_asked_for(client.header(RELEASE))
     asked.repeats_after_an_error = repeats_after_an_error(client.header(b"user-agent"), api.name)
+    asked.repeats_an_empty_reply = repeats_an_empty_reply(client.header(b"user-agent"))
     asked.outlasts_an_outage = outlasts_an_outage(client.header(b"user-agent"))
     asked.misses_overflow_in_a_status = misses_overflow_in_a_status(client.header(b"user-agent"))
     return asked

@@ -122,3 +122,9 @@
   stream: [text: It is 12.]
   then: [{stream: [text: I had no call to make.], end: *stop}]
   expect: {asked: 2, text: It is 12.}
+- name: client-that-repeats-an-empty-reply-gets-that-before-a-nudge
+  headers: {User-Agent: QwenCode/0.24.4 (linux; x64)}
+  stream: []
+  end: *stop
+  then: [{stream: [], end: *stop}, {stream: [*ls]}]
+  expect: {asked: 3, calls: [[c9, sh, {cmd: ls}]]}
