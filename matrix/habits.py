@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from matrix.cells import Cell
-from toolstitch.exchange.client_habits import ENDS_ON_AN_ERROR, listed_as
+from toolstitch.proxy.request import ENDS_ON_AN_ERROR, listed_as
 
 
 class Habit(Enum):

@@ -10,9 +10,9 @@ from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, dumps, loads
 from toolstitch.base.upstream_errors import find_error
-from toolstitch.exchange.wiring import supervisor_for
 from toolstitch.model.api import Api
 from toolstitch.model.policy import Policy
+from toolstitch.proxy.plan import supervisor_for
 from toolstitch.turns.supervisor import Supervisor
 
 Out = TypeVar("Out")

@@ -1,6 +1,6 @@
 import pytest
 
-from toolstitch.apis.responses.toolset import Toolset
+from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.errors import ToolstitchError
 
 READ = {"type": "function", "name": "read"}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from toolstitch.apis.registry import APIS
-from toolstitch.exchange.capture_facts import facts_as_json, facts_from, facts_model
+from toolstitch.capture.format import facts_as_json, facts_from, facts_model
 
 USER = {"role": "user", "content": "go on"}
 WORDS = {"role": "assistant", "content": "Done."}

@@ -8,7 +8,7 @@ from tests.support.answers import answer
 from tests.support.streams import call, chat_stream, chunk
 from toolstitch.cli import main
 from toolstitch.config.load import build_config
-from toolstitch.diagnose import probe_sender
+from toolstitch.diagnose import probe as probe_sender
 
 SIGNED = {"google": {"thought_signature": "U0lH"}}
 CALLS = chat_stream(

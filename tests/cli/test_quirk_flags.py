@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from tests.support.process import serving
 from tests.support.streams import chat_stream
 from toolstitch.cli import main
-from toolstitch.config.quirk_flags import parse_quirks
+from toolstitch.config.load import parse_quirks
 
 
 @pytest.mark.parametrize(

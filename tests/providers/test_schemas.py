@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator, Draft202012Validator
 
 from toolstitch.providers.quirks import Quirks, SchemaRule
-from toolstitch.providers.schemas.rewrite import with_accepted_schema
+from toolstitch.providers.schemas import with_accepted_schema
 
 TEXT = {"type": "string"}
 KEYWORDS = ["const", "additionalProperties", "patternProperties", "exclusiveMinimum", "prefixItems"]

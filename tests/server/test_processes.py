@@ -13,8 +13,7 @@ import httpx
 import pytest
 
 from tests.support.process import START_PATIENCE, once_started, serving
-from toolstitch.server.log import LineFormatter
-from toolstitch.server.log_writer import BackgroundHandler
+from toolstitch.report.lines import BackgroundHandler, LineFormatter
 
 SLOW_WORKER = """
 import os, sys, time

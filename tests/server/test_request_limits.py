@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.streams import chat_stream, chunk
 from tests.support.upstream import PATIENCE, eventually
-from toolstitch.server.process import head_limits
+from toolstitch.server.process import protocol as head_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending a large body:ResourceWarning")
 

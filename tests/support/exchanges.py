@@ -11,11 +11,10 @@ from tests.support.streams import READERS, apis_of, events, outcome
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
-from toolstitch.exchange.asked import Asked
-from toolstitch.exchange.client_habits import repeats_after_an_error, repeats_an_empty_reply
-from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.log import Record
-from toolstitch.exchange.stores import open_store
+from toolstitch.memory.stores import open_store
+from toolstitch.proxy.request import Asked, repeats_after_an_error, repeats_an_empty_reply
+from toolstitch.proxy.turn import Exchange
+from toolstitch.report.log import Record
 from toolstitch.upstream.provider import Provider
 
 

@@ -8,9 +8,8 @@ from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
 from tests.support.grammar import GrammarCheck
 from toolstitch.apis.registry import APIS
-from toolstitch.exchange.plan import Plan, translated
-from toolstitch.exchange.wiring import new_supervisor
 from toolstitch.model.policy import Policy
+from toolstitch.proxy.plan import Plan, new_supervisor, translated
 
 DONE = b"data: [DONE]\n\n"
 USAGE = {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 7}

@@ -9,8 +9,7 @@ from tests.truth.intent import SCHEMAS
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
-from toolstitch.exchange.plan import Plan, translated
-from toolstitch.exchange.wiring import new_supervisor
+from toolstitch.proxy.plan import Plan, new_supervisor, translated
 from toolstitch.upstream.provider import Provider
 
 FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]

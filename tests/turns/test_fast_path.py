@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolstitch.apis.registry import APIS
-from toolstitch.exchange.plan import Plan
-from toolstitch.exchange.wiring import new_supervisor
 from toolstitch.model.policy import Policy
+from toolstitch.proxy.plan import Plan, new_supervisor
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}, "n": {"type": "integer"}}}
 REQUESTS = {

@@ -9,10 +9,9 @@ from tests.support.grammar import GrammarCheck
 from tests.support.streams import payloads, read_stream
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.exchange.plan import Plan, translated
-from toolstitch.exchange.wiring import new_supervisor
 from toolstitch.model.policy import Policy
 from toolstitch.model.provenance import CHAT_MARK
+from toolstitch.proxy.plan import Plan, new_supervisor, translated
 
 SH = {"name": "sh", "parameters": {"type": "object", "properties": {"cmd": {"type": "string"}}, "required": ["cmd"]}}
 NOTHING = b""

@@ -4,8 +4,9 @@ import socket
 import pytest
 from jsonschema import Draft202012Validator
 
-from toolstitch.turns import schema_check, schema_keywords
-from toolstitch.turns.schema_check import SchemaCheck
+from toolstitch.turns import schema as schema_check
+from toolstitch.turns import schema as schema_keywords
+from toolstitch.turns.schema import SchemaCheck
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 

@@ -6,7 +6,7 @@ import httpx
 
 from tests.support.upstream import PATIENCE
 from toolstitch.config.model import Upstream
-from toolstitch.upstream.transport import transport_for
+from toolstitch.upstream.aiohttp_transport import transport_for
 
 
 async def reply_from(upstream):

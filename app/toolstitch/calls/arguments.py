@@ -20,14 +20,37 @@ import json
 import re
 from typing import Final
 
-from toolstitch.base.jsonio import ends_in_half_a_character, whole_characters
-from toolstitch.calls.compare import PrefixMatcher, extends, fingerprint, value_of
-from toolstitch.calls.gap import JSON_SPACE, Gap
-from toolstitch.calls.opening import lost_only_its_opening, lost_opening
+from toolstitch.base.jsonio import ends_in_half_a_character, join_surrogates, whole_characters
+from toolstitch.calls.compare import PrefixMatcher, extends, fingerprint, has_rival_keys, value_of
+from toolstitch.calls.gap import JSON_SPACE, Gap, may_be_wrapped, unwrapped, wrapper_keys
 from toolstitch.calls.scanner import Scanner
-from toolstitch.calls.wrapper import may_be_wrapped, unwrapped, wrapper_keys
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes
+
+# Arguments whose opening brace a server has swallowed, alone or as one token with the first quote.
+
+_LONGEST_HEAD = 256
+_match_first_key = re.compile(r"""\s*(?P<before>["']?)(?P<key>[\w$.-]*)(?P<after>["']?\s*)(?P<colon>:?)""").match
+
+
+def lost_opening(head: str, shape: SchemaTypes) -> str | None:
+    """What is missing before the first text of some arguments: often "". None until more of it has come."""
+    first = _match_first_key(head, 0, _LONGEST_HEAD)
+    assert first
+    key = first["key"]
+    if first["colon"] and key in shape.declared_keys:
+        return "{" if first["before"] else "{" + first["after"].strip()
+    if first["colon"] or first.end() < len(head):
+        return ""
+    if first["after"]:
+        return None if key in shape.declared_keys else ""
+    return None if any(declared.startswith(key) for declared in shape.declared_keys) else ""
+
+
+def lost_only_its_opening(scanner: Scanner, shape: SchemaTypes) -> bool:
+    """With any declared key absent, more than the brace may be gone. Another key may be two snapshots, joined."""
+    return shape.declared_keys == scanner.keys and not has_rival_keys(scanner.text)
+
 
 # BARE is a lone `{}`: closed, but perhaps only a placeholder. TEXT is free-form input, which has no end of its own.
 BLANK: Final = "blank"
@@ -390,3 +413,32 @@ def read_whole(text: str, shape: SchemaTypes | None, max_depth: int) -> Argument
     if text:
         arguments.feed(text)
     return arguments
+
+
+# A custom tool's input. Nothing in it shows where it ends, so only the upstream can close it.
+
+
+class FreeText(Arguments):
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(None, 0)
+
+    @property
+    def text(self) -> str:
+        return join_surrogates("".join(self.fragments))
+
+    @property
+    def fingerprints(self) -> tuple[str, ...]:
+        return (self.text,)
+
+    def certain(self, verbatim: bool) -> list[str] | None:
+        return self.fragments
+
+    def settle(self) -> None:
+        """It has only one reading."""
+
+    def feed(self, fragment: str) -> None:
+        self.fragments.append(fragment)
+        self.size += len(fragment)
+        self.state = TEXT

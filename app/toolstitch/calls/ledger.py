@@ -10,16 +10,15 @@ from typing import Any
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.base.jsonio import Json, as_text
 from toolstitch.calls import copies
-from toolstitch.calls.arguments import BARE, CLOSED, OPEN, TEXT, Arguments
+from toolstitch.calls.arguments import BARE, CLOSED, OPEN, TEXT, Arguments, FreeText
 from toolstitch.calls.compare import extends, value_of
 from toolstitch.calls.entry import Arrival, Delivery, FullCopy, LedgerEntry
-from toolstitch.calls.free_text import FreeText
-from toolstitch.calls.in_name import call_in_name
+from toolstitch.calls.gap import wrapper_keys
 from toolstitch.calls.matcher import CallMatcher, MatchReason
+from toolstitch.calls.places import call_in_name
 from toolstitch.calls.release import Release, changed_after_sending
 from toolstitch.calls.twins import Habits, Twins, ambiguous
 from toolstitch.calls.verdict import COPIES_DIFFER, Ending, Judge, invalid, misfit
-from toolstitch.calls.wrapper import wrapper_keys
 from toolstitch.model.call import CUSTOM, FUNCTION, CallFragment, Outcome
 from toolstitch.model.context import Context
 from toolstitch.model.events import Event

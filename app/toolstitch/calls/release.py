@@ -16,7 +16,7 @@ from toolstitch.model.call import FUNCTION, Outcome, unparsable_tail
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.events import CallDelta, CallEnd, CallPending, CallStart, Event
 from toolstitch.model.rules import Rule
-from toolstitch.model.template_tokens import bare_name
+from toolstitch.model.tools import bare_name
 
 # Read for every chunk, and a member costs more to look up than a global.
 _SHUT = Gate.SHUT

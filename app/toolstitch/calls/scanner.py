@@ -19,7 +19,7 @@ from toolstitch.calls.compare import has_rival_keys, value_of
 from toolstitch.calls.numbers import as_integer, certain_part, loses_digits, match_number, plain_items
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes, type_of
-from toolstitch.model.template_tokens import bare_key, holds_a_token
+from toolstitch.model.tools import bare_key, holds_a_token
 
 _VALUE, _KEY, _COLON, _NEXT, _STRING, _WORD, _CLOSED, _BROKEN = range(8)
 

@@ -4,8 +4,7 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from toolstitch.demo.client import Assembled
-from toolstitch.demo.comparison import compare
+from toolstitch.demo.client import Assembled, compare
 
 
 @click.command()

@@ -16,7 +16,7 @@ from toolstitch.cli.saved_input import load, saved_input
 from toolstitch.diagnose import explanation, page, terminal
 from toolstitch.diagnose.summary import Folder, read_folder, summarise
 from toolstitch.diagnose.summary_page import render_summary_page
-from toolstitch.diagnose.summary_terminal import show_summary
+from toolstitch.diagnose.terminal import show_summary
 
 
 @click.command()

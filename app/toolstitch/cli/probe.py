@@ -8,12 +8,12 @@ import click
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.cli.options import as_yaml, config_for, flag, given, quirk_flag, reporting_config_errors
+from toolstitch.config.load import parse_quirks, with_quirks
 from toolstitch.config.model import Config
-from toolstitch.config.quirk_flags import parse_quirks, with_quirks
 from toolstitch.diagnose.probe import Probe, as_flags
 from toolstitch.diagnose.terminal import printable
+from toolstitch.upstream.aiohttp_transport import transport_for
 from toolstitch.upstream.provider import Provider
-from toolstitch.upstream.transport import transport_for
 
 _NAME = "default"
 

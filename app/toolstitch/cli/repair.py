@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from toolstitch.base.jsonio import dumps
+from toolstitch.capture.replay import Replay
 from toolstitch.cli.saved_input import load, saved_input
-from toolstitch.diagnose.replay import Replay
 from toolstitch.diagnose.terminal import printable
 
 # Legal inside JSON strings, but a terminal may obey them.

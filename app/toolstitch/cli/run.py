@@ -2,25 +2,100 @@
 
 import logging
 import os
+import shlex
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
-from toolstitch.cli.child import exit_as, run_to_its_end
-from toolstitch.cli.child_environment import inherited_upstreams, pointed_at, with_keys_kept_home
-from toolstitch.cli.options import flag, reporting_config_errors
-from toolstitch.cli.proxy_flags import NEEDS_ONE_SOURCE, ProxyFlags, is_typed, proxy_flags
-from toolstitch.cli.run_report import RunReport
+from toolstitch.cli.child import exit_as, inherited_upstreams, pointed_at, run_to_its_end, with_keys_kept_home
+from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, flag, is_typed, proxy_flags, reporting_config_errors
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
-from toolstitch.exchange.log import logger
+from toolstitch.diagnose.terminal import printable
+from toolstitch.diagnose.wording import counted
+from toolstitch.report.lines import is_noise, log_handler
+from toolstitch.report.log import Record, logger
+from toolstitch.report.turn import TurnOutcome
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.log import log_handler
 from toolstitch.server.process.listener import in_background
 from toolstitch.server.process.profile_hint import hint_at_profiles
+
+# What `run` says once its command has ended.
+
+_MOST_WARNINGS = 10
+_NO_REQUEST = (
+    "toolstitch: no request came. If the command takes its base URL from a file and not from OPENAI_BASE_URL or "
+    "ANTHROPIC_BASE_URL, fix the port with --port, and put the proxy's address in that file."
+)
+
+
+class _Warnings(logging.Handler):
+    """Keeps each of the log's hints once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: dict[str, None] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        is_about_a_request = "status" in getattr(record, "fields", {})
+        if not (is_about_a_request or is_noise(record)) and len(self.messages) < _MOST_WARNINGS:
+            self.messages[record.getMessage().strip()] = None
+
+
+class RunReport:
+    def __init__(self) -> None:
+        self.warnings = _Warnings()
+        self._requests = 0
+        self._outcomes: Counter[str] = Counter()
+        self._repairs: Counter[str] = Counter()
+        self._saved_from: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
+        self._further_attempts = 0
+        self._last_upstream_message = ""
+        self._has_captures = False
+
+    def count(self, record: Record) -> None:
+        self._requests += 1
+        self._repairs.update(record.repairs)
+        self._further_attempts += len(record.attempts[1:])
+        self._has_captures = self._has_captures or bool(record.capture)
+        if record.outcome:
+            self._outcomes[record.outcome] += 1
+        if record.outcome == TurnOutcome.SAVED:
+            self._saved_from.update(attempt["cause"] for attempt in record.attempts if attempt["cause"])
+        if record.error:
+            self._failures[record.error] += 1
+            self._last_upstream_message = record.upstream_message or self._last_upstream_message
+
+    def lines(self, captures: Path | None) -> list[str]:
+        details = {
+            "repaired": _listed(self._repairs),
+            "saved from": _listed(self._saved_from),
+            "asked again": counted(self._further_attempts, "time") if self._further_attempts else "",
+            "errors": _listed(self._failures),
+            "the upstream last said": self._last_upstream_message,
+            "to see each": f"toolstitch explain {shlex.quote(str(captures))}" if self._has_captures else "",
+        }
+        lines = [self._headline(), *(f"  {label}: {text}" for label, text in details.items() if text)]
+        lines += [f"  warning: {message}" for message in self.warnings.messages]
+        return list(map(printable, lines))
+
+    def _headline(self) -> str:
+        if not self._requests:
+            return _NO_REQUEST
+        if not self._outcomes:
+            return f"toolstitch: {counted(self._requests, 'request')}, and no turn of a model."
+        outcomes = ", ".join(f"{self._outcomes[each]} {each}" for each in TurnOutcome if self._outcomes[each])
+        return f"toolstitch: {counted(self._outcomes.total(), 'turn')}: {outcomes}."
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in counts.most_common())
+
 
 # A file that also serves a team names an address that is taken, or open to others.
 _PRIVATE = {"host": "127.0.0.1", "port": 0}

@@ -8,7 +8,7 @@ import click
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, loads
-from toolstitch.diagnose.replay import Saved
+from toolstitch.capture.replay import Saved
 from toolstitch.diagnose.saved import as_utf8, read_saved, reply_count
 from toolstitch.diagnose.terminal import printable
 

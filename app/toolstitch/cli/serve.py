@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from toolstitch.cli.options import reporting_config_errors
-from toolstitch.cli.proxy_flags import NEEDS_ONE_SOURCE, ProxyFlags, proxy_flags
-from toolstitch.demo.dialects import DIALECTS
+from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, proxy_flags, reporting_config_errors
+from toolstitch.demo.upstream import DIALECTS
 from toolstitch.server.process.launch import launch
 
 

@@ -1,10 +1,16 @@
 """A client that assembles calls as most SDKs do: by index, joining whatever arrives."""
 
+import logging
 from dataclasses import dataclass, field
 
 import httpx
 
 from toolstitch.base.jsonio import Json, loads
+from toolstitch.config.load import build_config
+from toolstitch.demo.upstream import DIALECTS, demo_upstream
+from toolstitch.report.log import logger
+from toolstitch.server.app import create_app
+from toolstitch.server.process.listener import in_background
 
 
 @dataclass
@@ -46,3 +52,18 @@ def assemble(base_url: str, model: str) -> Assembled:
                 call["name"] = entry["function"].get("name") or call["name"]
                 call["arguments"] += entry["function"]["arguments"]
     return got
+
+
+# Play each dialect to a plain client: directly, and through the real proxy over HTTP.
+
+
+def compare() -> list[tuple[str, str, Assembled, Assembled]]:
+    """Each dialect's name and fault, and what the client assembles without and with the proxy."""
+    logger.setLevel(logging.ERROR)
+    with in_background(demo_upstream()) as upstream:
+        config = build_config({"upstreams": {"demo": {"base_url": f"{upstream}/v1"}}})
+        with in_background(create_app(config)) as proxy:
+            return [
+                (model, dialect.fault, assemble(f"{upstream}/v1", model), assemble(f"{proxy}/v1", model))
+                for model, dialect in DIALECTS.items()
+            ]

@@ -12,9 +12,8 @@ from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError, bad_request
 from toolstitch.base.jsonio import Json, as_dict, dicts, dumps, loads
 from toolstitch.base.upstream_errors import error_in_body, status_error
-from toolstitch.diagnose.captured import from_capture
-from toolstitch.diagnose.replay import Saved, SavedAttempt
-from toolstitch.exchange.capture import VERSION_KEY
+from toolstitch.capture.format import VERSION_KEY, from_capture
+from toolstitch.capture.replay import Saved, SavedAttempt
 from toolstitch.model.api import Api
 from toolstitch.model.policy import Policy
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from toolstitch.base.errors import ToolstitchError, bad_request
 from toolstitch.base.jsonio import Json
-from toolstitch.diagnose.replay import Replay, Saved
+from toolstitch.capture.replay import Replay, Saved
 from toolstitch.diagnose.saved import read_saved
-from toolstitch.exchange.report import TurnOutcome, attempt_reports, outcome_of, own_code
+from toolstitch.report.turn import TurnOutcome, attempt_reports, outcome_of, own_code
 from toolstitch.turns.supervisor import Supervisor
 
 _match_time = re.compile(r"capture-(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)").match

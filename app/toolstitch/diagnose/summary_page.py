@@ -6,11 +6,10 @@ With no script, a link's target is the one view that shows.
 from typing import Any
 
 from toolstitch.base.jsonio import Json
-from toolstitch.diagnose import summary_wording as wording
 from toolstitch.diagnose.explanation import explain
-from toolstitch.diagnose.page import sections
-from toolstitch.diagnose.page_parts import document, outcome_badge, table, text
+from toolstitch.diagnose.page import document, outcome_badge, sections, table, text
 from toolstitch.diagnose.summary import Folder
+from toolstitch.diagnose.wording import MEANINGS, columns, cost, headline, who
 
 _TITLE = "What went wrong"
 # A folder's replies, whole and twice over, would be more than a browser takes.
@@ -24,10 +23,10 @@ def render_summary_page(summary: Json, folder: Folder) -> str:
     rows = _chart_rows(summary)
     parts = [
         '<main id="summary">',
-        f"<h1>{_TITLE}</h1><p>{wording.headline(summary)}. {wording.cost(summary)}</p>",
+        f"<h1>{_TITLE}</h1><p>{headline(summary)}. {cost(summary)}</p>",
         _totals(summary),
         "<h2>By upstream, model and fault</h2>",
-        _chart(rows, wording.columns(summary)),
+        _chart(rows, columns(summary)),
         *_unread(summary["unread"]),
         "<h2>Every turn</h2>",
         _list_of(list(lines.values())),
@@ -48,8 +47,8 @@ def _view(name: str, heading: str, parts: list[str]) -> str:
 def _totals(summary: Json) -> str:
     tiles = (
         f'<div class="{outcome}"><b>{summary["outcomes"][outcome]}</b> {outcome}'
-        f'<p class="note quiet">{wording.MEANINGS[outcome]}</p></div>'
-        for outcome in wording.columns(summary)
+        f'<p class="note quiet">{MEANINGS[outcome]}</p></div>'
+        for outcome in columns(summary)
     )
     return f'<div class="totals">{"".join(tiles)}</div>'
 
@@ -57,8 +56,8 @@ def _totals(summary: Json) -> str:
 def _chart_rows(summary: Json) -> list[tuple[str, Json]]:
     rows = []
     for model in summary["models"]:
-        rows.append((wording.who(model), model))
-        rows += [(f"{wording.who(model)}: {fault['fault']}", fault) for fault in model["faults"]]
+        rows.append((who(model), model))
+        rows += [(f"{who(model)}: {fault['fault']}", fault) for fault in model["faults"]]
     return rows
 
 
@@ -89,7 +88,7 @@ def _unread(unread: list[Json]) -> list[str]:
 
 
 def _line_of(number: int, turn: Json) -> list[str]:
-    models = dict.fromkeys(map(wording.who, turn["faults"]))
+    models = dict.fromkeys(map(who, turn["faults"]))
     faults = dict.fromkeys(each["fault"] for each in turn["faults"])
     link = f'<a href="#turn-{number}">{text(turn["time"] or turn["file"])}</a>'
     return [

@@ -1,17 +1,73 @@
 """Every way that models write calls as text: a family's parser, with markers. The search derives from this list."""
 
-from toolstitch.markup.dialect import Dialect, Place
+from toolstitch.markup.dialect import Dialect, Place, Tail, TextCall
 from toolstitch.markup.families.addressed import addressed, addressed_elements, addressed_json
 from toolstitch.markup.families.dsml import dsml
-from toolstitch.markup.families.elements import Element, Values, elements, xml
+from toolstitch.markup.families.elements import Element, Values, elements, key_value, nested_elements, xml
 from toolstitch.markup.families.gemma import gemma
-from toolstitch.markup.families.json_calls import call_under_its_name, json_calls
-from toolstitch.markup.families.key_value import key_value
-from toolstitch.markup.families.named_json import named_json
-from toolstitch.markup.families.nested_elements import nested_elements
+from toolstitch.markup.families.json_calls import call_under_its_name, json_calls, named_json
 from toolstitch.markup.families.python_calls import python_calls
 from toolstitch.markup.families.unmarked import BARE_JSON, BARE_PYTHON, fenced, to_the_end
-from toolstitch.markup.wrappers import after, between, section
+from toolstitch.markup.tape import NoMatchError, Reading, Tape
+
+# The markers around a family's calls.
+
+Markers = str | tuple[str, ...]
+
+
+def between(
+    opener: Markers, body: Dialect, closer: Markers, *, needs_opener: bool = True, needs_closer: bool = True
+) -> Dialect:
+    """One or more of `body`. A tuple gives a marker's spellings, and a `*` in one stands for any word.
+
+    The end of the text does for any closer, since servers swallow those as stop tokens.
+    """
+    openers, closers = _spellings(opener), _spellings(closer)
+
+    def parse(tape: Tape) -> Reading[list[TextCall]]:
+        is_open = yield from _skip_one(tape, openers)
+        if needs_opener and not is_open:
+            raise NoMatchError
+        tape.outer_closers.update(closers)
+        calls = yield from body.parse(tape)
+        while is_open and (yield from tape.peek(*body.openers)):
+            calls += yield from body.parse(tape)
+        is_closed = yield from _skip_one(tape, closers)
+        if is_open and needs_closer and not is_closed and not (yield from tape.is_over()):
+            raise NoMatchError
+        return calls
+
+    starts = tuple(map(_fixed_start, openers))
+    if not needs_opener:
+        starts += body.openers
+    tails = tuple(Tail(_fixed_start(each)) for each in closers if each.startswith("<"))
+    return Dialect(starts, parse, tails=body.tails + tails)
+
+
+def section(opener: Markers, body: Dialect, closer: Markers) -> Dialect:
+    """A wrapper around calls that have markers of their own, and so can do without it."""
+    return between(opener, body, closer, needs_opener=False)
+
+
+def after(opener: Markers, body: Dialect, closer: Markers = ()) -> Dialect:
+    return between(opener, body, closer, needs_closer=False)
+
+
+def _spellings(markers: Markers) -> tuple[str, ...]:
+    return (markers,) if isinstance(markers, str) else markers
+
+
+def _fixed_start(marker: str) -> str:
+    return marker.partition("*")[0]
+
+
+def _skip_one(tape: Tape, markers: tuple[str, ...]) -> Reading[bool]:
+    for marker in markers:
+        start, star, end = marker.partition("*")
+        if (yield from (tape.maybe_around_a_word(start, end) if star else tape.maybe(marker))):
+            return True
+    return False
+
 
 _JSON = json_calls()
 _PYTHON = python_calls()

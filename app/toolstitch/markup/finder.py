@@ -7,17 +7,147 @@ where that block ends.
 
 import re
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.markup.candidate import Candidate, Verdict
-from toolstitch.markup.dialect import Dialect, Place, TextCall
+from toolstitch.markup.dialect import Dialect, Place, TextCall, WillNotRunError, skip_end_of_turn
 from toolstitch.markup.dialects import DIALECTS
 from toolstitch.markup.framing import Lead, Role, lead_of, only_describes, role_of, start_of_a_result
-from toolstitch.markup.held import HeldText
-from toolstitch.markup.position import TextPosition
-from toolstitch.markup.search import Search
-from toolstitch.model.budget import MemoryBudget
+from toolstitch.markup.position import Search, TextPosition
+from toolstitch.markup.tape import NoMatchError, Reading, Tape
 from toolstitch.model.context import Context
+from toolstitch.model.policy import MemoryBudget
+
+# Decide what the text at one marker is.
+
+
+class Verdict(Enum):
+    PROSE = auto()
+    CALLS = auto()
+    WILL_NOT_RUN = auto()
+    BROKEN = auto()
+
+
+class Candidate:
+    """The dialects that could begin here, reading side by side until one succeeds or all have failed."""
+
+    def __init__(self, context: Context, dialects: list[Dialect]) -> None:
+        self.verdict = Verdict.PROSE
+        self.calls: list[TextCall] = []
+        self.length = 1
+        self.pieces: list[str] = []
+        tapes = [Tape(context.facts.tools, context.policy.max_json_depth) for _ in dialects]
+        self._readers = {tape: _read(tape, dialect) for tape, dialect in zip(tapes, dialects, strict=True)}
+
+    @property
+    def has_opened(self) -> bool:
+        return any(tape.has_opened for tape in self._readers)
+
+    def feed(self, text: str, ended: bool) -> bool:
+        """Returns whether it is over. `length` is then how much text the verdict is about."""
+        self.pieces.append(text)
+        for tape, reader in list(self._readers.items()):
+            tape.rest += text
+            tape.ended = ended
+            try:
+                next(reader)
+                continue
+            except StopIteration as stop:
+                if stop.value:
+                    self._settle(tape, stop.value)
+                    return True
+            except WillNotRunError:
+                self.verdict = Verdict.WILL_NOT_RUN
+            except (NoMatchError, ToolstitchError):
+                pass
+            if tape.has_opened and self.verdict is Verdict.PROSE:
+                self.verdict = Verdict.BROKEN
+            # What a parser has covered is not searched again: markup inside it is its content.
+            self.length = max(self.length, tape.consumed)
+            del self._readers[tape]
+        return not self._readers
+
+    def _settle(self, tape: Tape, calls: list[TextCall]) -> None:
+        self.length = tape.consumed
+        if all(tape.offers(call.name) for call in calls):
+            self.verdict = Verdict.CALLS
+            self.calls = calls
+        else:
+            self.verdict = Verdict.WILL_NOT_RUN
+
+
+def _read(tape: Tape, dialect: Dialect) -> Reading[list[TextCall]]:
+    calls = yield from dialect.parse(tape)
+    if calls:
+        yield from skip_end_of_turn(tape)
+    return calls
+
+
+# The text that waits for the finder's verdict, in its order.
+
+
+class HeldText:
+    def __init__(self, budget: MemoryBudget) -> None:
+        self._budget = budget
+        # What came before the latest blocks, and whether each piece is markup.
+        self._earlier: list[tuple[str, bool]] = []
+        # The latest blocks with the whitespace between them, and the prose since.
+        self._blocks: list[str] = []
+        self._prose: list[str] = []
+        self.prose_length = 0
+
+    @property
+    def last_block(self) -> str:
+        return self._blocks[-1] if self._blocks else ""
+
+    def add_markup(self, text: str) -> None:
+        self._budget.charge(len(text))
+        prose = self._take_prose()
+        if prose.strip():
+            self._earlier += [("".join(self._blocks), True), (prose, False)]
+            self._blocks = [text]
+        else:
+            self._blocks.append(prose + text)
+
+    def add_prose(self, text: str) -> None:
+        self._budget.charge(len(text))
+        self._prose.append(text)
+        self.prose_length += len(text)
+
+    def end_prose_at(self, length: int) -> None:
+        """The rest of the latest prose counts as markup."""
+        prose = self._take_prose()
+        self._prose = [prose[:length]]
+        self.add_markup(prose[length:])
+
+    def turn_into_prose(self) -> None:
+        """The latest blocks are no markup after all."""
+        self._earlier.append(("".join(self._blocks) + self._take_prose(), False))
+        self._blocks = []
+
+    def take_prose(self) -> str:
+        """All of it, less whitespace that only follows a block. The markup stays."""
+        last = self._take_prose()
+        pieces = [text for text, is_markup in self._earlier if not is_markup]
+        self._earlier = [(text, True) for text, is_markup in self._earlier if is_markup]
+        if last.strip():
+            self._earlier.append(("".join(self._blocks), True))
+            self._blocks = []
+            pieces.append(last)
+        else:
+            self._blocks.append(last)
+        return "".join(pieces)
+
+    def take_all(self) -> str:
+        text = "".join([*(text for text, _ in self._earlier), *self._blocks, self._take_prose()])
+        self._earlier, self._blocks = [], []
+        return text
+
+    def _take_prose(self) -> str:
+        prose = "".join(self._prose)
+        self._prose, self.prose_length = [], 0
+        return prose
+
 
 # Text is handled in windows, so that giving some back after a failed block never costs more than this.
 _WINDOW = 512

@@ -1,24 +1,76 @@
 """The stage between a reader and the supervisor that takes call markup out of the text."""
 
+import contextlib
+import json
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from toolstitch.markup.copies import are_copies
+from toolstitch.markup.dialect import TextCall
 from toolstitch.markup.finder import Finder
-from toolstitch.markup.whole_text import calls_that_end
 from toolstitch.model.api import Emit, Reader
+from toolstitch.model.call import Call
 from toolstitch.model.context import Context
-from toolstitch.model.events import (
-    Block,
-    BlockEnd,
-    BlockKind,
-    BlockStart,
-    CallStart,
-    Event,
-    Frame,
-    TextDelta,
-    block_of,
-)
+from toolstitch.model.events import Block, BlockEnd, BlockKind, BlockStart, CallStart, Event, Frame, TextDelta, block_of
 from toolstitch.model.rules import Rule
+from toolstitch.model.schema_types import SchemaTypes
+from toolstitch.model.tools import Tools
+
+# Calls in text that is already whole, and that is not the answer: reasoning, or a provider's error.
+
+
+def calls_in(context: Context, text: str) -> list[TextCall]:
+    return _read(Finder(context), text)
+
+
+def calls_that_end(context: Context, reasoning: str) -> list[TextCall]:
+    """Those that nothing follows but whitespace. Earlier ones are drafts."""
+    return _read(Finder(context, is_reasoning=True), reasoning)
+
+
+def _read(finder: Finder, text: str) -> list[TextCall]:
+    finder.feed(text)
+    finder.finish(was_cut=False)
+    return finder.calls
+
+
+# Tell whether the calls in the text are only copies of the structured ones.
+
+_PYTHON_WORDS = {"True": True, "False": False, "None": None}
+
+
+def are_copies(found: Sequence[TextCall], calls: Sequence[Call], tools: Tools) -> bool:
+    written = Counter(_gist(tools, tools.resolve(call.name), call.arguments) for call in found)
+    return written <= Counter(_gist(tools.within(call.namespace), call.name, call.reading().text) for call in calls)
+
+
+def _gist(tools: Tools, name: str, arguments: str) -> tuple[str, str]:
+    """What is left of a call whether or not the server's parser trimmed or typed values, or filled in defaults."""
+    try:
+        value = json.loads(arguments.strip() or "{}")
+    except ValueError:
+        return name, arguments
+    return name, json.dumps(_loosely(value, tools.shape(name)), sort_keys=True)
+
+
+def _loosely(value: Any, shape: SchemaTypes | None) -> Any:
+    if isinstance(value, dict):
+        members = {}
+        for key, inner in value.items():
+            place = shape and shape.child(key)
+            member = _loosely(inner, place)
+            is_default = place is not None and member == _loosely(place.default, None)
+            if member is not None and not is_default:
+                members[key] = member
+        return members
+    if isinstance(value, list):
+        return [_loosely(item, shape and shape.child(at)) for at, item in enumerate(value)]
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            return _loosely(json.loads(value), shape)
+        return _PYTHON_WORDS.get(value.strip(), value.strip())
+    return value
 
 
 @dataclass(slots=True)

@@ -6,14 +6,13 @@ from typing import Protocol
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
-from toolstitch.base.overflow import mark_overflow
-from toolstitch.model.budget import MemoryBudget
+from toolstitch.base.upstream_errors import mark_overflow
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import Conversation, Entry
 from toolstitch.model.events import Block, Frame, TurnStart
 from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import Policy
+from toolstitch.model.policy import MemoryBudget, Policy
 from toolstitch.model.provenance import Provenance, binds_its_signatures
 from toolstitch.model.usage import Usage
 

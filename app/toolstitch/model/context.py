@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from toolstitch.base.jsonio import Json, as_str
-from toolstitch.model.budget import MemoryBudget
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, Call, ToolAlias
 from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import Policy
+from toolstitch.model.policy import MemoryBudget, Policy
 from toolstitch.model.provenance import Provenance
-from toolstitch.model.repair_log import RepairLog
+from toolstitch.model.rules import RepairLog
 
 
 class Gate(Enum):

@@ -11,15 +11,16 @@ ends without a start has only given up its place, and may still start. After Tur
 TurnFailed leaves them open. The three turn events each travel alone.
 """
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, join_surrogates
+from toolstitch.base.errors import Origin, ToolstitchError, quoted
+from toolstitch.base.jsonio import Json, as_text, join_surrogates
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.provenance import Provenance
-from toolstitch.model.repair_log import RepairLog
+from toolstitch.model.rules import RepairLog
 from toolstitch.model.state import ProviderState
 from toolstitch.model.usage import Usage
 
@@ -193,3 +194,42 @@ class Frame:
         self.events = events
         self.raw = None
         self.is_edited = True
+
+
+# Finish reasons, in every dialect.
+
+LEGACY_FINISH = "function_call"
+UNKNOWN = "unknown"
+
+_STOP_WORDS = (
+    "stop", "stopped", "stopsequence", "stopword", "end", "endturn", "endofturn", "endoftext", "eos", "eot", "eostoken",
+    "complete", "completed", "done", "finish", "finished", "normal", "success", "function", "functioncall",
+)  # fmt: skip
+_LENGTH_WORDS = ("length", "maxtoken", "maxoutput", "tokenlimit", "contextwindow")
+_FILTER_WORDS = (
+    "contentfilter", "safety", "recitation", "blocklist", "prohibited", "spii", "sensitive", "refusal", "guardrail",
+)  # fmt: skip
+_BAD_CALL_WORDS = ("malformed", "unexpectedtool")
+_FAILURE_WORDS = ("error", "fail", "abort", "cancel", "timeout", "insufficient", *_BAD_CALL_WORDS)
+
+
+def standard_finish(value: Any) -> str:
+    """The OpenAI name of a finish reason, or UNKNOWN. One that names a failure raises it."""
+    word = as_text(value).strip().lower()
+    if word in ("stop", "tool_calls", "function_call"):
+        return word
+    if word in ("", "null", "none"):
+        return ""
+    word = re.sub("[^a-z]", "", word)
+    if any(part in word for part in _FAILURE_WORDS):
+        error = ToolstitchError("upstream_error", f"The turn ended with the finish reason {quoted(value)}.")
+        if any(part in word for part in _BAD_CALL_WORDS):
+            error.origin = Origin.MODEL
+        raise error
+    if any(part in word for part in _LENGTH_WORDS):
+        return "length"
+    if any(part in word for part in _FILTER_WORDS):
+        return "content_filter"
+    if word in ("toolcalls", "toolcall", "tooluse", "tool", "tools"):
+        return "tool_calls"
+    return "stop" if word in _STOP_WORDS else UNKNOWN

@@ -1,10 +1,88 @@
 """The tools that a request offers."""
 
+import hashlib
+import re
 from typing import Any
 
 from toolstitch.base.errors import ToolstitchError, bad_request, quoted
+from toolstitch.model.call import ToolAlias
+from toolstitch.model.conversation import AssistantTurn, Conversation
 from toolstitch.model.schema_types import SchemaTypes
-from toolstitch.model.template_tokens import bare_name
+
+# Pieces of a chat template that a server's parser has left in a tool's name or an argument's key.
+
+_LONGEST = 256
+_TOKENS = (
+    # The words that belong to a token come first, or they would count as a second name.
+    r"<\|channel\|>\s*(?:commentary|analysis|final)?(?:\s*json\b)?",
+    r"<\|constrain\|>\s*json\b",
+    r"\bassistant(?=<\|channel\|>|\s+to=)",
+    r"\bto=(?=functions\.)",
+    r"\bfunction(?=<\uff5ctool\u2581sep)",
+    # Special tokens have a bar, plain or full-width, on one side at least.
+    r"</?[|\uff5c][^<>\s]+>",
+    r"<[^<>\s]+[|\uff5c]>",
+    r"</[\w:]+(?:>|\Z)",
+    # Any other opening tag may say something, as in `delete<all>`.
+    r"<(?:\w+:)?(?:tool_\w+|arg_key|arg_value|function_calls?|think)>",
+    r"\[(?:TOOL_CALLS|ARGS)\]",
+)
+_TOKEN = re.compile("|".join(_TOKENS))
+_match_named_tag = re.compile(r"<?(?:function|parameter)=([^<>\s]+)>?").fullmatch
+_match_counted_name = re.compile(r"(.+):[0-9]+").fullmatch
+
+
+def holds_a_token(text: str) -> bool:
+    return _TOKEN.search(text) is not None
+
+
+def bare_key(text: str) -> str:
+    """The text less its tokens. It stays as it is if they stand between words, which may be arguments or calls."""
+    if len(text) > _LONGEST:
+        return text
+    pieces = _TOKEN.split(text)
+    words = [word for piece in pieces if (word := piece.strip())]
+    if len(words) != 1:
+        return text
+    if tag := _match_named_tag(words[0]):
+        return tag[1]
+    return words[0] if len(pieces) > 1 else text
+
+
+def bare_name(text: str) -> str:
+    """The same for a name, which may also end in the number of its call."""
+    name = bare_key(text)
+    counted = _match_counted_name(name)
+    return counted[1] if counted else name
+
+
+# Tool names that every API takes.
+
+LONGEST_NAME = 64
+
+
+def hashed_name(key: object, readable: str) -> str:
+    """The same key gets the same name in every request, so that the history and prompt caches hold."""
+    digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:10]
+    # The end of the name says what the tool does, so that is the part to keep.
+    return f"t{digest}_{re.sub(r'[^A-Za-z0-9_-]', '_', readable)[-(LONGEST_NAME - 12) :]}"
+
+
+def shorten_names(conversation: Conversation) -> None:
+    for tool in conversation.tools:
+        if len(tool.name) > LONGEST_NAME:
+            conversation.aliases[_short(tool.name)] = ToolAlias(tool.kind, tool.name)
+            tool.name = _short(tool.name)
+    if conversation.tool_choice:
+        conversation.tool_choice.name = _short(conversation.tool_choice.name)
+    for entry in conversation.entries:
+        for call in entry.calls if isinstance(entry, AssistantTurn) else ():
+            call.name = _short(call.name)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else hashed_name(name, name)
+
 
 _PREFIX = "functions."
 

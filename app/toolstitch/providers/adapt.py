@@ -5,7 +5,7 @@ from toolstitch.providers.call_ids import all_conform, with_conforming_ids
 from toolstitch.providers.params import with_accepted_params, with_demands_in_words
 from toolstitch.providers.past_arguments import with_object_arguments
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.schemas.rewrite import with_accepted_schema
+from toolstitch.providers.schemas import with_accepted_schema
 from toolstitch.providers.shapes.registry import SHAPES
 from toolstitch.providers.shapes.shape import Shape
 

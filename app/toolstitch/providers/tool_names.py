@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from toolstitch.base.jsonio import Json
-from toolstitch.model.tool_names import LONGEST_NAME, hashed_name
+from toolstitch.model.tools import LONGEST_NAME, hashed_name
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes.registry import SHAPES
 

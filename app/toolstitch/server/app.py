@@ -9,12 +9,12 @@ from starlette.types import Receive, Scope, Send
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
-from toolstitch.exchange.stores import ping
-from toolstitch.server.log import flush_log
+from toolstitch.memory.stores import ping
+from toolstitch.report.lines import flush_log
 from toolstitch.server.process.reload import follow
 from toolstitch.server.service import Service
 from toolstitch.server.setup import TransportFactory
-from toolstitch.upstream.transport import transport_for
+from toolstitch.upstream.aiohttp_transport import transport_for
 
 _OWN_PATHS = ("/healthz", "/readyz", "/metrics")
 

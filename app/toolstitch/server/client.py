@@ -9,13 +9,13 @@ from starlette.types import Receive, Scope, Send
 
 from toolstitch.base.errors import ToolstitchError, bad_request, over_limit
 from toolstitch.base.jsonio import Json, dumps, loads
-from toolstitch.exchange.log import Record
+from toolstitch.report.log import Record
 from toolstitch.server.client_api import client_api
 from toolstitch.server.in_flight import Claim
 from toolstitch.server.json_size import TEXT_FACTOR, parsed_size
 from toolstitch.server.process.protocol import ABORT, HAS_ROOM
-from toolstitch.upstream.decoding import decoder_for
 from toolstitch.upstream.headers import JSON_TYPE, RESENT, VIA, Headers, first, for_new_body
+from toolstitch.upstream.reply import decoder_for
 
 
 def client_left() -> ToolstitchError:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from toolstitch.apis.chat.api import CHAT
-from toolstitch.exchange.log import log
+from toolstitch.report.log import log
 from toolstitch.server import heavy_work
 from toolstitch.server.relay import Relay
 from toolstitch.turns.supervisor import Supervisor

@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
+from toolstitch.upstream.aiohttp_transport import is_loopback
 from toolstitch.upstream.credentials import carries_a_key, key_in, looks_secret, secrets_of
 from toolstitch.upstream.headers import CREDENTIALS, VIA, Headers, first, for_upstream
-from toolstitch.upstream.transport import is_loopback
 
 
 def refuse_open_access(config: Config) -> None:

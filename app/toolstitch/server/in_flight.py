@@ -8,7 +8,7 @@ import sys
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.model.policy import MIB
-from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
+from toolstitch.report.metrics import SHARED_FOLDER_VARIABLE
 
 # All of these are measured resident sizes, rounded up.
 _PROCESS = 64 * MIB

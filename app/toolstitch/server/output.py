@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json
-from toolstitch.exchange.report import own_code
+from toolstitch.report.turn import own_code
 from toolstitch.server.client import Client
 from toolstitch.upstream.headers import JSON_TYPE, Headers, first, for_new_body
 

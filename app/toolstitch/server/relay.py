@@ -10,17 +10,17 @@ import httpx
 
 from toolstitch.base.errors import Origin, ToolstitchError, bad_request
 from toolstitch.config.model import Limits, Timeouts
-from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.log import log, logger
+from toolstitch.proxy.turn import Exchange
+from toolstitch.report.log import log, logger
 from toolstitch.server import heavy_work
 from toolstitch.server.client import Client, client_left
 from toolstitch.server.output import UNBUFFERED, Output
 from toolstitch.turns.supervisor import Supervisor
+from toolstitch.upstream.aiohttp_transport import on_resend
 from toolstitch.upstream.headers import Headers, first, for_client
 from toolstitch.upstream.progress import Progress
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
-from toolstitch.upstream.transport import on_resend
 
 # How long a last error may wait for a client that does not read, and a finished upstream for its end of body.
 PARTING_SECONDS = 0.5

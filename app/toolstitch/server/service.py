@@ -10,18 +10,18 @@ from toolstitch.apis.registry import APIS
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.config import model
-from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.forwarding import forwarded
-from toolstitch.exchange.leg import Leg
-from toolstitch.exchange.log import Record
-from toolstitch.exchange.stores import open_store
-from toolstitch.exchange.upstream_table import Target, UpstreamTable
+from toolstitch.memory.forwarding import forwarded
+from toolstitch.memory.stores import open_store
 from toolstitch.model.api import Api
+from toolstitch.proxy.leg import Leg
+from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.proxy.turn import Exchange
+from toolstitch.report.lines import log_request
+from toolstitch.report.log import Record
+from toolstitch.report.metrics import Metrics
 from toolstitch.server.client import Client
 from toolstitch.server.guards import Guards, preflight_headers
 from toolstitch.server.in_flight import Claim, InFlight
-from toolstitch.server.log import log_request
-from toolstitch.server.metrics import Metrics
 from toolstitch.server.process.drain import Drain, shutting_down
 from toolstitch.server.relay import Relay
 from toolstitch.server.routes.compact import serve_compact

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import httpx
 
+from toolstitch.capture.recorder import Recorder
 from toolstitch.config import model
-from toolstitch.exchange.recorder import Recorder
-from toolstitch.exchange.upstream_table import UpstreamTable
+from toolstitch.proxy.routing import UpstreamTable
 from toolstitch.server.guards import Guards
 from toolstitch.upstream.provider import Provider
 

@@ -2,11 +2,11 @@
 
 import re
 
-from toolstitch.exchange.error_excerpt import ErrorExcerpts
-from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.log import Record
-from toolstitch.exchange.report import attempt_reports, outcome_of
 from toolstitch.model.call import Outcome
+from toolstitch.proxy.turn import Exchange
+from toolstitch.report.error_excerpt import ErrorExcerpts
+from toolstitch.report.log import Record
+from toolstitch.report.turn import attempt_reports, outcome_of
 from toolstitch.turns.attempt import Attempt
 
 # A model may put anything in a name, its arguments too.

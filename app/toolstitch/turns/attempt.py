@@ -8,9 +8,8 @@ from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.upstream_errors import refused_text, reported_error
 from toolstitch.markup.finder import holds_a_call
-from toolstitch.markup.stage import MarkupStage
+from toolstitch.markup.stage import MarkupStage, calls_in
 from toolstitch.markup.think_tags import ThinkStage
-from toolstitch.markup.whole_text import calls_in
 from toolstitch.model.api import Api, Emit
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context, Gate

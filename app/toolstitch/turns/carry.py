@@ -15,7 +15,7 @@ from toolstitch.calls.entry import Arrival, LedgerEntry
 from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.faults import Fault
+from toolstitch.turns.checks import Fault
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from toolstitch.model.call import CUSTOM, FUNCTION, Call, Outcome
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import AssistantTurn, Entry, PastCall, Text, UserTurn
 from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.faults import Cause, Fault
+from toolstitch.turns.checks import Cause, Fault
 
 _MOST_NAMES = 60
 _MOST_EXPLAINED = 8

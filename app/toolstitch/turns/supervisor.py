@@ -30,8 +30,8 @@ from toolstitch.model.provenance import disown
 from toolstitch.turns.accounts import account_of, usage_for_the_client
 from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
 from toolstitch.turns.carry import RejectedCalls
-from toolstitch.turns.faults import Cause, Fault, fault_of
-from toolstitch.turns.splice import LaterText, Splice
+from toolstitch.turns.checks import Cause, Fault, fault_of
+from toolstitch.turns.hold import LaterText, Splice
 from toolstitch.turns.tries import Tries
 from toolstitch.turns.whole_reply import WholeReply
 

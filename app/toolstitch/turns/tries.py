@@ -3,7 +3,7 @@
 from toolstitch.model.conversation import Entry
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.carry import RejectedCalls
-from toolstitch.turns.faults import Cause, Fault
+from toolstitch.turns.checks import Cause, Fault
 from toolstitch.turns.feedback import feedback
 
 # The model made a call, and no client could have used it.

@@ -1,19 +1,99 @@
 """An upstream's reply as the relay reads it: the headers that may cross, and the body, raw or decoded."""
 
 import asyncio
+import re
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
 import httpx
 
-from toolstitch.base.errors import over_limit
+from toolstitch.base.errors import ToolstitchError, over_limit, quoted
 from toolstitch.base.redaction import Secrets
 from toolstitch.config.model import Limits
-from toolstitch.upstream.decoding import Decoder, decoder_for
-from toolstitch.upstream.error_masking import with_errors_masked
+from toolstitch.upstream.aiohttp_transport import Body, Shortcut
 from toolstitch.upstream.headers import Headers, first, for_new_body, is_json
-from toolstitch.upstream.protocol import Shortcut
-from toolstitch.upstream.transport import Body
+
+# Undo a body's content encoding, within a limit.
+
+_STEP = 1 << 16
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+class Decoder:
+    def __init__(self, limit: int, too_large: ToolstitchError, corrupt: ToolstitchError) -> None:
+        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._left = limit
+        self._too_large = too_large
+        self._corrupt = corrupt
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        while True:
+            if self._inflater.eof:
+                self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            try:
+                piece = self._inflater.decompress(data, _STEP)
+            except zlib.error:
+                raise self._corrupt from None
+            self._left -= len(piece)
+            if self._left < 0:
+                raise self._too_large
+            yield piece
+            data = self._inflater.unused_data if self._inflater.eof else self._inflater.unconsumed_tail
+            if not data and (len(piece) < _STEP or self._inflater.eof):
+                return
+
+
+def decoder_for(encoding: bytes, limit: int, too_large: ToolstitchError, code: str, status: int) -> Decoder | None:
+    name = encoding.strip().lower().decode("latin-1")
+    if name in ("", "identity"):
+        return None
+    if name not in ("gzip", "x-gzip", "deflate"):
+        raise ToolstitchError(code, f"The content encoding {quoted(name)} is not gzip or deflate.", status=status)
+    return Decoder(limit, too_large, ToolstitchError(code, f"The body is not valid {name}.", status=status))
+
+
+# Mask secrets in the errors that a successful reply reports, while the rest of it passes unchanged.
+
+_LONGEST_HELD = 1 << 16
+# Of a longer line this much is held, in case a secret has begun in it.
+_OVERLAP = 1 << 13
+_split_events = re.compile(rb"(\n\r?\n|\r\r)").split
+_reports_error = re.compile(
+    rb'event: ?[\w.]{0,40}(?:error|failed)|error:|"(?:errors?|error_message|detail|status_msg)"\s*:\s*["{\[t]'
+    rb'|"(?:type|object|status)"\s*:\s*"[\w.]{0,40}(?:error|failed)"'
+).search
+
+
+async def with_errors_masked(body: AsyncIterator[bytes], secrets: Secrets) -> AsyncIterator[bytes]:
+    """For JSON or SSE. Only an unfinished line waits, which no client could use yet."""
+    held, in_error = b"", False
+
+    def masked(data: bytes) -> bytes:
+        nonlocal in_error
+        pieces = _split_events(data)
+        for at in range(0, len(pieces), 2):
+            continues_an_error = in_error and at == 0
+            in_error = continues_an_error or bool(_reports_error(pieces[at]))
+            if in_error:
+                pieces[at] = secrets.mask(pieces[at])
+        return b"".join(pieces)
+
+    async for data in body:
+        held += data
+        ready = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
+        if held.isspace():
+            # Some providers keep a connection alive with spaces.
+            ready = len(held)
+        if len(held) - ready > _LONGEST_HELD:
+            held = masked(held)
+            yield held[:-_OVERLAP]
+            held = held[-_OVERLAP:]
+        elif ready:
+            yield masked(held[:ready])
+            held = held[ready:]
+    if held:
+        yield masked(held)
 
 
 class UpstreamReply:

@@ -2,8 +2,8 @@
 
 from toolstitch.apis.chat.decode import decode
 from toolstitch.apis.chat.encode import encode, encode_entries
-from toolstitch.apis.chat.facts import NAME, facts_of
 from toolstitch.apis.chat.reader import ChatReader
+from toolstitch.apis.chat.request import NAME, facts_of
 from toolstitch.apis.chat.writer import writer_for
 from toolstitch.model.api import Api
 

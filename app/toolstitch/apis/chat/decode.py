@@ -4,7 +4,7 @@ from typing import Any
 
 from toolstitch.apis.chat.blocks import REASONING_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
-from toolstitch.apis.chat.facts import wants_no_output
+from toolstitch.apis.chat.request import wants_no_output
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, is_blank
 from toolstitch.model.call import CUSTOM, FUNCTION
@@ -13,6 +13,7 @@ from toolstitch.model.conversation import (
     Content,
     Conversation,
     File,
+    History,
     Image,
     PastCall,
     Reasoning,
@@ -22,7 +23,6 @@ from toolstitch.model.conversation import (
     text_of,
 )
 from toolstitch.model.facts import PREWARM_TOKENS
-from toolstitch.model.history import History
 
 _SAMPLING = ("temperature", "top_p", "top_k", "presence_penalty", "frequency_penalty", "seed", "stop", "user")
 _REFUSED = {

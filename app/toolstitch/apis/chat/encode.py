@@ -2,7 +2,7 @@
 
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
-from toolstitch.apis.chat.facts import NAME
+from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str
 from toolstitch.model.conversation import (
     INTERRUPTED,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolstitch.apis.chat.facts import NAME
+from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_text, is_blank

@@ -6,8 +6,7 @@ from typing import Any
 from toolstitch.apis.chat.choice import Choice
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.jsonio import Json, as_dict, as_text, dicts
-from toolstitch.model.repair_log import RepairLog
-from toolstitch.model.rules import Rule
+from toolstitch.model.rules import RepairLog, Rule
 
 _ODD_KEYS_IN_DELTA = frozenset(("tool_call", "toolCalls"))
 _CALL_KEYS = _ODD_KEYS_IN_DELTA | {"tool_calls", "function_call"}

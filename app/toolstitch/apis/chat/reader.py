@@ -5,19 +5,19 @@ A frame's body is a chunk with at most one choice, and with no call, finish reas
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from toolstitch.apis.chat import placement
-from toolstitch.apis.chat.blocks import TEXT_KINDS, flatten_content
+from toolstitch.apis.chat.blocks import STATE_FIELDS, TEXT_KINDS, flatten_content
 from toolstitch.apis.chat.choice import Choice
 from toolstitch.apis.chat.entries import is_bare, says_only
-from toolstitch.apis.chat.facts import NAME
-from toolstitch.apis.chat.repeat import CallRepeat, TextRepeat, call_repeat, text_repeat
-from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, Reply
-from toolstitch.apis.chat.usage import read_usage
+from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, Reply, read_usage
+from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
-from toolstitch.base.jsonio import Json, as_str, dicts, dumps, is_blank
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, loads
+from toolstitch.base.pattern import Path, Pattern
 from toolstitch.base.upstream_errors import holds_error, reported_error, section_error, stated_error
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call, CallFragment
@@ -25,6 +25,75 @@ from toolstitch.model.context import Context
 from toolstitch.model.events import CUTS, TOOL_CALLS, Block, Frame, TurnEnd
 from toolstitch.model.rules import Rule
 from toolstitch.model.usage import Usage
+
+# What the reader has learnt from a chunk that only added text or arguments, for the next one like it.
+
+_DELTA: Path = ("choices", 0, "delta")
+_ARGUMENTS: Path = (*_DELTA, "tool_calls", 0, "function", "arguments")
+_PADDING: list[Path] = [(key,) for key in PADDING_KEYS]
+# Where these have shown that they vary, the reader looks at them again in each chunk.
+_ENVELOPE: list[Path] = [("id",), ("created",), ("usage",)]
+# What comes with the text, and is only passed on.
+_BESIDE_TEXT: list[Path] = [("choices", 0, key) for key in ("text", "logprobs", "token_id", "token_ids")]
+_CALL_KEYS = ("tool_calls", "function_call")
+_ENTRY_KEYS = {"index", "id", "type", "function"}
+
+
+@dataclass(slots=True)
+class TextRepeat:
+    pattern: Pattern
+    choice: Choice
+    # The delta's one field of text, if all its others are blank.
+    lone_key: str
+    # The fields for calls that the delta has, though they are empty.
+    empty_keys: list[str]
+
+
+@dataclass(slots=True)
+class CallRepeat:
+    pattern: Pattern
+    choice: Choice
+    fragment: CallFragment
+    # The call's entry is as we would write it.
+    is_bare: bool
+    # The client has been sent the chunk's vendor fields, so one that lets out no arguments has nothing to add.
+    is_known: bool = False
+
+
+def text_repeat(raw: bytes, choice: Choice, is_steady: bool) -> TextRepeat | None:
+    chunk = loads(raw)
+    delta = chunk["choices"][0]["delta"]
+    said = [key for key, value in delta.items() if not is_blank(value)]
+    if "error" in chunk or delta.get("tool_calls") or delta.get("function_call") is not None:
+        return None
+    holes = [(*_DELTA, key) for key in said if key in TEXT_KINDS or key in STATE_FIELDS or key == "refusal"]
+    is_lone = len(said) == 1 and said[0] in TEXT_KINDS and type(delta[said[0]]) is str and delta.get("role") is None
+    has_text_content = isinstance(delta.get("content"), str | None)
+    pattern = _pattern(chunk, [*holes, *_BESIDE_TEXT], is_steady)
+    empty_keys = [key for key in _CALL_KEYS if key in delta]
+    return TextRepeat(pattern, choice, said[0] if is_lone and has_text_content else "", empty_keys)
+
+
+def call_repeat(raw: bytes, fragment: CallFragment, choice: Choice, is_steady: bool) -> CallRepeat | None:
+    chunk = loads(raw)
+    option = chunk["choices"][0]
+    entries = option["delta"].get("tool_calls")
+    has_fields = not all(is_blank(value) for key, value in option.items() if key not in CHOICE_KEYS)
+    if "error" in chunk or has_fields or option["delta"].get("function_call") or not _is_usual(entries):
+        return None
+    return CallRepeat(_pattern(chunk, [_ARGUMENTS], is_steady), choice, fragment, is_bare(entries))
+
+
+def _pattern(chunk: Json, holes: list[Path], is_steady: bool) -> Pattern:
+    return Pattern(chunk, holes + _PADDING if is_steady else holes + _PADDING + _ENVELOPE)
+
+
+def _is_usual(entries: object) -> bool:
+    if not isinstance(entries, list) or not entries[0].keys() <= _ENTRY_KEYS:
+        return False
+    function = as_dict(entries[0].get("function"))
+    return function.keys() <= {"name", "arguments"} and type(function.get("arguments")) is str
+
 
 _MAX_CHOICES = 128
 _may_report_an_error = re.compile(rb'"(?:err|base_resp"|message")').search

@@ -2,21 +2,84 @@
 
 from dataclasses import dataclass, field
 
-from toolstitch.apis.chat.deltas import delta_of
+from toolstitch.apis.chat.blocks import REASONING_FIELDS
 from toolstitch.apis.chat.entries import call_delta, whole_entry
-from toolstitch.apis.chat.facts import NAME
+from toolstitch.apis.chat.marks import (
+    STATE_KEYS,
+    Withheld,
+    hides_state,
+    mark_behind,
+    take_out_state,
+    without_state_on_calls,
+)
 from toolstitch.apis.chat.message import Message, accumulate, finished
-from toolstitch.apis.chat.own_marks import mark_behind, without_state_on_calls
-from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS
-from toolstitch.apis.chat.usage import write_usage
-from toolstitch.apis.chat.withheld import STATE_KEYS, Withheld, hides_state, take_out_state
+from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS, write_usage
+from toolstitch.apis.chat.request import NAME
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, dumps
 from toolstitch.model.api import Audience, Writer
 from toolstitch.model.call import FUNCTION, Call, Outcome
-from toolstitch.model.events import CallDelta, CallEnd, Frame, Opaque, TextDelta, TurnEnd, TurnFailed, TurnStart
+from toolstitch.model.events import (
+    BlockKind,
+    CallDelta,
+    CallEnd,
+    Citation,
+    Frame,
+    Opaque,
+    TextDelta,
+    TurnEnd,
+    TurnFailed,
+    TurnStart,
+)
 from toolstitch.model.usage import Usage, turn_report
+
+# A frame's text as a Chat delta.
+
+
+def delta_of(frame: Frame) -> Json:
+    """With no role and no call. The upstream's own delta lies under it, so that unknown fields survive."""
+    delta: Json = {}
+    if frame.api == NAME and frame.body:
+        delta = dict(frame.body["choices"][0]["delta"])
+        if delta.get("role") is not None:
+            del delta["role"]
+        if not frame.is_edited:
+            return delta
+    written = _written(frame)
+    for key in ("content", "refusal"):
+        if delta.get(key):
+            delta[key] = ""
+    delta.pop("annotations", None)
+    # The upstream's own reasoning is never edited, and may stand under either name.
+    if any(delta.get(key) for key in REASONING_FIELDS):
+        written.pop("reasoning_content", None)
+    return {**delta, **written}
+
+
+def _written(frame: Frame) -> Json:
+    delta: Json = {}
+    for event in frame.events:
+        if type(event) is TextDelta and event.text:
+            key = _field_for(event)
+            delta[key] = delta.get(key, "") + event.text
+        elif type(event) is Citation:
+            delta.setdefault("annotations", []).append(_annotation(event.fields))
+    return delta
+
+
+def _field_for(event: TextDelta) -> str:
+    if event.is_refusal:
+        return "refusal"
+    if event.block.kind is BlockKind.REASONING:
+        return "reasoning_content"
+    return "content"
+
+
+def _annotation(fields: Json) -> Json:
+    if fields.get("type") != "url_citation":
+        return fields
+    return {"type": "url_citation", "url_citation": {key: value for key, value in fields.items() if key != "type"}}
 
 
 def writer_for(audience: Audience) -> Writer:

@@ -2,9 +2,9 @@
 
 from toolstitch.apis.messages.decode import decode
 from toolstitch.apis.messages.encode import encode, encode_entries
-from toolstitch.apis.messages.errors import error_body, mark_overflow
-from toolstitch.apis.messages.facts import NAME, facts_of
+from toolstitch.apis.messages.ending import error_body, mark_overflow
 from toolstitch.apis.messages.reader import MessagesReader
+from toolstitch.apis.messages.request import NAME, facts_of
 from toolstitch.apis.messages.writer import MessagesWriter
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.model.api import Api

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from toolstitch.apis.messages.facts import NAME
+from toolstitch.apis.messages.request import NAME
 from toolstitch.base.jsonio import Json, as_str, as_text, dicts, dumps, join_surrogates, loads
 from toolstitch.model.api import Emit
 from toolstitch.model.context import Context

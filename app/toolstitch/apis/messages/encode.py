@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from toolstitch.apis.messages.call_ids import in_form
-from toolstitch.apis.messages.facts import NAME
-from toolstitch.apis.messages.thinking import ADAPTIVE_EFFORTS, BUDGETS, SMALLEST_BUDGET
+from toolstitch.apis.messages.marks import in_form
+from toolstitch.apis.messages.request import ADAPTIVE_EFFORTS, BUDGETS, NAME, SMALLEST_BUDGET
 from toolstitch.base.errors import unsupported
 from toolstitch.base.jsonio import Json, as_count, object_in
 from toolstitch.model.call import FUNCTION

@@ -1,10 +1,12 @@
 """How a message stops: what the upstream said of it, and what the client is told."""
 
+from toolstitch.apis.messages.request import NAME
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, as_dict
+from toolstitch.base.jsonio import Json, as_count, as_dict
+from toolstitch.base.upstream_errors import OVERFLOW_CODE, is_overflow
 from toolstitch.calls.verdict import Ending
-from toolstitch.model.events import CUTS, FILTERED, LENGTH, STOP, TOOL_CALLS
-from toolstitch.model.finish import UNKNOWN, standard_finish
+from toolstitch.model.events import CUTS, FILTERED, LENGTH, STOP, TOOL_CALLS, UNKNOWN, standard_finish
+from toolstitch.model.usage import Usage
 
 _FINISHES = {
     "end_turn": STOP,
@@ -66,3 +68,91 @@ class Stop:
     def reason_for(self, finish: str) -> str:
         """The upstream's own word, where it fits how the turn ended."""
         return self._stated if _FINISHES.get(self._stated) == finish else STOP_REASONS[finish]
+
+
+# Usage under the Messages keys, where `input_tokens` leaves out the cache's share.
+
+_INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def known_counts(later: Json) -> Json:
+    """Those that replace earlier ones. A later event may say "no input" only for want of knowing."""
+    knows_the_input = any(later.get(key) for key in _INPUT_KEYS)
+    ignored = () if knows_the_input else _INPUT_KEYS
+    return {key: value for key, value in later.items() if value is not None and key not in ignored}
+
+
+def with_required_counts(stated: Json) -> Json:
+    """The official SDKs crash without these."""
+    return {**stated, **{key: as_count(stated.get(key)) for key in ("input_tokens", "output_tokens")}}
+
+
+def read_usage(stated: Json) -> Usage:
+    fresh, cached, written = (as_count(stated.get(key)) for key in _INPUT_KEYS)
+    output = as_count(stated.get("output_tokens"))
+    return Usage(
+        fresh=fresh,
+        cached=cached,
+        cache_written=written,
+        output=output,
+        reasoning=as_count(as_dict(stated.get("output_tokens_details")).get("thinking_tokens")),
+        total=fresh + cached + written + output,
+        source=NAME,
+        native=with_required_counts(stated),
+    )
+
+
+def write_usage(usage: Usage) -> Json:
+    if usage.source == NAME:
+        return usage.native
+    return {
+        "input_tokens": usage.fresh,
+        "cache_read_input_tokens": usage.cached,
+        "cache_creation_input_tokens": usage.cache_written,
+        # Some upstreams count reasoning only in their total.
+        "output_tokens": max(usage.output, usage.total - usage.input),
+    }
+
+
+# Errors in the Messages shape.
+
+_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    408: "timeout_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_OVERFLOW_WORDS = "prompt is too long"
+
+
+def error_body(error: ToolstitchError, request_id: str | None = None) -> Json:
+    fields = {key: value for key, value in error.to_dict().items() if value is not None}
+    return {"type": "error", "error": {**fields, "type": _type_of(error)}, "request_id": request_id}
+
+
+def mark_overflow(error: ToolstitchError) -> None:
+    """Claude Code compacts its history on these words, and repeats a request that fails with a 5xx."""
+    is_in_form = error.message.startswith(_OVERFLOW_WORDS)
+    if not is_overflow(error) or (is_in_form and error.status == 400):
+        return
+    if not is_in_form:
+        error.message = f"{_OVERFLOW_WORDS}: {error.message}"
+    error.status = 400
+    error.code = OVERFLOW_CODE
+    error.is_recoded = True
+
+
+def _type_of(error: ToolstitchError) -> str:
+    stated = (error.upstream_fields or {}).get("type")
+    # An error event has no status, so its own type says more than the 502 that it was given.
+    if error.status == 502 and stated in _TYPES.values():
+        return str(stated)
+    return _TYPES.get(error.status) or _TYPES[400 if error.status < 500 else 500]

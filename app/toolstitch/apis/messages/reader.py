@@ -4,23 +4,62 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 from toolstitch.apis.messages.blocks import Blocks
-from toolstitch.apis.messages.ending import Stop
-from toolstitch.apis.messages.facts import NAME
-from toolstitch.apis.messages.kinds import TEXT_KEYS, arguments_in, block_type, delta_type, event_type
+from toolstitch.apis.messages.ending import Stop, known_counts, read_usage, with_required_counts
+from toolstitch.apis.messages.request import NAME
 from toolstitch.apis.messages.tool_uses import ToolUses
-from toolstitch.apis.messages.usage import known_counts, read_usage, with_required_counts
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import opaque_index
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, loads
+from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank, loads
 from toolstitch.base.pattern import Pattern, Repeat, Take
 from toolstitch.base.sse import is_event_name
 from toolstitch.base.upstream_errors import find_error
+from toolstitch.calls.places import find_arguments
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context
 from toolstitch.model.events import STOP, TOOL_CALLS, Block, BlockKind, Frame, Opaque, TurnEnd, TurnStart
 from toolstitch.model.rules import Rule
 from toolstitch.model.usage import Usage
+
+# What an event, a block or a delta is, for upstreams that give no type or the wrong one.
+
+# Each type by the key that gives it away.
+_EVENT_TYPES = {"content_block": "content_block_start", "message": "message_start", "content": "message"}
+_DELTA_TYPES = {"partial_json": "input_json_delta", "thinking": "thinking_delta", "text": "text_delta"}
+TEXT_KEYS = {kind: key for key, kind in _DELTA_TYPES.items()}
+
+
+def event_type(event: Json) -> str:
+    if "delta" in event and "index" in event:
+        return "content_block_delta"
+    if "stop_reason" in as_dict(event.get("delta")):
+        return "message_delta"
+    return next((kind for key, kind in _EVENT_TYPES.items() if key in event), "")
+
+
+def arguments_in(delta: Json) -> str:
+    """Reading nothing where there is something would deliver the call without its arguments."""
+    text = as_text(delta.get("partial_json")) or as_text(find_arguments([delta])) or as_text(delta.get("text"))
+    if not text and not all(is_blank(value) for key, value in delta.items() if key not in ("type", "index")):
+        raise ToolstitchError("upstream_invalid", "A call's delta has no `partial_json`.")
+    return text
+
+
+def block_type(block: Json) -> str:
+    if "name" in block:
+        return "tool_use"
+    return "thinking" if "thinking" in block else "text"
+
+
+def delta_type(delta: Json) -> str:
+    stated = as_str(delta.get("type"))
+    if stated and stated not in ("text_delta", "thinking_delta"):
+        return stated
+    for key, kind in _DELTA_TYPES.items():
+        if kind == stated and key in delta:
+            return kind
+    return next((kind for key, kind in _DELTA_TYPES.items() if delta.get(key)), stated)
+
 
 _BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
 _CALL_TYPES = ("tool_use", "tool_call", "function_call")

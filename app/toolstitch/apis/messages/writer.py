@@ -1,12 +1,8 @@
 """Write a Messages reply, as a stream or as one body."""
 
-from toolstitch.apis.messages.content_blocks import ContentBlocks
-from toolstitch.apis.messages.ending import STOP_REASONS
-from toolstitch.apis.messages.errors import error_body
-from toolstitch.apis.messages.estimate import request_tokens, text_tokens
-from toolstitch.apis.messages.facts import NAME
-from toolstitch.apis.messages.outbox import Outbox
-from toolstitch.apis.messages.usage import write_usage
+from toolstitch.apis.messages.content_blocks import ContentBlocks, Outbox
+from toolstitch.apis.messages.ending import STOP_REASONS, error_body, write_usage
+from toolstitch.apis.messages.request import NAME, request_tokens, text_tokens
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_text, dumps
 from toolstitch.model.api import Audience

@@ -1,10 +1,10 @@
 """The Responses API, put together."""
 
-from toolstitch.apis.responses.decode import decode
-from toolstitch.apis.responses.encode import encode, encode_entries
-from toolstitch.apis.responses.facts import NAME, facts_of
-from toolstitch.apis.responses.reader import ResponsesReader
-from toolstitch.apis.responses.writer import ResponsesWriter
+from toolstitch.apis.responses.read.reader import ResponsesReader
+from toolstitch.apis.responses.request import NAME, facts_of
+from toolstitch.apis.responses.translate.decode import decode
+from toolstitch.apis.responses.translate.encode import encode, encode_entries
+from toolstitch.apis.responses.write.writer import ResponsesWriter
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.model.api import Api
 

@@ -1,6 +1,6 @@
 """Compaction for an upstream that has none: the model writes a summary, which rides in a `compaction` item."""
 
-from toolstitch.apis.responses.facts import NAME, declared_tools
+from toolstitch.apis.responses.request import NAME, declared_tools
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
 from toolstitch.model.state import ProviderState, pack, unpack

@@ -2,9 +2,8 @@
 
 from toolstitch.markup.dialect import Dialect, Tail, TextCall, note_opening
 from toolstitch.markup.families.elements import Values, read_arguments
-from toolstitch.markup.json_values import read_object
-from toolstitch.markup.raw_values import Tags
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
+from toolstitch.markup.values import Tags, read_object
 
 # The prompt supplies the first `<|start|>assistant`.
 _OPENERS = ("<|start|>assistant", "<|channel|>", "to=")

@@ -3,11 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from toolstitch.markup.dialect import Dialect, TextCall, WillNotRunError, note_opening
-from toolstitch.markup.json_values import json_text, object_of, read_object
-from toolstitch.markup.raw_values import Tags, read_cdata, read_key, read_value
+from toolstitch.markup.dialect import Dialect, Tail, TextCall, WillNotRunError, note_opening
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
-from toolstitch.markup.value_types import typed
+from toolstitch.markup.values import Tags, json_text, object_of, read_cdata, read_key, read_object, read_value, typed
+from toolstitch.model.schema_types import SchemaTypes
 
 _ATTRIBUTE = r'\s*(\w+)\s*=\s*"([^"<>]*)"'
 _find_attributes = re.compile(_ATTRIBUTE).findall
@@ -100,3 +99,106 @@ def _read_argument_tag(tape: Tape, element: Element) -> Reading[tuple[str, str]]
     attributes = dict(_find_attributes(found[4]))
     stated_type = _TYPE_BY_STRING_FLAG.get(attributes.get("string", ""), attributes.get("type", ""))
     return found[1] or found[2] or found[3], stated_type
+
+
+# Elements named after their keys, at every depth. A special token stands before each tag, so no value can hold one.
+
+# An element's text, or its children.
+Content = str | list[tuple[str, "Content"]]
+
+
+def nested_elements(token: str) -> Dialect:
+    call = Element(f"{token}<invoke name=", ">", f"{token}</invoke>")
+
+    def parse(tape: Tape) -> Reading[list[TextCall]]:
+        name = yield from read_call_tag(tape, call, token)
+        if not tape.has_opened:
+            raise NoMatchError
+        content = yield from _read_content(tape, token, "invoke", depth=1)
+        if isinstance(content, str) and content.strip():
+            raise NoMatchError
+        children = [] if isinstance(content, str) else content
+        return [TextCall(name, json_text(_object(tape, children, tape.shape(name))))]
+
+    return Dialect((call.opener,), parse, tails=(Tail(f"{token}</", ("invoke>", "tool_call>")),))
+
+
+def _read_content(tape: Tape, token: str, name: str, depth: int) -> Reading[Content]:
+    """Reads up to the element's closer, and that too."""
+    if depth > tape.max_depth:
+        raise NoMatchError
+    children: list[tuple[str, Content]] = []
+    while True:
+        text = yield from tape.until(f"{token}<")
+        tag = yield from read_key(tape, ">")
+        if tag == f"/{name}" and not children:
+            return text
+        if text.strip():
+            raise NoMatchError
+        if tag == f"/{name}":
+            return children
+        if tag.startswith(("/", "invoke ")):
+            raise NoMatchError
+        children.append((tag, (yield from _read_content(tape, token, tag, depth + 1))))
+
+
+def _value(tape: Tape, content: Content, shape: SchemaTypes | None) -> Any:
+    if isinstance(content, str):
+        return _leaf(tape, content, shape)
+    only_items = all(name == "item" for name, _ in content)
+    if only_items and (shape is None or "array" in shape.types):
+        return [_value(tape, child, shape and shape.child(at)) for at, (_, child) in enumerate(content)]
+    return _object(tape, content, shape)
+
+
+def _object(tape: Tape, children: list[tuple[str, Content]], shape: SchemaTypes | None) -> Any:
+    return object_of((key, _value(tape, child, shape and shape.child(key))) for key, child in children)
+
+
+def _leaf(tape: Tape, text: str, shape: SchemaTypes | None) -> Any:
+    if shape and "string" not in shape.types and not text.strip():
+        if "array" in shape.types:
+            return []
+        if "object" in shape.types:
+            return {}
+    return typed(tape, text, shape)
+
+
+# A bare name, and then an element for each key and another for its raw value.
+
+
+def key_value(prefix: str = "") -> Dialect:
+    """`prefix` stands before the name of each tag."""
+    opener, separator = f"<{prefix}tool_call>", f"<{prefix}tool_sep>"
+    key_opener, value_opener = f"<{prefix}arg_key>", f"<{prefix}arg_value>"
+    key_closer = f"</{prefix}arg_key>"
+    tags = Tags(
+        f"</{prefix}arg_value>",
+        key_opener,
+        (f"</{prefix}tool_call>",),
+        openers=(key_opener, value_opener),
+        other_closers=(key_closer,),
+    )
+
+    def parse(tape: Tape) -> Reading[list[TextCall]]:
+        yield from tape.expect(opener)
+        is_spaced = (yield from tape.ahead(1)) == " "
+        name = yield from tape.name()
+        yield from note_opening(tape, name, f"<{prefix}arg_", f"</{prefix}arg_", separator)
+        # "<tool_call> and </tool_call>" and "<tool_call>...</tool_call>" only look like calls without arguments.
+        if not tape.has_opened and (is_spaced or not name.strip(".")):
+            raise NoMatchError
+        yield from tape.maybe(separator)
+        pairs = []
+        while (yield from tape.maybe(key_opener)):
+            key = yield from read_key(tape, key_closer)
+            stated_type = ""
+            if (yield from tape.maybe(f"<{prefix}arg_type>")):
+                stated_type = yield from read_key(tape, f"</{prefix}arg_type>")
+            yield from tape.expect(value_opener)
+            text = yield from read_value(tape, tags)
+            pairs.append((key, typed(tape, text, tape.shape(name, key), stated_type)))
+        yield from tags.end_call(tape)
+        return [TextCall(name, json_text(object_of(pairs)))]
+
+    return Dialect((opener,), parse, tails=(tags.tail,))

@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 from toolstitch.markup.dialect import Dialect, TextCall, note_opening
-from toolstitch.markup.json_values import JSON_WORDS, is_number, json_text, parsed
-from toolstitch.markup.literals import Notation, Shape, read_members
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
+from toolstitch.markup.values import JSON_WORDS, Notation, Shape, is_number, json_text, parsed, read_members
 
 _BARE_KEY = re.compile(r"""[^:,{}\[\]<"\n]*""")
 # With no colon, so that it cannot hold the next key.

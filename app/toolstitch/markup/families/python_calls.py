@@ -6,9 +6,8 @@ from typing import Any
 
 from toolstitch.calls.scanner import Scanner
 from toolstitch.markup.dialect import Dialect, TextCall
-from toolstitch.markup.json_values import JSON_WORDS, is_number, json_text, object_of, parsed
-from toolstitch.markup.literals import Notation, Shape, read_literal
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
+from toolstitch.markup.values import JSON_WORDS, Notation, Shape, is_number, json_text, object_of, parsed, read_literal
 
 _WORDS = {"True": True, "False": False, "None": None, **JSON_WORDS}
 _WORD = re.compile(r"[\w.+-]*")

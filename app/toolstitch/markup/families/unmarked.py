@@ -7,8 +7,8 @@ from toolstitch.base.jsonio import as_text
 from toolstitch.markup.dialect import Dialect, TextCall, WillNotRunError, skip_end_of_turn
 from toolstitch.markup.families.json_calls import arguments_in, call_from
 from toolstitch.markup.families.python_calls import read_call, read_callee
-from toolstitch.markup.json_values import object_of, parsed
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
+from toolstitch.markup.values import object_of, parsed
 
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _CALL_KEYS = ("name", *_ARGUMENT_KEYS, "type", "id")

@@ -7,7 +7,7 @@ import threading
 from types import FrameType
 
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.exchange.log import log
+from toolstitch.report.log import log
 from toolstitch.server.relay import Relay
 
 _POLL_SECONDS = 0.05

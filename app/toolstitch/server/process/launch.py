@@ -10,10 +10,10 @@ from functools import partial
 from fastapi import FastAPI
 
 from toolstitch.config.model import Config
-from toolstitch.exchange.log import log
+from toolstitch.report.lines import configure_logging
+from toolstitch.report.log import log
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.log import configure_logging
 from toolstitch.server.process.listener import address_of, listen, server_for
 from toolstitch.server.process.profile_hint import hint_at_profiles
 from toolstitch.server.process.reload import Reloader, on_hangup

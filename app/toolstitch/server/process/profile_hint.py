@@ -7,10 +7,10 @@ import threading
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.config.model import Config
 from toolstitch.config.profiles import built_in_profiles
-from toolstitch.exchange.log import log
+from toolstitch.report.log import log
 from toolstitch.server.routes.models import models_of
+from toolstitch.upstream.aiohttp_transport import transport_for
 from toolstitch.upstream.provider import Provider
-from toolstitch.upstream.transport import transport_for
 
 # What each server writes in a model's `owned_by`.
 _PROFILES_BY_OWNER = {

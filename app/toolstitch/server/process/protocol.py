@@ -1,10 +1,92 @@
 """uvicorn's HTTP protocol, with three things that ASGI cannot do."""
 
+import asyncio
 import sys
+from http import HTTPStatus
 
 import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from toolstitch.server.process.head_limits import HeadLimits
+from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.jsonio import dumps
+
+# Limits on the size of a request's headers and on the wait for them. uvicorn has neither.
+
+HEAD_SECONDS = 60
+_MOST_HEAD_BYTES = 128 << 10
+
+
+class HeadLimits(HttpToolsProtocol):
+    _head_timer: asyncio.TimerHandle | None = None
+    _head_has_begun = False
+    # Bytes since the request last got anywhere, so that endless trailers count too.
+    _head_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > _MOST_HEAD_BYTES:
+            self._refuse_size()
+        elif self._is_between_requests():
+            self._start_timer()
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_has_begun = True
+
+    def on_headers_complete(self) -> None:
+        self._stop_timer()
+        self._head_has_begun = False
+        self._head_bytes = 0
+        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > _MOST_HEAD_BYTES:
+            self._refuse_size()
+            raise ValueError("Only an exception stops the parser.")
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():
+            super().send_400_response(msg)
+
+    def _is_between_requests(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _start_timer(self) -> None:
+        if self._head_timer is None:
+            self._head_timer = self.loop.call_later(HEAD_SECONDS, self._time_out)
+
+    def _stop_timer(self) -> None:
+        if self._head_timer:
+            self._head_timer.cancel()
+            self._head_timer = None
+
+    def _time_out(self) -> None:
+        if self._head_has_begun:
+            self._refuse(HTTPStatus.REQUEST_TIMEOUT, f"The request's headers took more than {HEAD_SECONDS} s.")
+        self.transport.close()
+
+    def _refuse_size(self) -> None:
+        message = f"The request's headers are over the limit of {_MOST_HEAD_BYTES} bytes."
+        self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, message)
+        self.transport.close()
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        if self._is_between_requests() and not self.transport.is_closing():
+            body = dumps({"error": ToolstitchError("limit_exceeded", message, status=status).to_dict()})
+            fields = f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
+            self.transport.write(f"HTTP/1.1 {status.value} {status.phrase}\r\n{fields}\r\n".encode() + body)
+
 
 # In a request's scope: drops the connection without waiting for a client that has stopped reading.
 ABORT = "toolstitch.abort"

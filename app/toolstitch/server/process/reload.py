@@ -11,11 +11,11 @@ from queue import SimpleQueue
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
-from toolstitch.exchange.log import log, logger
+from toolstitch.report.lines import STANDARD_ERROR
+from toolstitch.report.log import log, logger
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.log import STANDARD_ERROR
 from toolstitch.server.setup import Setup
-from toolstitch.upstream.transport import forget_authorities, transport_for
+from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
 
 # The socket, the processes, the log and the store outlive a reload.
 _NEED_A_RESTART = {

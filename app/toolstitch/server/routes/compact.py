@@ -5,15 +5,14 @@ from dataclasses import replace
 
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import TRIGGER, compacted
-from toolstitch.apis.responses.decode import input_items
+from toolstitch.apis.responses.translate.decode import input_items
 from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import dumps
-from toolstitch.base.overflow import mark_overflow
-from toolstitch.base.upstream_errors import status_error
-from toolstitch.exchange.api_choice import shows_no_route
-from toolstitch.exchange.asked import Asked
-from toolstitch.exchange.exchange import Exchange
-from toolstitch.exchange.leg import Leg
+from toolstitch.base.upstream_errors import mark_overflow, status_error
+from toolstitch.proxy.leg import Leg
+from toolstitch.proxy.request import Asked
+from toolstitch.proxy.routing import shows_no_route
+from toolstitch.proxy.turn import Exchange
 from toolstitch.server.relay import Relay
 from toolstitch.server.routes.passthrough import relay_unrepaired
 from toolstitch.server.routes.turns import deliver

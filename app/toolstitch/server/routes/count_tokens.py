@@ -1,11 +1,11 @@
 """POST /v1/messages/count_tokens: the upstream's own count if it has one, and else an estimate. It never generates."""
 
 from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.messages.estimate import request_tokens
+from toolstitch.apis.messages.request import request_tokens
 from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import object_in
-from toolstitch.exchange.api_choice import shows_no_route
-from toolstitch.exchange.leg import Leg
+from toolstitch.proxy.leg import Leg
+from toolstitch.proxy.routing import shows_no_route
 from toolstitch.server.relay import Relay
 from toolstitch.server.turn_link import TurnLink
 

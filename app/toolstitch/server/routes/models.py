@@ -3,19 +3,49 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 import httpx
 
 from toolstitch.apis.messages.api import MESSAGES
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, loads
-from toolstitch.exchange.log import log
-from toolstitch.exchange.upstream_table import Target, UpstreamTable
+from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, dicts, loads
+from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.report.log import log
 from toolstitch.server.relay import Relay
-from toolstitch.server.routes.model_forms import anthropic_list, openai_list
 from toolstitch.upstream.api_headers import from_messages, speaks_messages, to_messages
 from toolstitch.upstream.headers import Headers, for_new_body
 from toolstitch.upstream.provider import Provider
+
+# The list of models in each API's form, from entries in either.
+
+_LAST_SECOND = 253402300799
+
+
+def openai_list(models: list[Json]) -> Json:
+    required = {"object": "model", "created": 0, "owned_by": "unknown"}
+    return {"object": "list", "data": [{**required, **each} if _is_anthropic(each) else each for each in models]}
+
+
+def anthropic_list(models: list[Json]) -> Json:
+    data = [each if _is_anthropic(each) else _as_anthropic(each) for each in models]
+    first, last = (data[0]["id"], data[-1]["id"]) if data else (None, None)
+    return {"data": data, "has_more": False, "first_id": first, "last_id": last}
+
+
+def _is_anthropic(model: Json) -> bool:
+    return model.get("type") == "model" and "created_at" in model
+
+
+def _as_anthropic(model: Json) -> Json:
+    created = datetime.fromtimestamp(min(as_count(model.get("created")), _LAST_SECOND), UTC)
+    return {
+        "type": "model",
+        "id": model["id"],
+        "display_name": model.get("display_name") or model.get("name") or model["id"],
+        "created_at": created.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    }
+
 
 _SECONDS = 10
 # Anthropic's list comes in pages of 20 unless it is asked for more.

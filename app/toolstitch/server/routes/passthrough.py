@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from toolstitch.base.errors import over_limit
 from toolstitch.base.jsonio import as_dict, as_str, dumps, loads
-from toolstitch.exchange.stores import store_is_optional
-from toolstitch.exchange.upstream_table import Target, UpstreamTable
+from toolstitch.memory.stores import store_is_optional
+from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.server.in_flight import Claim
 from toolstitch.server.relay import Relay
 from toolstitch.store.scoped import ScopedStore, Store

@@ -4,10 +4,10 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from toolstitch.apis.responses.response import BRIDGED_PREFIX
 from toolstitch.base.errors import ToolstitchError, quoted, unsupported
-from toolstitch.exchange.archive import Archive
-from toolstitch.exchange.forwarding import address_of
-from toolstitch.exchange.stores import store_is_optional
-from toolstitch.exchange.upstream_table import Target, UpstreamTable
+from toolstitch.memory.archive import Archive
+from toolstitch.memory.forwarding import address_of
+from toolstitch.memory.stores import store_is_optional
+from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.server.relay import Relay
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.upstream.credentials import looks_secret

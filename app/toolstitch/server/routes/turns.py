@@ -2,17 +2,17 @@
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import as_str
-from toolstitch.exchange.asked import Asked
-from toolstitch.exchange.client_habits import (
+from toolstitch.model.api import Api
+from toolstitch.proxy.request import (
+    Asked,
     misses_overflow_in_a_status,
     outlasts_an_outage,
     release_asked_for,
     repeats_after_an_error,
     repeats_an_empty_reply,
 )
-from toolstitch.exchange.exchange import Exchange, Refusal
-from toolstitch.exchange.upstream_table import Target, UpstreamTable
-from toolstitch.model.api import Api
+from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.proxy.turn import Exchange, Refusal
 from toolstitch.server.relay import Relay
 from toolstitch.server.routes.passthrough import relay_unrepaired
 from toolstitch.server.turn_link import TurnLink

@@ -1,0 +1,177 @@
+"""What a Chat client is not handed while its attempt may be rejected: signatures, and the logprobs of held calls.
+
+Chat clients join what repeats, and the format has no place for a mark that would tell two attempts' state apart.
+"""
+
+from collections.abc import Collection
+
+from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
+from toolstitch.apis.chat.request import NAME
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, without
+from toolstitch.model.api import Audience
+from toolstitch.model.events import BlockKind, CallStart, Event, Frame, Opaque, TextDelta, TurnEnd
+from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
+
+# The mark in a Chat reply's reasoning, and a request without what its upstream must not get.
+
+# The fields that list pieces of reasoning: each with its pieces' type, and their key for the text.
+PIECE_FORMS = {"reasoning_details": ("reasoning.text", "text"), "thinking_blocks": ("thinking", "thinking")}
+_TEXT_FIELDS = (*REASONING_FIELDS, "reasoning_text")
+# Clients trim what they keep.
+_MARK = CHAT_MARK.strip()
+
+
+def mark_behind(message: Json) -> Json:
+    """A delta with a mark in each of the message's fields that holds reasoning which no mark has voided."""
+    live = _cleaned(message, is_own=True)
+    delta: Json = {key: CHAT_MARK for key in _TEXT_FIELDS if live.get(key)}
+    for key, (kind, text_key) in PIECE_FORMS.items():
+        if pieces := dicts(live.get(key)):
+            place = {"index": 0} if "index" in pieces[-1] else {}
+            delta[key] = [{"type": kind, text_key: CHAT_MARK, **place}]
+    return delta
+
+
+def without_void_state(request: Json, scopes: Collection[str]) -> Json:
+    """The same object if it has none. A Chat client is handed no state but that of the upstream which it asks."""
+    messages = request.get("messages")
+    if not isinstance(messages, list):
+        return request
+    is_own = OWN_UPSTREAM in scopes
+    kept: list[object] = [
+        _cleaned(each, is_own) if as_dict(each).get("role") == "assistant" else each for each in messages
+    ]
+    return request if kept == messages else {**request, "messages": kept}
+
+
+def _cleaned(message: Json, is_own: bool) -> Json:
+    message = dict(message) if is_own else _without_state(message)
+    for key in _TEXT_FIELDS:
+        if _MARK in as_str(message.get(key)):
+            message[key] = _after_the_mark(message[key])
+    for key, (_, text_key) in PIECE_FORMS.items():
+        pieces = dicts(message.get(key))
+        marked = [at for at, piece in enumerate(pieces) if _MARK in as_str(piece.get(text_key))]
+        if not marked:
+            continue
+        first, *rest = pieces[marked[-1] :]
+        # A client may have joined the mark to its neighbours.
+        first = {**first, text_key: _after_the_mark(first[text_key])}
+        message[key] = [first, *rest] if first[text_key] or first.get("signature") else rest
+        if not message[key]:
+            del message[key]
+    return message
+
+
+def _after_the_mark(text: str) -> str:
+    return text.rpartition(_MARK)[2].removeprefix("\n\n")
+
+
+def _without_state(message: Json) -> Json:
+    return without_state_on_calls(without(message, *STATE_FIELDS))
+
+
+def without_state_on_calls(message: Json) -> Json:
+    if calls := dicts(message.get("tool_calls")):
+        return {**message, "tool_calls": [without(call, *STATE_FIELDS) for call in calls]}
+    return message
+
+
+STATE_KEYS = frozenset(STATE_FIELDS)
+_FRAME_OVERHEAD = 256
+
+
+def hides_state(frame: Frame) -> bool:
+    """Whether the state of the frame's attempt must not go to the upstream that the client asks."""
+    return frame.provenance is not None and frame.provenance.scope != OWN_UPSTREAM
+
+
+def take_out_state(frame: Frame) -> None:
+    """Of a frame that hides it. Turn memory still has it for a fallback."""
+    option = _option_of(frame)
+    if option and hides_state(frame) and not STATE_KEYS.isdisjoint(option["delta"]):
+        option["delta"] = without(option["delta"], *STATE_FIELDS)
+        frame.raw = None
+
+
+class Withheld:
+    def __init__(self, audience: Audience) -> None:
+        # It holds something for a turn that can have no call, which its first words settle.
+        self.awaits_text = False
+        self._audience = audience
+        # By the number of their attempt.
+        self._frames: dict[int, list[Frame]] = {}
+        self._is_settled = False
+
+    def released_by(self, frame: Frame, attempt: int) -> list[Frame]:
+        """What the attempt has had withheld, if the frame settles that the turn ends as it."""
+        if not any(map(self._settles, frame.events)):
+            return []
+        self._is_settled = True
+        frames = self._frames.get(attempt, [])
+        self.forget()
+        return frames
+
+    def forget(self) -> None:
+        self._frames = {}
+        self.awaits_text = False
+
+    def takes_all_of(self, frame: Frame, attempt: int) -> bool:
+        """Take out of a frame what must wait. True if nothing is left to write."""
+        option = _option_of(frame)
+        if not option or self._is_settled or not self._audience.may_be_rejected or self._audience.facts.choices > 1:
+            return False
+        delta = option["delta"]
+        state = _signed_part(delta)
+        has_text = any(type(event) is TextDelta for event in frame.events)
+        has_logprobs = not has_text and any(as_dict(option.get("logprobs")).values())
+        if not (state or has_logprobs):
+            return False
+        rest = _unsigned_part(delta, state)
+        if is_blank(rest) and all(type(event) is Opaque for event in frame.events):
+            self._hold(frame, attempt)
+            return True
+        held: Json = {"index": frame.choice, "delta": state, "finish_reason": None}
+        if has_logprobs:
+            held["logprobs"] = option["logprobs"]
+            option["logprobs"] = None
+        option["delta"] = rest
+        frame.raw = None
+        self._hold(Frame([], NAME, {"choices": [held]}, choice=frame.choice, provenance=frame.provenance), attempt)
+        return False
+
+    def _settles(self, event: Event) -> bool:
+        if type(event) is TextDelta and not self._audience.facts.may_call:
+            return event.block.kind is BlockKind.TEXT and bool(event.text.strip())
+        return type(event) is CallStart or type(event) is TurnEnd
+
+    def _hold(self, frame: Frame, attempt: int) -> None:
+        self._audience.budget.charge(len(frame.raw or dumps(frame.body)) + _FRAME_OVERHEAD)
+        self._frames.setdefault(attempt, []).append(frame)
+        self.awaits_text = not self._audience.facts.may_call
+
+
+def _option_of(frame: Frame) -> Json | None:
+    """The choice of a Chat upstream's chunk."""
+    options = frame.body.get("choices") if frame.api == NAME and frame.body else None
+    return options[0] if options and "delta" in options[0] else None
+
+
+def _signed_part(delta: Json) -> Json:
+    """Pieces that are only text are reasoning, which streams."""
+    state: Json = {}
+    for key in STATE_FIELDS:
+        value = delta.get(key)
+        if key in PIECE_FORMS and isinstance(value, list):
+            value = [piece for piece in dicts(value) if piece.get("signature") or piece.get("data")]
+        if value:
+            state[key] = value
+    return state
+
+
+def _unsigned_part(delta: Json, state: Json) -> Json:
+    rest = {key: value for key, value in delta.items() if key not in state}
+    for key in PIECE_FORMS.keys() & state.keys():
+        if pieces := [piece for piece in dicts(delta[key]) if piece not in state[key]]:
+            rest[key] = pieces
+    return rest

@@ -1,0 +1,126 @@
+"""What a Messages request tells us about its reply."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_text, dicts
+from toolstitch.model.facts import RequestFacts
+
+NAME = "messages"
+
+
+def facts_of(request: Json) -> RequestFacts:
+    facts = RequestFacts(NAME, as_str(request.get("model")), bool(request.get("stream")))
+    for tool in dicts(request.get("tools")):
+        facts.tools.add(tool.get("name"), tool.get("input_schema"), tool.get("strict"))
+        if "name" not in tool:
+            # A whole set of tools, which only the upstream can list.
+            facts.has_unlisted_tools = True
+        if tool.get("defer_loading") or as_str(tool.get("type")).startswith("tool_search"):
+            facts.has_deferred_tools = True
+    # Code that runs in a container goes on from where the last request left it.
+    facts.changes_stored_state = bool(request.get("container"))
+    choice = as_dict(request.get("tool_choice"))
+    facts.tools_allowed = choice.get("type") != "none"
+    facts.requires_a_call = choice.get("type") in ("any", "tool")
+    if choice.get("type") == "tool":
+        facts.required_tool = as_str(choice.get("name"))
+    facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
+    facts.wants_json = bool(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
+    facts.wants_no_output = wants_no_output(request)
+    facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
+    _read_last_results(facts, as_list(request.get("messages")))
+    return facts
+
+
+def wants_no_output(request: Json) -> bool:
+    return request.get("max_tokens") == 0
+
+
+def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
+    answered: set[str] = set()
+    has_reached_the_model = False
+    for each in reversed(messages):
+        message = as_dict(each)
+        blocks = dicts(message.get("content"))
+        # Neighbouring messages of one role are one turn.
+        if message.get("role") == "assistant":
+            has_reached_the_model = True
+            for block in blocks:
+                if block.get("type") == "tool_use" and as_str(block.get("id")) in answered:
+                    facts.answered_calls.append((as_str(block.get("name")), block.get("input")))
+        elif has_reached_the_model:
+            break
+        else:
+            answered.update(as_str(block.get("tool_use_id")) for block in blocks if block.get("type") == "tool_result")
+    facts.follows_results = bool(answered)
+
+
+def _past_calls(request: Json) -> Iterator[Json]:
+    for message in dicts(request.get("messages")):
+        if message.get("role") == "assistant":
+            yield from (block for block in dicts(message.get("content")) if block.get("type") == "tool_use")
+
+
+# How many tokens a request may have, where the upstream does not say. It errs high: a low count delays compaction.
+
+_CHARACTERS_PER_TOKEN = 3.5
+# A role, or a block's markers.
+_FRAME_TOKENS = 4
+_IMAGE_TOKENS = 1600
+_PDF_TOKENS = 6000
+_TEXT_KEYS = ("text", "thinking", "name", "title", "context", "content")
+
+
+def request_tokens(request: Json) -> int:
+    tools = text_tokens(as_text(request.get("tools") or None))
+    return tools + _content_tokens(request.get("system")) + _content_tokens(request.get("messages"))
+
+
+def text_tokens(text: str) -> int:
+    """A character beyond ASCII is often a token of its own."""
+    plain = len(text.encode("ascii", "ignore"))
+    return math.ceil(plain / _CHARACTERS_PER_TOKEN) + len(text) - plain
+
+
+def _content_tokens(content: Any) -> int:
+    if isinstance(content, str):
+        return text_tokens(content)
+    if isinstance(content, list):
+        return sum(map(_content_tokens, content))
+    if isinstance(content, dict):
+        return _FRAME_TOKENS + _block_tokens(content)
+    return 0
+
+
+def _block_tokens(block: Json) -> int:
+    if block.get("type") == "image":
+        return _IMAGE_TOKENS
+    tokens = sum(_content_tokens(block.get(key)) for key in _TEXT_KEYS) + text_tokens(as_text(block.get("input")))
+    if block.get("type") != "document":
+        return tokens
+    source = as_dict(block.get("source"))
+    if source.get("type") in ("text", "content"):
+        return tokens + _content_tokens(source.get("data") or source.get("content"))
+    return tokens + _PDF_TOKENS
+
+
+# Between a budget of thinking tokens and the other APIs' levels of effort.
+
+BUDGETS = {"minimal": 1024, "low": 1024, "medium": 8192, "high": 24576, "xhigh": 24576, "max": 24576}
+SMALLEST_BUDGET = 1024
+ADAPTIVE_EFFORTS = {**{level: level for level in BUDGETS}, "minimal": "low"}
+# Most servers of the other APIs refuse any level but these.
+_LEVELS = ("low", "medium", "high")
+
+
+def effort_of(request: Json) -> str:
+    thinking = as_dict(request.get("thinking"))
+    if thinking.get("type") == "disabled":
+        return ""
+    stated = as_str(as_dict(request.get("output_config")).get("effort"))
+    budget = BUDGETS.get(stated) or as_count(thinking.get("budget_tokens"))
+    if not budget:
+        return ""
+    return next((level for level in _LEVELS if budget <= BUDGETS[level]), _LEVELS[-1])

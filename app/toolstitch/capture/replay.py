@@ -1,0 +1,110 @@
+"""Play a saved turn through the core again, as the proxy drove it."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+
+from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.jsonio import Json
+from toolstitch.model.api import Api
+from toolstitch.model.call import Call, CallFragment, ToolAlias
+from toolstitch.model.context import Context
+from toolstitch.model.facts import RequestFacts
+from toolstitch.model.policy import Policy
+from toolstitch.proxy.plan import supervisor_with
+from toolstitch.turns.attempt import ErrorFilter
+from toolstitch.turns.tries import Tries
+
+Observer = Callable[[CallFragment, Call | None, str], object]
+
+
+@dataclass(slots=True)
+class SavedAttempt:
+    api: Api
+    facts: RequestFacts
+    body: bytes
+    policy: Policy = field(default_factory=Policy)
+    upstream: str = ""
+    aliases: dict[str, ToolAlias] = field(default_factory=dict)
+    shown_model: str = ""
+    is_summary: bool = False
+    # How many lines had come when the patience ended.
+    live_after: int | None = None
+    is_closed: bool = True
+    # How it failed, if the body cannot say.
+    failure: ToolstitchError | None = None
+    was_refused: bool = False
+
+
+@dataclass(slots=True)
+class Saved:
+    # The client's side.
+    api: Api
+    facts: RequestFacts
+    attempts: list[SavedAttempt]
+    policy: Policy = field(default_factory=Policy)
+    holds_calls: bool = False
+    has_fallback: bool = False
+    error_filters: list[ErrorFilter] = field(default_factory=list)
+    # What ended the turn from outside.
+    interruption: ToolstitchError | None = None
+    is_a_capture: bool = False
+    # What the client got at the time, if that is known.
+    expect: Json | None = None
+
+
+class Replay:
+    def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
+        self.supervisor = supervisor_with(saved.api, saved.facts, saved.policy)
+        self.supervisor.holds_calls = saved.holds_calls
+        self._saved = saved
+        self._observer = observer
+
+    def run(self) -> bytes:
+        """All that the client gets."""
+        for _ in self.lines():
+            pass
+        return self.supervisor.take()
+
+    def lines(self) -> Iterator[bytes]:
+        """Each line once it has been read, and an empty one after any other step."""
+        supervisor = self.supervisor
+        for each in self._saved.attempts:
+            self._begin(each)
+            yield from self._read(each)
+            if supervisor.ended:
+                return
+        if self._saved.interruption:
+            supervisor.fail(copy(self._saved.interruption))
+        supervisor.give_up()
+        yield b""
+
+    def _begin(self, each: SavedAttempt) -> None:
+        supervisor = self.supervisor
+        if not supervisor.asks_again:
+            # It is another upstream's turn.
+            supervisor.tries = Tries(each.policy.retries)
+        audience = supervisor.audience
+        context = Context(each.facts, audience.facts, each.policy, audience.budget, each.upstream, each.aliases)
+        context.echo = {"model": each.shown_model} if each.shown_model else {}
+        context.is_summary = each.is_summary
+        context.has_fallback = self._saved.has_fallback
+        context.log.observer = self._observer
+        supervisor.begin(each.api, context, self._saved.error_filters)
+
+    def _read(self, each: SavedAttempt) -> Iterator[bytes]:
+        supervisor = self.supervisor
+        attempt = supervisor.attempt
+        for count, line in enumerate(each.body.splitlines(keepends=True), 1):
+            supervisor.feed(line)
+            has_ended = attempt.ended
+            if count == each.live_after:
+                supervisor.lose_patience()
+            yield line
+            if has_ended:
+                return
+        if each.failure:
+            supervisor.fail_attempt(copy(each.failure), was_refused=each.was_refused)
+        elif each.is_closed:
+            supervisor.close()
+        yield b""

@@ -1,1 +1,0 @@
-"""One request: route, translate, recall, send, remember and capture. No ASGI."""

@@ -1,0 +1,96 @@
+"""Prometheus metrics. Every label comes from the configuration or the code, so their number is bounded."""
+
+import os
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+from toolstitch.base.jsonio import Json
+from toolstitch.report.log import Record
+
+# prometheus_client reads this when it is imported, so the parent sets it before it starts the workers.
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self.open_streams = Gauge(
+            "toolstitch_open_streams", "Requests in progress.", registry=registry, multiprocess_mode="livesum"
+        )
+        self._requests = Counter(
+            "toolstitch_requests", "Finished requests.", ("upstream", "api", "status"), registry=registry
+        )
+        self._repairs = Counter(
+            "toolstitch_repairs", "Replies that needed a repair.", ("upstream", "rule"), registry=registry
+        )
+        self._failures = Counter(
+            "toolstitch_failures", "Requests that failed.", ("upstream", "code"), registry=registry
+        )
+        self._turns = Counter(
+            "toolstitch_turns", "Replies on the repaired routes.", ("upstream", "outcome"), registry=registry
+        )
+        self._attempts = Counter(
+            "toolstitch_attempts", "Upstream requests made for turns.", ("upstream", "cause"), registry=registry
+        )
+        self._tokens = Counter(
+            "toolstitch_tokens", "Tokens that upstreams stated.", ("upstream", "cause", "kind"), registry=registry
+        )
+        self._dropped_captures = Counter(
+            "toolstitch_captures_dropped", "Exchanges that were not captured.", ("reason",), registry=registry
+        )
+        self._store_failures = Counter(
+            "toolstitch_store_failures", "Uses of Redis that failed.", ("cause",), registry=registry
+        )
+        self._first_chunk = Histogram(
+            "toolstitch_first_chunk_seconds",
+            "Time from a request to the first content sent to its client.",
+            ("upstream",),
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+
+    def count(self, record: Record) -> None:
+        self._requests.labels(record.upstream, record.api, f"{record.status // 100}xx").inc()
+        for rule in record.repairs:
+            self._repairs.labels(record.upstream, rule).inc()
+        if record.error:
+            self._failures.labels(record.upstream, record.error).inc()
+        if record.first_chunk is not None:
+            self._first_chunk.labels(record.upstream).observe(record.first_chunk)
+        if record.outcome:
+            self._turns.labels(record.upstream, record.outcome).inc()
+        for attempt in record.attempts:
+            self._count_attempt(attempt)
+
+    def _count_attempt(self, attempt: Json) -> None:
+        upstream, cause = attempt["upstream"], attempt["cause"] or ("error" if attempt["error"] else "none")
+        self._attempts.labels(upstream, cause).inc()
+        if usage := attempt["usage"]:
+            self._tokens.labels(upstream, cause, "input").inc(usage["input_tokens"])
+            self._tokens.labels(upstream, cause, "output").inc(usage["output_tokens"])
+
+    def count_dropped_capture(self, reason: str) -> None:
+        self._dropped_captures.labels(reason).inc()
+
+    def count_store_failure(self, cause: str) -> None:
+        self._store_failures.labels(cause).inc()
+
+    def render(self) -> bytes:
+        folder = os.environ.get(SHARED_FOLDER_VARIABLE)
+        if not folder:
+            return generate_latest(self._registry)
+        _forget_dead_workers(Path(folder))
+        registry = CollectorRegistry()
+        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        return generate_latest(registry)
+
+
+def _forget_dead_workers(folder: Path) -> None:
+    """A worker that was killed would otherwise keep its streams open for ever."""
+    for path in folder.glob("gauge_livesum_*.db") if os.name == "posix" else ():
+        try:
+            os.kill(int(path.stem.rpartition("_")[2]), 0)
+        except ProcessLookupError:
+            path.unlink(missing_ok=True)

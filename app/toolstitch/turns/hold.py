@@ -1,0 +1,153 @@
+"""Joins a later attempt to what the client already has, so that it sees one reply.
+
+While the turn may still end as an earlier attempt, this one's frames wait, so that it leaves no trace if it is rejected
+too. They go out with its first call or when it is accepted; and with its first text, if that is live.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from toolstitch.base.jsonio import dumps, loads
+from toolstitch.model.api import Emit
+from toolstitch.model.call import Call, Outcome
+from toolstitch.model.events import (
+    BlockKind,
+    CallDelta,
+    CallEnd,
+    CallPending,
+    CallStart,
+    Event,
+    Frame,
+    TextDelta,
+    TurnStart,
+    block_of,
+)
+from toolstitch.model.policy import MemoryBudget
+from toolstitch.model.provenance import Provenance
+
+_FRAME_OVERHEAD = 256
+_SEPARATOR = "\n\n"
+
+
+class LaterText(Enum):
+    """What becomes of a later attempt's text."""
+
+    LIVE = auto()
+    # It waits until its attempt is accepted.
+    HELD = auto()
+    # The client has an earlier attempt's text, so this waits, and is appended only if its attempt brings no call.
+    APPENDED = auto()
+    DROPPED = auto()
+
+
+class Splice:
+    """With `continues`, the writer has begun an earlier attempt's reply. With `waits`, frames wait for live text."""
+
+    def __init__(self, write: Emit, budget: MemoryBudget, text: LaterText, *, continues: bool, waits: bool) -> None:
+        self.text = text
+        self._write = write
+        self._budget = budget
+        self._continues = continues
+        self._waits = waits or text is not LaterText.LIVE
+        # Each with its body as bytes, which take a fifth of the memory.
+        self._held: list[tuple[Frame, bytes]] = []
+        self._has_begun = False
+        self._has_spoken = False
+        # If calls are carried over: all of the turn's calls, and how many of them have gone out.
+        self._calls: Sequence[Call] = ()
+        self._started = 0
+
+    def take(self, frame: Frame) -> None:
+        # Its bytes have another reply's id and numbering.
+        frame.raw = None
+        if self._continues and frame.events and type(frame.events[0]) is TurnStart:
+            return
+        if self._waits and any(type(event) is CallStart for event in frame.events):
+            if self.text is LaterText.APPENDED:
+                self.text = LaterText.DROPPED
+            self.accept()
+        elif self._waits and self.text is LaterText.LIVE and any(map(_says_something, frame.events)):
+            self.accept()
+        if self._waits:
+            self._hold(frame)
+        else:
+            self._let_out(frame)
+
+    def carry(self, calls: Sequence[Call]) -> None:
+        """Write these calls in this order: the attempt's own, none of which has begun, and those of earlier ones."""
+        self._calls = calls
+
+    def accept(self) -> None:
+        """Let out what was held, and whatever comes from now on."""
+        self._waits = False
+        for frame, body in self._held:
+            frame.body = loads(body)
+            self._let_out(frame)
+        self._held.clear()
+
+    def finish(self, provenance: Provenance) -> None:
+        """The attempt has released its calls. Write the carried ones that follow them."""
+        self.accept()
+        if events := self._carried_before(None):
+            self._send(Frame(events, provenance=provenance))
+
+    def _hold(self, frame: Frame) -> None:
+        body = dumps(frame.body)
+        self._budget.charge(len(body) + _FRAME_OVERHEAD)
+        frame.body = None
+        self._held.append((frame, body))
+
+    def _let_out(self, frame: Frame) -> None:
+        if self.text is LaterText.DROPPED and any(map(_is_of_text, frame.events)):
+            frame.edit([event for event in frame.events if not _is_of_text(event)])
+        if self.text is LaterText.APPENDED and not self._has_spoken:
+            self._set_apart(frame)
+        if self._calls and any(type(event) in (CallPending, CallStart) for event in frame.events):
+            frame.edit([each for event in frame.events for each in self._among_carried(event)])
+        self._send(frame)
+
+    def _send(self, frame: Frame) -> None:
+        frame.begins_a_splice = self._continues and not self._has_begun
+        self._has_begun = True
+        self._write(frame)
+
+    def _set_apart(self, frame: Frame) -> None:
+        for event in frame.events:
+            if type(event) is TextDelta and _is_of_text(event):
+                self._has_spoken = True
+                event.text = _SEPARATOR + event.text.lstrip(" \n")
+                event.block.is_edited = True
+                frame.edit(frame.events)
+                return
+
+    def _among_carried(self, event: Event) -> list[Event]:
+        if type(event) is CallPending:
+            # The place that it would keep is ahead of every carried call.
+            return []
+        if type(event) is not CallStart:
+            return [event]
+        events = self._carried_before(event.call)
+        self._number(event.call)
+        return [*events, event]
+
+    def _carried_before(self, own: Call | None) -> list[Event]:
+        events: list[Event] = []
+        for call in self._calls[self._started :]:
+            if call is own:
+                break
+            self._number(call)
+            events += [CallStart(call), CallDelta(call, call.text), CallEnd(call, Outcome.DONE)]
+        return events
+
+    def _number(self, call: Call) -> None:
+        call.position = self._started
+        self._started += 1
+
+
+def _is_of_text(event: Event) -> bool:
+    block = block_of(event)
+    return block is not None and block.kind is BlockKind.TEXT
+
+
+def _says_something(event: Event) -> bool:
+    return type(event) is TextDelta and _is_of_text(event) and bool(event.text.strip())
