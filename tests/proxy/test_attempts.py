@@ -23,7 +23,7 @@ from tests.support.scripts import (
 from tests.support.streams import END, ROLE, call, chat_stream, chunk, payloads, read_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
 from toolstitch.memory import turn_memory as memory
-from toolstitch.turns import tries
+from toolstitch.turns import retries
 
 HEARTBEAT = '"delta":{},"finish_reason":null'
 ROUTES = [("chat", "auto"), ("responses", "native"), ("responses", "bridge")]
@@ -85,8 +85,8 @@ def test_a_client_that_leaves_closes_the_running_attempt_and_gets_no_other(upstr
 @pytest.fixture
 def in_a_long_wait(upstream, start_proxy, monkeypatch):
     """A stream whose first attempt has failed, and whose second is not due before the test has ended."""
-    monkeypatch.setattr(tries, "_FIRST_PAUSE", 600)
-    monkeypatch.setattr(tries, "_LONGEST_PAUSE", 600)
+    monkeypatch.setattr(retries, "_FIRST_PAUSE", 600)
+    monkeypatch.setattr(retries, "_LONGEST_PAUSE", 600)
     upstream.streams(ROLE)
     proxy = start_proxy(timeouts={"heartbeat": 0.05})
     with proxy.stream("POST", PATHS["chat"], json=request_for("chat")) as reply:

@@ -12,7 +12,7 @@ from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
 from toolstitch.memory.stores import open_store
-from toolstitch.proxy.request import Asked, repeats_after_an_error, repeats_an_empty_reply
+from toolstitch.proxy.request import TurnRequest, repeats_after_an_error, repeats_an_empty_reply
 from toolstitch.proxy.turn import Exchange
 from toolstitch.report.log import Record
 from toolstitch.upstream.provider import Provider
@@ -35,7 +35,7 @@ class ScriptedProxy:
         self._replies = replies
 
     def ask(self, request, user_agent=""):
-        asked = Asked(APIS[self.api], request, json.dumps(request).encode(), self._provider)
+        asked = TurnRequest(APIS[self.api], request, json.dumps(request).encode(), self._provider)
         asked.repeats_after_an_error = repeats_after_an_error(user_agent.encode(), self.api)
         asked.repeats_an_empty_reply = repeats_an_empty_reply(user_agent.encode())
         exchange = Exchange(asked, self, self._store, Record("POST", ""), None)
@@ -82,7 +82,7 @@ class ScriptedProxy:
             case Wait():
                 self._let_time_pass()
             case Seen(text):
-                if self.supervisor.audience.facts.stream and text not in text_received(self.api, self.output):
+                if self.supervisor.writer_context.facts.stream and text not in text_received(self.api, self.output):
                     self._let_time_pass()
                     assert text in text_received(self.api, self.output)
             case _:

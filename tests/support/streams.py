@@ -9,7 +9,7 @@ from tests.conformance.read_responses import ResponsesReader, read_whole_respons
 from tests.support.grammar import GrammarCheck
 from toolstitch.apis.registry import APIS
 from toolstitch.model.policy import Policy
-from toolstitch.proxy.plan import Plan, new_supervisor, translated
+from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 
 DONE = b"data: [DONE]\n\n"
 USAGE = {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 7}
@@ -56,7 +56,7 @@ class Repairer:
     def __init__(self, supervisor, plan, policy):
         self.supervisor = supervisor
         self.grammar = supervisor.writer = GrammarCheck(supervisor.writer)
-        supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
+        supervisor.begin(plan.api, plan.context(supervisor.writer_context, policy))
         self.log = supervisor.attempt.context.log
 
     def __getattr__(self, name):
@@ -87,7 +87,7 @@ def repairer_for(route, request=None, **quirks):
     if api != upstream:
         request.setdefault(APIS[api].history_key, [{"role": "user", "content": "Go."}])
         plan = translated(APIS[api].decode(request, 0), APIS[upstream])
-    policy, plan = Policy(**quirks), plan or Plan(APIS[api], request)
+    policy, plan = Policy(**quirks), plan or UpstreamRequest(APIS[api], request)
     return Repairer(new_supervisor(APIS[api], request, policy, now=lambda: 2), plan, policy)
 
 
@@ -117,7 +117,7 @@ def read_stream(route, stream):
 def outcome(route, repairer, output):
     if not output:
         return Outcome(error=as_error(repairer.error.to_dict()))
-    if repairer.audience.facts.stream:
+    if repairer.writer_context.facts.stream:
         return read_stream(route, output)
     return WHOLE_READERS[apis_of(route)[0]](json.loads(output))
 

@@ -9,7 +9,7 @@ from tests.truth.intent import SCHEMAS
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
-from toolstitch.proxy.plan import Plan, new_supervisor, translated
+from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 from toolstitch.upstream.provider import Provider
 
 FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]
@@ -40,7 +40,9 @@ def _policy(settings, text_calls):
 def _request_and_plan(route, stream):
     client, upstream = (APIS[name] for name in apis_of(route))
     request = request_for(route, stream)
-    return request, Plan(client, request) if client is upstream else translated(client.decode(request, 0), upstream)
+    return request, UpstreamRequest(client, request) if client is upstream else translated(
+        client.decode(request, 0), upstream
+    )
 
 
 def play(turn):
@@ -52,8 +54,8 @@ def play(turn):
     supervisor.writer = GrammarCheck(supervisor.writer)
     output = []
     while not turn.replies or supervisor.asks_again:
-        supervisor.begin(plan.api, plan.context(supervisor.audience, policy))
-        draft, attempt = turn.next_reply(has_feedback=bool(supervisor.tries.appended)), supervisor.attempt
+        supervisor.begin(plan.api, plan.context(supervisor.writer_context, policy))
+        draft, attempt = turn.next_reply(has_feedback=bool(supervisor.retries.appended)), supervisor.attempt
         output += _read(supervisor, draft)
         draft.error_code = attempt.error.code if attempt.error else ""
     supervisor.give_up()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from toolstitch.apis.registry import APIS
 from toolstitch.model.policy import Policy
-from toolstitch.proxy.plan import Plan, new_supervisor
+from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}, "n": {"type": "integer"}}}
 REQUESTS = {
@@ -147,7 +147,7 @@ def played(upstream, client, events, policy, may_skim):
     api = replace(APIS[upstream], reader=lambda *parts: Watched(APIS[upstream].reader(*parts), may_skim))
     requests = {name: {"model": "m", "stream": True, **REQUESTS[name]} for name in (upstream, client)}
     supervisor = new_supervisor(APIS[client], requests[client], policy, now=lambda: 2)
-    supervisor.begin(api, Plan(api, requests[upstream]).context(supervisor.audience, policy))
+    supervisor.begin(api, UpstreamRequest(api, requests[upstream]).context(supervisor.writer_context, policy))
     opening, ending = FRAMES[upstream]
     writes = []
     for number, event in enumerate([*opening, *events, *ending]):

@@ -11,7 +11,7 @@ from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.model.policy import Policy
 from toolstitch.model.provenance import CHAT_MARK
-from toolstitch.proxy.plan import Plan, new_supervisor, translated
+from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 
 SH = {"name": "sh", "parameters": {"type": "object", "properties": {"cmd": {"type": "string"}}, "required": ["cmd"]}}
 NOTHING = b""
@@ -27,7 +27,11 @@ class Turn:
         history = {"messages": []} if route == "chat" else {"input": "Go."}
         request = {"model": "m", "stream": True, "tools": tools, **history, **(request or {})}
         client = APIS[self.api]
-        self.plan = translated(client.decode(request, 0), APIS["chat"]) if route == "bridge" else Plan(client, request)
+        self.plan = (
+            translated(client.decode(request, 0), APIS["chat"])
+            if route == "bridge"
+            else UpstreamRequest(client, request)
+        )
         self.policy = Policy(**{"release": "auto", "retries": 2, **quirks})
         self.supervisor = new_supervisor(client, request, self.policy)
         self.supervisor.writer = GrammarCheck(self.supervisor.writer)
@@ -35,7 +39,7 @@ class Turn:
 
     def begin(self):
         supervisor = self.supervisor
-        supervisor.begin(self.plan.api, self.plan.context(supervisor.audience, self.policy))
+        supervisor.begin(self.plan.api, self.plan.context(supervisor.writer_context, self.policy))
         self._number, self._at, self._item, self._done = len(supervisor.attempts), -1, None, []
         opening = reply_of({"stream": [], "end": [], "numbered": False}, self.upstream, "").steps[0]
         supervisor.feed(opening.replace(b'_1"', b'_%d"' % self._number).replace(b'"r1"', b'"r%d"' % self._number))
@@ -286,12 +290,12 @@ def test_the_wait_after_a_failed_upstream_grows_to_a_bound_and_a_mistake_needs_n
     turn, pauses = start(retries=7), []
     for _ in range(6):
         turn.die()
-        pauses.append(turn.supervisor.tries.pause)
+        pauses.append(turn.supervisor.retries.pause)
         turn.begin()
-    assert (pauses, turn.supervisor.tries.appended) == ([0.2, 0.4, 0.8, 1.6, 2, 2], [])
+    assert (pauses, turn.supervisor.retries.appended) == ([0.2, 0.4, 0.8, 1.6, 2, 2], [])
     turn.call("c1", "{}")
     turn.finish()
-    assert (turn.supervisor.asks_again, turn.supervisor.tries.pause) == (True, 0)
+    assert (turn.supervisor.asks_again, turn.supervisor.retries.pause) == (True, 0)
 
 
 @pytest.mark.parametrize("numbering", [{"index": 0}, {}])

@@ -13,7 +13,7 @@ from toolstitch.model.facts import RequestFacts
 from toolstitch.model.policy import Policy
 from toolstitch.proxy.plan import supervisor_with
 from toolstitch.turns.attempt import ErrorFilter
-from toolstitch.turns.tries import Tries
+from toolstitch.turns.retries import RetryBudget
 
 Observer = Callable[[CallFragment, Call | None, str], object]
 
@@ -83,9 +83,11 @@ class Replay:
         supervisor = self.supervisor
         if not supervisor.asks_again:
             # It is another upstream's turn.
-            supervisor.tries = Tries(each.policy.retries)
-        audience = supervisor.audience
-        context = Context(each.facts, audience.facts, each.policy, audience.budget, each.upstream, each.aliases)
+            supervisor.retries = RetryBudget(each.policy.retries)
+        writer_context = supervisor.writer_context
+        context = Context(
+            each.facts, writer_context.facts, each.policy, writer_context.budget, each.upstream, each.aliases
+        )
         context.echo = {"model": each.shown_model} if each.shown_model else {}
         context.is_summary = each.is_summary
         context.has_fallback = self._saved.has_fallback

@@ -6,7 +6,7 @@ from itertools import islice
 from toolstitch.base.jsonio import Json
 from toolstitch.capture.format import what_the_client_got
 from toolstitch.capture.replay import Replay, Saved
-from toolstitch.model.api import Api, Audience
+from toolstitch.model.api import Api, WriterContext
 from toolstitch.model.call import Call, CallFragment, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.conversation import AssistantTurn, Entry, text_of
@@ -22,10 +22,12 @@ from toolstitch.turns.supervisor import Supervisor
 class SentEvents:
     """It reads the client's stream with the reader of the client's API, and so knows no wire format itself."""
 
-    def __init__(self, api: Api, audience: Audience) -> None:
-        self._is_stream = audience.facts.stream
-        policy = replace(audience.policy, text_calls=False, think_tags=False)
-        context = Context(audience.facts, audience.facts, policy, MemoryBudget(policy.max_held_bytes), gate=Gate.OPEN)
+    def __init__(self, api: Api, writer_context: WriterContext) -> None:
+        self._is_stream = writer_context.facts.stream
+        policy = replace(writer_context.policy, text_calls=False, think_tags=False)
+        context = Context(
+            writer_context.facts, writer_context.facts, policy, MemoryBudget(policy.max_held_bytes), gate=Gate.OPEN
+        )
         self._touched: list[Call | None] = []
         context.log.observer = lambda _fragment, call, _why: self._touched.append(call)
         self._reading = Attempt(api, context, lambda _frame: None)
@@ -97,7 +99,7 @@ class _Trace:
     def _note_feedback(self, attempt: Attempt) -> None:
         if attempt not in self.feedback:
             told = {id(entry) for entries in self.feedback.values() for entry in entries}
-            self.feedback[attempt] = [entry for entry in self.supervisor.tries.appended if id(entry) not in told]
+            self.feedback[attempt] = [entry for entry in self.supervisor.retries.appended if id(entry) not in told]
 
 
 def explain(saved: Saved) -> Json:
@@ -109,7 +111,7 @@ def explain(saved: Saved) -> Json:
     last = supervisor.attempt
     calls += [(call, supervisor.attempts.index(last) + 1) for call in last.carried]
     numbers: dict[Call | None, int] = {call: number for number, (call, _) in enumerate(calls, 1)}
-    sent_events = SentEvents(saved.api, supervisor.audience)
+    sent_events = SentEvents(saved.api, supervisor.writer_context)
     by_id = {call.id: numbers[call] for call in (*last.reader.calls, *last.carried) if call.id}
     steps: list[Json] = [
         {

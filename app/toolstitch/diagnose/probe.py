@@ -20,7 +20,7 @@ from toolstitch.model.events import LENGTH
 from toolstitch.model.rules import Rule
 from toolstitch.providers.quirks import Quirks
 from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.turn import Exchange
 from toolstitch.report.log import Record
 from toolstitch.store.memory import MemoryStore
@@ -127,7 +127,7 @@ class Sender:
         provider = Provider(self._upstream.name, settings, limits, self._upstream.transport)
         # Only the server has a log to give this hint in.
         provider.hinted_text_calls = True
-        asked = Asked(api, request, dumps(request), provider)
+        asked = TurnRequest(api, request, dumps(request), provider)
         store = MemoryStore(limits.store_bytes, limits.store_seconds)
         if earlier:
             await Leg(asked, store).remember(earlier.attempt, None)
@@ -256,7 +256,7 @@ class Probe:
                 break
         if not reply.calls:
             advice = f" It was cut at {self._max_tokens} tokens; raise --max-tokens." if first.was_cut else ""
-            self.problems.append(f"Asked for {title}: {str(first).rstrip('.')}.{advice}")
+            self.problems.append(f"TurnRequest for {title}: {str(first).rstrip('.')}.{advice}")
         return reply
 
     def _remedies_for(self, reply: Reply) -> list[Json]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from toolstitch.apis.responses.response import BRIDGED_PREFIX
 from toolstitch.base.jsonio import as_dict, as_str
 from toolstitch.memory.stores import store_is_optional
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import UpstreamTable, apis_to_try
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.upstream.provider import Provider
@@ -37,7 +37,7 @@ async def address_of(known_id: str, upstreams: UpstreamTable, store: Store, iden
     return None
 
 
-async def forwarded(asked: Asked, upstreams: UpstreamTable, store: Store) -> Asked:
+async def forwarded(asked: TurnRequest, upstreams: UpstreamTable, store: Store) -> TurnRequest:
     """A conversation goes on where its last accepted response is stored."""
     address = await address_of(as_str(asked.request.get("previous_response_id")), upstreams, store, asked.identity)
     if address is None:
@@ -49,7 +49,7 @@ async def forwarded(asked: Asked, upstreams: UpstreamTable, store: Store) -> Ask
     return asked.of(address.provider, {**changes, "model": address.model} if address.model else changes)
 
 
-def _can_read(asked: Asked, response_id: str) -> bool:
+def _can_read(asked: TurnRequest, response_id: str) -> bool:
     """A history that the proxy holds can go to any upstream that is then asked in another API."""
     model = as_str(asked.request.get("model"))[:256]
     quirks, _ = asked.provider.rules_for(asked.provider.alias_for(model) or model)

@@ -13,13 +13,13 @@ from toolstitch.memory.turn_memory import Memory
 from toolstitch.model.api import Api
 from toolstitch.model.provenance import may_have_marks, scopes_of
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 
 
 class StoredResponses:
-    def __init__(self, asked: Asked, quirks: Quirks, store: Store, is_stand_in: bool) -> None:
+    def __init__(self, asked: TurnRequest, quirks: Quirks, store: Store, is_stand_in: bool) -> None:
         self._asked = asked
         self._quirks = quirks
         self._store = store

@@ -102,7 +102,7 @@ class Reader(Protocol):
 
 
 @dataclass(slots=True)
-class Audience:
+class WriterContext:
     """Whom a writer writes for."""
 
     request: Json
@@ -149,7 +149,7 @@ class Api:
     recognises: Callable[[Json], bool]
     facts: Callable[[Json], RequestFacts]
     reader: Callable[[Context, Emit], Reader]
-    writer: Callable[[Audience], Writer]
+    writer: Callable[[WriterContext], Writer]
     # The request's field for the history, and entries in that field's form.
     history_key: str
     encode_entries: Callable[[list[Entry]], list[Json]]

@@ -21,8 +21,14 @@ from toolstitch.providers.carrying import fit_to
 from toolstitch.providers.token_cap import with_token_cap
 from toolstitch.providers.tool_names import with_plain_names
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
-from toolstitch.proxy.plan import Plan, translated, with_function_tools_only, with_more_history, with_renamed_tools
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.plan import (
+    UpstreamRequest,
+    translated,
+    with_function_tools_only,
+    with_more_history,
+    with_renamed_tools,
+)
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import apis_to_try
 from toolstitch.report.log import log
 from toolstitch.store.scoped import Store
@@ -32,7 +38,7 @@ _LONGEST_MODEL = 256
 
 
 class Leg:
-    def __init__(self, asked: Asked, store: Store, is_stand_in: bool = False) -> None:
+    def __init__(self, asked: TurnRequest, store: Store, is_stand_in: bool = False) -> None:
         self.asked = asked
         self.provider = asked.provider
         asked_model = as_str(asked.request.get("model"))[:_LONGEST_MODEL]
@@ -46,9 +52,9 @@ class Leg:
         self.apis = apis_to_try(asked.api, asked.request, self.provider, self.quirks)
         # By API: what the model was told when this request last failed.
         self.earlier_feedback: dict[str, list[Json]] = {}
-        self._plan: Plan | None = None
+        self._plan: UpstreamRequest | None = None
 
-    async def plan(self) -> Plan:
+    async def plan(self) -> UpstreamRequest:
         if self._plan is None or self._plan.api is not self.apis[0]:
             plan = await self._plan_for(self.apis[0])
             request, new_names = with_plain_names(plan.request, plan.api.name, self.quirks)
@@ -61,7 +67,7 @@ class Leg:
     def with_upstream_model(self, request: Json) -> Json:
         return {**request, "model": self._alias} if self._alias else request
 
-    def error_filters(self, plan: Plan) -> list[ErrorFilter]:
+    def error_filters(self, plan: UpstreamRequest) -> list[ErrorFilter]:
         filters: list[ErrorFilter] = []
         # No Chat client acts on the mark, so a Chat upstream's errors keep their bytes.
         if plan.api is not CHAT or self.asked.api is not CHAT:
@@ -72,7 +78,7 @@ class Leg:
             filters.append(self.provider.hidden.redact_error)
         return filters
 
-    async def request(self, plan: Plan, appended: list[Entry]) -> tuple[Json, bytes]:
+    async def request(self, plan: UpstreamRequest, appended: list[Entry]) -> tuple[Json, bytes]:
         """What goes up, as a value and as bytes."""
         items = [*self.earlier_feedback.get(plan.api.name, ()), *plan.api.encode_entries(appended)]
         plan.has_feedback = bool(items)
@@ -99,7 +105,7 @@ class Leg:
             hint = "a reply holds a tool call written as text; `--quirk text_calls=true` would recover it"
             log(logging.WARNING, hint, upstream=self.provider.name)
 
-    async def _plan_for(self, api: Api) -> Plan:
+    async def _plan_for(self, api: Api) -> UpstreamRequest:
         if self.asked.api is RESPONSES:
             return await self._plan_with_stored_state(api)
         request = self.with_upstream_model(self.asked.request)
@@ -107,7 +113,7 @@ class Leg:
             request = self._without_void_state(request, api)
         if api is not self.asked.api:
             return await self._translated(request, api)
-        return Plan(api, request)
+        return UpstreamRequest(api, request)
 
     def _without_void_state(self, request: Json, api: Api) -> Json:
         """A Chat or Messages request without our marks, the state that they void, and another upstream's state."""
@@ -122,7 +128,7 @@ class Leg:
             return cleaned
         return with_thinking_that_fits(cleaned, request)
 
-    async def _plan_with_stored_state(self, api: Api) -> Plan:
+    async def _plan_with_stored_state(self, api: Api) -> UpstreamRequest:
         asked = self.asked
         request = self.with_upstream_model(await self.stored.whole_request(api))
         is_held_here = self.stored.is_held_here(api)
@@ -134,13 +140,13 @@ class Leg:
         elif self.quirks.function_tools_only:
             plan = with_function_tools_only(request, keeps_hosted=self.quirks.hosted_tools == "keep")
         else:
-            plan = Plan(api, request)
+            plan = UpstreamRequest(api, request)
         plan.is_summary = is_summary
         if is_held_here and (previous := asked.request.get("previous_response_id")):
             plan.echo["previous_response_id"] = previous
         return plan
 
-    async def _translated(self, request: Json, api: Api, recalled: int = 0) -> Plan:
+    async def _translated(self, request: Json, api: Api, recalled: int = 0) -> UpstreamRequest:
         conversation = self.asked.api.decode(request, recalled)
         fit_to(conversation, self.quirks.on(api.name))
         if api is CHAT:

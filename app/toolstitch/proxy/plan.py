@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, Audience
+from toolstitch.model.api import Api, WriterContext
 from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import Conversation
@@ -21,7 +21,7 @@ _MOST_DROPPED = 64
 
 
 @dataclass(slots=True)
-class Plan:
+class UpstreamRequest:
     api: Api
     request: Json
     aliases: dict[str, ToolAlias] = field(default_factory=dict)
@@ -35,15 +35,22 @@ class Plan:
     # A digest of the conversation, if the model's signatures are bound to it.
     prefix: str = ""
 
-    def context(self, audience: Audience, policy: Policy, upstream: str = "") -> Context:
-        facts = audience.facts if self.request is audience.request else self.api.facts(self.request)
+    def context(self, writer_context: WriterContext, policy: Policy, upstream: str = "") -> Context:
+        facts = writer_context.facts if self.request is writer_context.request else self.api.facts(self.request)
         context = Context(
-            facts, audience.facts, policy, audience.budget, upstream, self.aliases, self.echo, self.is_summary
+            facts,
+            writer_context.facts,
+            policy,
+            writer_context.budget,
+            upstream,
+            self.aliases,
+            self.echo,
+            self.is_summary,
         )
         context.provenance = Provenance(
             fallback=self.fallback, has_feedback=self.has_feedback, binds=binds_its_signatures(facts.model)
         )
-        audience.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED]
+        writer_context.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED]
         return context
 
     def hide_changes(self, sent: Json) -> None:
@@ -62,20 +69,20 @@ def with_more_history(api: Api, request: Json, items: list[Json]) -> Json:
     return {**request, api.history_key: [*history, *items]}
 
 
-def translated(conversation: Conversation, upstream: Api) -> Plan:
-    return Plan(upstream, upstream.encode(conversation), conversation.aliases, dropped=conversation.dropped)
+def translated(conversation: Conversation, upstream: Api) -> UpstreamRequest:
+    return UpstreamRequest(upstream, upstream.encode(conversation), conversation.aliases, dropped=conversation.dropped)
 
 
-def with_function_tools_only(request: Json, keeps_hosted: bool) -> Plan:
+def with_function_tools_only(request: Json, keeps_hosted: bool) -> UpstreamRequest:
     toolset = Toolset(request, keeps_hosted=keeps_hosted)
     flat = toolset.flattened()
     if flat is request:
-        return Plan(RESPONSES, request, dropped=toolset.dropped)
+        return UpstreamRequest(RESPONSES, request, dropped=toolset.dropped)
     echo: Json = {key: request[key] for key in ("tools", "tool_choice") if key in request}
-    return Plan(RESPONSES, flat, toolset.aliases, echo, toolset.dropped)
+    return UpstreamRequest(RESPONSES, flat, toolset.aliases, echo, toolset.dropped)
 
 
-def with_renamed_tools(plan: Plan, request: Json, new_names: dict[str, str]) -> Plan:
+def with_renamed_tools(plan: UpstreamRequest, request: Json, new_names: dict[str, str]) -> UpstreamRequest:
     """Unlike other quirks, this is part of the plan: the reply is read, and the model is told, by the new names."""
     plan.hide_changes(request)
     aliases = {new: plan.aliases.get(old, ToolAlias(FUNCTION, old)) for old, new in new_names.items()}
@@ -86,16 +93,16 @@ def with_renamed_tools(plan: Plan, request: Json, new_names: dict[str, str]) -> 
 
 
 def new_supervisor(api: Api, request: Json, policy: Policy, now: Callable[[], float] = time.time) -> Supervisor:
-    return Supervisor(api, Audience(request, api.facts(request), policy, MemoryBudget(policy.max_held_bytes), now))
+    return Supervisor(api, WriterContext(request, api.facts(request), policy, MemoryBudget(policy.max_held_bytes), now))
 
 
 def supervisor_with(api: Api, facts: RequestFacts, policy: Policy) -> Supervisor:
     """For a request of which only the facts are left."""
-    return Supervisor(api, Audience({}, facts, policy, MemoryBudget(policy.max_held_bytes), time.time))
+    return Supervisor(api, WriterContext({}, facts, policy, MemoryBudget(policy.max_held_bytes), time.time))
 
 
 def supervisor_for(api: Api, request: Json, policy: Policy) -> Supervisor:
     """One that expects a reply to the request as it is."""
     supervisor = new_supervisor(api, request, policy)
-    supervisor.begin(api, Plan(api, request).context(supervisor.audience, policy))
+    supervisor.begin(api, UpstreamRequest(api, request).context(supervisor.writer_context, policy))
     return supervisor

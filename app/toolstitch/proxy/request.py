@@ -15,7 +15,7 @@ from toolstitch.upstream.provider import Provider
 
 
 @dataclass(slots=True)
-class Asked:
+class TurnRequest:
     api: Api
     request: Json
     body: bytes
@@ -34,7 +34,7 @@ class Asked:
     # It came to `/responses/compact`, which the upstream lacks.
     needs_summary: bool = False
 
-    def of(self, provider: Provider, changes: Json) -> "Asked":
+    def of(self, provider: Provider, changes: Json) -> "TurnRequest":
         """The same request for another upstream, with these fields changed."""
         other = replace(self, provider=provider, is_stranger=self.is_stranger or provider is not self.provider)
         if changes:

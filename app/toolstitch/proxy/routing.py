@@ -18,7 +18,7 @@ from toolstitch.base.upstream_errors import error_in_body
 from toolstitch.memory.archive import is_reference
 from toolstitch.model.api import Api
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.upstream.provider import Provider
 
 _climbs = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])|[\x00-\x1f]").search
@@ -162,7 +162,7 @@ _STORED_BY_ID = ("file_id", "file_ids", "vector_store_ids", "container", "contai
 _FREE_FORM = ("parameters", "input_schema", "input", "arguments")
 
 
-def stand_ins(asked: Asked, holds_history: bool) -> list[Asked]:
+def stand_ins(asked: TurnRequest, holds_history: bool) -> list[TurnRequest]:
     """`holds_history` says that the proxy stores the first upstream's conversations."""
     if _names_stored_state(asked, holds_history):
         return []
@@ -174,7 +174,7 @@ def refers_to_history(request: Json) -> bool:
     return bool(request.get("previous_response_id")) or any(map(is_reference, items))
 
 
-def _names_stored_state(asked: Asked, holds_history: bool) -> bool:
+def _names_stored_state(asked: TurnRequest, holds_history: bool) -> bool:
     request = asked.request
     is_history_ours = holds_history or as_str(request.get("previous_response_id")).startswith(BRIDGED_PREFIX)
     if refers_to_history(request) and not is_history_ours:

@@ -14,16 +14,16 @@ from toolstitch.memory.repeat import outline, possible_originals
 from toolstitch.model.events import Block
 from toolstitch.proxy.budget import TurnBudget
 from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.plan import Plan, new_supervisor
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import base_url_hint, refers_to_history, remember_missing_route, shows_no_route, stand_ins
 from toolstitch.report.error_excerpt import secrets_in
 from toolstitch.report.log import Record, log
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
+from toolstitch.turns.retries import RetryBudget
 from toolstitch.turns.supervisor import Supervisor
-from toolstitch.turns.tries import Tries
 from toolstitch.upstream.headers import Headers, first
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
@@ -63,7 +63,7 @@ class Refusal(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, asked: Asked, link: Link, store: Store, record: Record, recorder: Recorder | None) -> None:
+    def __init__(self, asked: TurnRequest, link: Link, store: Store, record: Record, recorder: Recorder | None) -> None:
         self._asked = asked
         self._link = link
         self._store = store
@@ -75,9 +75,9 @@ class Exchange:
         self._unread: UpstreamReply | None = None
         self.supervisor = new_supervisor(asked.api, asked.request, self._first_leg.policy)
         self.supervisor.holds_calls = not (asked.repeats_after_an_error or asked.release)
-        self.supervisor.audience.facts.repeats_an_empty_reply = asked.repeats_an_empty_reply
+        self.supervisor.writer_context.facts.repeats_an_empty_reply = asked.repeats_an_empty_reply
         self.recording = recorder.begin(self.supervisor, len(asked.body)) if recorder else None
-        self._plans: list[Plan] = []
+        self._plans: list[UpstreamRequest] = []
         self._budget = TurnBudget(asked.provider.timeouts.turn)
 
     @property
@@ -128,7 +128,7 @@ class Exchange:
 
     async def _recall_feedback(self) -> None:
         leg = self._first_leg
-        facts = self.supervisor.audience.facts
+        facts = self.supervisor.writer_context.facts
         is_checked = leg.policy.retries or leg.provider.fallback
         if not (facts.stream and facts.may_call and is_checked):
             return
@@ -150,11 +150,11 @@ class Exchange:
 
     async def _ask_until_done(self, leg: Leg) -> None:
         supervisor = self.supervisor
-        supervisor.tries = Tries(leg.policy.retries)
+        supervisor.retries = RetryBudget(leg.policy.retries)
         self._link.limit_time(None)
         await self._ask(leg)
-        while self._may_ask_again(leg) and await self._link.pause(supervisor.tries.pause):
-            if not supervisor.audience.facts.stream:
+        while self._may_ask_again(leg) and await self._link.pause(supervisor.retries.pause):
+            if not supervisor.writer_context.facts.stream:
                 # With no heartbeat to keep it, the client would leave before it got what is already there.
                 self._link.limit_time(self._budget.ends_at)
             await self._ask(leg)
@@ -255,10 +255,10 @@ class Exchange:
         del leg.apis[0]
         return leg is self._first_leg or await self._can_be_planned(leg)
 
-    async def _send(self, leg: Leg, plan: Plan) -> UpstreamReply:
-        request, body = await leg.request(plan, self.supervisor.tries.appended)
+    async def _send(self, leg: Leg, plan: UpstreamRequest) -> UpstreamReply:
+        request, body = await leg.request(plan, self.supervisor.retries.appended)
         self._begin(leg, plan)
-        if self.supervisor.audience.facts.stream and not request.get("stream"):
+        if self.supervisor.writer_context.facts.stream and not request.get("stream"):
             # No header will come until the whole reply is ready.
             self._link.start_heartbeats()
         is_further = len(self._plans) > 1 or any(leg.earlier_feedback.values())
@@ -268,8 +268,8 @@ class Exchange:
             reply.tap = self.recording.add
         return reply
 
-    def _begin(self, leg: Leg, plan: Plan) -> None:
-        context = plan.context(self.supervisor.audience, leg.policy, leg.provider.name)
+    def _begin(self, leg: Leg, plan: UpstreamRequest) -> None:
+        context = plan.context(self.supervisor.writer_context, leg.policy, leg.provider.name)
         context.has_fallback = bool(self._asked.provider.fallback)
         self.supervisor.begin(plan.api, context, leg.error_filters(plan))
         self._legs[self.supervisor.attempt] = leg
@@ -297,7 +297,7 @@ class Exchange:
         memory = self._first_leg.memory
         if supervisor.expects_a_repeat:
             # The repeat goes to the first upstream, which cannot read another's signatures.
-            entries = supervisor.tries.appended if leg is self._first_leg else []
+            entries = supervisor.retries.appended if leg is self._first_leg else []
             request, api = self._asked.request, attempt.api
             await memory.store_feedback(
                 request, outline(self._asked.api, request), api.name, api.encode_entries(entries)

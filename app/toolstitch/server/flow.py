@@ -69,7 +69,9 @@ class Flow:
         self._unweighed = 0
         exchange = self._relay.exchange
         recorded = exchange.recording.size - len(self._client.body) if exchange and exchange.recording else 0
-        self._client.claim.hold_reply(self._supervisor.audience.budget.used + self._attempt.pending_bytes, recorded)
+        self._client.claim.hold_reply(
+            self._supervisor.writer_context.budget.used + self._attempt.pending_bytes, recorded
+        )
 
     def _take_shortcut(self, data: bytes) -> bool:
         supervisor, attempt, client = self._supervisor, self._attempt, self._client

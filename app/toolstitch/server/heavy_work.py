@@ -20,14 +20,15 @@ _threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="toolstitch-repa
 def is_heavy_read(supervisor: Supervisor, data: bytes) -> bool:
     if supervisor.attempt.pending_bytes + len(data) >= _HEAVY_EVENT_BYTES:
         return b"\n" in data or b"\r" in data
-    if supervisor.audience.budget.used < _HEAVY_TURN_BYTES:
+    if supervisor.writer_context.budget.used < _HEAVY_TURN_BYTES:
         return False
     return supervisor.attempt.reader.finished or _find_ending(data) is not None
 
 
 def is_heavy_close(supervisor: Supervisor) -> bool:
     return (
-        supervisor.attempt.pending_bytes >= _HEAVY_EVENT_BYTES or supervisor.audience.budget.used >= _HEAVY_TURN_BYTES
+        supervisor.attempt.pending_bytes >= _HEAVY_EVENT_BYTES
+        or supervisor.writer_context.budget.used >= _HEAVY_TURN_BYTES
     )
 
 

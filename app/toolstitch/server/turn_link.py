@@ -44,7 +44,7 @@ class TurnLink:
         self._relay.supervisor = supervisor
 
     def start_heartbeats(self) -> None:
-        self._relay.set_heartbeats(self._supervisor.audience.facts.stream)
+        self._relay.set_heartbeats(self._supervisor.writer_context.facts.stream)
 
     def limit_time(self, ends_at: float | None) -> None:
         self._relay.turn_ends_at = ends_at
@@ -119,7 +119,7 @@ class TurnLink:
             await self._relay.rest()
             await self._output.send_failure(supervisor.error, out, supervisor.accounts())
             return
-        if supervisor.audience.facts.stream:
+        if supervisor.writer_context.facts.stream:
             await self._output.write(out, last=True)
         else:
             await self._output.send_whole(out, supervisor.attempt.context.log.rule_names())

@@ -22,7 +22,7 @@ from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, Audience, Writer, stamped
+from toolstitch.model.api import Api, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
@@ -32,7 +32,7 @@ from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
 from toolstitch.turns.carry import RejectedCalls
 from toolstitch.turns.checks import Cause, Fault, fault_of
 from toolstitch.turns.hold import LaterText, Splice
-from toolstitch.turns.tries import Tries
+from toolstitch.turns.retries import RetryBudget
 from toolstitch.turns.whole_reply import WholeReply
 
 _NO_ARGUMENTS = ("", "{}", "null")
@@ -42,11 +42,11 @@ class Supervisor:
     # The attempt that is being read; once the turn has ended, the one that it ended as.
     attempt: Attempt
 
-    def __init__(self, api: Api, audience: Audience) -> None:
-        self.audience = audience
-        self.writer = api.writer(audience)
+    def __init__(self, api: Api, writer_context: WriterContext) -> None:
+        self.writer_context = writer_context
+        self.writer = api.writer(writer_context)
         self.attempts: list[Attempt] = []
-        self.tries = Tries(audience.policy.retries)
+        self.retries = RetryBudget(writer_context.policy.retries)
         # The client would not repeat its request after an error, so `auto` sends no call early.
         self.holds_calls = False
         # The attempt's calls wait until `lose_patience`.
@@ -76,24 +76,24 @@ class Supervisor:
         if self.attempts:
             self.attempt.abandon()
             self._held_after[self.attempt] = context.budget.used
-            if not self.audience.facts.stream:
-                self.writer = self._client_api.writer(self.audience)
+            if not self.writer_context.facts.stream:
+                self.writer = self._client_api.writer(self.writer_context)
         splice = self._new_splice(context)
         context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
-        self.audience.gets_a_summary = context.is_summary
+        self.writer_context.gets_a_summary = context.is_summary
         self._set_gate(context)
-        may_keep_bytes = not (self.audience.facts.stream or context.is_translated or self.attempts)
+        may_keep_bytes = not (self.writer_context.facts.stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
-        self.audience.may_be_rejected = context.is_checked
+        self.writer_context.may_be_rejected = context.is_checked
         emit = stamped(splice.take if splice else self.writer.write, context.provenance)
         self.attempt = Attempt(api, context, emit, error_filters)
         self.attempts.append(self.attempt)
-        self.attempt.answers_feedback = bool(self.tries.appended)
+        self.attempt.answers_feedback = bool(self.retries.appended)
         self._writers[self.attempt] = self.writer
         if splice:
-            self.attempt.is_spliced = self.audience.facts.stream
-            self._rejected[self.attempt] = copy(self.tries.rejected)
+            self.attempt.is_spliced = self.writer_context.facts.stream
+            self._rejected[self.attempt] = copy(self.retries.rejected)
             self._splices[self.attempt] = splice
         self.asks_again = False
         self._is_reading = True
@@ -137,7 +137,7 @@ class Supervisor:
         with self._failing_safely():
             if chosen is not self.attempt:
                 # Later attempts may have used up the room that its ending needs.
-                self.audience.budget.used = self._held_after[chosen]
+                self.writer_context.budget.used = self._held_after[chosen]
                 self.attempt.abandon()
                 self.attempt = chosen
             self._end_with(chosen)
@@ -152,7 +152,7 @@ class Supervisor:
         self.ended = True
         self.error = error
         self._is_reading = False
-        if not self.audience.facts.stream:
+        if not self.writer_context.facts.stream:
             self.writer.out.clear()
         elif self.has_written or self.writer.out or error.is_told_in_the_stream:
             # A failure is told the usage only where the upstream finished, and so has stated it.
@@ -171,7 +171,7 @@ class Supervisor:
         return accounts if len(accounts) > 1 else []
 
     def heartbeat(self) -> None:
-        if self.audience.facts.stream and not self.ended:
+        if self.writer_context.facts.stream and not self.ended:
             self.writer.heartbeat(may_start=self.attempt.context.is_translated)
 
     def take(self) -> bytes:
@@ -182,7 +182,7 @@ class Supervisor:
         self.has_written = True
         data = b"".join(out)
         out.clear()
-        if self.audience.facts.stream:
+        if self.writer_context.facts.stream:
             return sse.escape_line_breaks(data)
         return data
 
@@ -195,18 +195,18 @@ class Supervisor:
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
             text = LaterText.HELD
-        elif self.tries.awaits_a_call or not self.audience.facts.stream:
+        elif self.retries.awaits_a_call or not self.writer_context.facts.stream:
             text = LaterText.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
-        is_stream = self.audience.facts.stream
+        is_stream = self.writer_context.facts.stream
         return Splice(self.writer.write, context.budget, text, continues=is_stream, waits=could_end_well)
 
     def _set_gate(self, context: Context) -> None:
         self.is_patient = False
         release = context.policy.release
-        if release == "hold" or not self.audience.facts.stream:
+        if release == "hold" or not self.writer_context.facts.stream:
             return
-        if self.tries.rejected.sound or self._was_silent_after_results():
+        if self.retries.rejected.sound or self._was_silent_after_results():
             # Its calls must be compared with earlier ones before any goes out.
             return
         if release == "live":
@@ -219,7 +219,7 @@ class Supervisor:
             context.gate = Gate.FIRST
 
     def _has_text_gone_out(self, attempt: Attempt) -> bool:
-        return self.audience.facts.stream and self._has_live_text(attempt)
+        return self.writer_context.facts.stream and self._has_live_text(attempt)
 
     def _has_live_text(self, attempt: Attempt) -> bool:
         splice = self._splices.get(attempt)
@@ -227,7 +227,7 @@ class Supervisor:
 
     def _was_silent_after_results(self) -> bool:
         is_silent = any(attempt.cause == Cause.EMPTY_REPLY.value for attempt in self.attempts)
-        return is_silent and self.audience.facts.follows_results
+        return is_silent and self.writer_context.facts.follows_results
 
     def _conclude(self) -> None:
         if not self._is_reading:
@@ -260,7 +260,7 @@ class Supervisor:
     def _reject(self, attempt: Attempt, fault: Fault) -> None:
         attempt.cause = fault.cause.value
         attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
-        self.asks_again = self.tries.spend_on(attempt, fault)
+        self.asks_again = self.retries.spend_on(attempt, fault)
 
     def _repeats_what_has_run(self, attempt: Attempt) -> bool:
         """A model that had nothing to add may take our nudge for an order to act again."""
@@ -272,14 +272,14 @@ class Supervisor:
     def _weigh_words(self, attempt: Attempt) -> None:
         """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""
         earlier = self.attempts[:-1]
-        has_json = self.audience.facts.wants_json and any(map(self._has_text_gone_out, earlier))
+        has_json = self.writer_context.facts.wants_json and any(map(self._has_text_gone_out, earlier))
         if has_json or any(_has_whole_calls(each) or _is_an_answer_in_words(each) for each in earlier):
             attempt.cause = Cause.CALL_MISSING.value
             self.give_up()
-        elif attempt.answers_feedback and self.tries.awaits_a_call and not attempt.reader.has_other_output:
+        elif attempt.answers_feedback and self.retries.awaits_a_call and not attempt.reader.has_other_output:
             self._declined = attempt
             attempt.cause = Cause.CALL_MISSING.value
-            self.asks_again = self.tries.start_over()
+            self.asks_again = self.retries.start_over()
         else:
             self._end_with(attempt)
 
@@ -309,7 +309,7 @@ class Supervisor:
         if fault:
             attempt.cause = fault.cause.value
         if fault and (attempt.error or is_cut):
-            self.tries.tell(attempt, fault)
+            self.retries.tell(attempt, fault)
             self.expects_a_repeat = fault.cause is not Cause.UNAVAILABLE
         self._end_with(attempt)
 
@@ -356,8 +356,8 @@ class Supervisor:
 
     def _call_that_must_fail(self, attempt: Attempt) -> Call | None:
         """LangChain closes cut JSON and runs it, and agents take a bare `length` for success."""
-        is_auto = attempt.context.policy.release == "auto" and self.audience.facts.stream
-        if self.audience.facts.can_abandon_calls and not (is_auto and self.expects_a_repeat):
+        is_auto = attempt.context.policy.release == "auto" and self.writer_context.facts.stream
+        if self.writer_context.facts.can_abandon_calls and not (is_auto and self.expects_a_repeat):
             return None
         for call in attempt.reader.calls:
             would_be_live = is_auto and bool(call.name) and call.received().strip() not in _NO_ARGUMENTS

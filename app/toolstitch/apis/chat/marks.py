@@ -8,7 +8,7 @@ from collections.abc import Collection
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, without
-from toolstitch.model.api import Audience
+from toolstitch.model.api import WriterContext
 from toolstitch.model.events import BlockKind, CallStart, Event, Frame, Opaque, TextDelta, TurnEnd
 from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
 
@@ -95,10 +95,10 @@ def take_out_state(frame: Frame) -> None:
 
 
 class Withheld:
-    def __init__(self, audience: Audience) -> None:
+    def __init__(self, context: WriterContext) -> None:
         # It holds something for a turn that can have no call, which its first words settle.
         self.awaits_text = False
-        self._audience = audience
+        self._context = context
         # By the number of their attempt.
         self._frames: dict[int, list[Frame]] = {}
         self._is_settled = False
@@ -119,7 +119,7 @@ class Withheld:
     def takes_all_of(self, frame: Frame, attempt: int) -> bool:
         """Take out of a frame what must wait. True if nothing is left to write."""
         option = _option_of(frame)
-        if not option or self._is_settled or not self._audience.may_be_rejected or self._audience.facts.choices > 1:
+        if not option or self._is_settled or not self._context.may_be_rejected or self._context.facts.choices > 1:
             return False
         delta = option["delta"]
         state = _signed_part(delta)
@@ -141,14 +141,14 @@ class Withheld:
         return False
 
     def _settles(self, event: Event) -> bool:
-        if type(event) is TextDelta and not self._audience.facts.may_call:
+        if type(event) is TextDelta and not self._context.facts.may_call:
             return event.block.kind is BlockKind.TEXT and bool(event.text.strip())
         return type(event) is CallStart or type(event) is TurnEnd
 
     def _hold(self, frame: Frame, attempt: int) -> None:
-        self._audience.budget.charge(len(frame.raw or dumps(frame.body)) + _FRAME_OVERHEAD)
+        self._context.budget.charge(len(frame.raw or dumps(frame.body)) + _FRAME_OVERHEAD)
         self._frames.setdefault(attempt, []).append(frame)
-        self.awaits_text = not self._audience.facts.may_call
+        self.awaits_text = not self._context.facts.may_call
 
 
 def _option_of(frame: Frame) -> Json | None:

@@ -18,7 +18,7 @@ from toolstitch.apis.chat.request import NAME
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, dumps
-from toolstitch.model.api import Audience, Writer
+from toolstitch.model.api import Writer, WriterContext
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import (
     BlockKind,
@@ -82,10 +82,10 @@ def _annotation(fields: Json) -> Json:
     return {"type": "url_citation", "url_citation": {key: value for key, value in fields.items() if key != "type"}}
 
 
-def writer_for(audience: Audience) -> Writer:
-    if audience.facts.stream:
-        return _StreamWriter(audience)
-    return _BodyWriter(audience)
+def writer_for(context: WriterContext) -> Writer:
+    if context.facts.stream:
+        return _StreamWriter(context)
+    return _BodyWriter(context)
 
 
 @dataclass(slots=True)
@@ -111,11 +111,11 @@ class _Choice:
 
 
 class _ChatWriter:
-    def __init__(self, audience: Audience) -> None:
+    def __init__(self, context: WriterContext) -> None:
         self.out: list[bytes] = []
         self.dropped: dict[str, None] = {}
         self.result: Json | None = None
-        self._audience = audience
+        self._context = context
         self._envelope: Json = {}
         self._choices: dict[int, _Choice] = {}
         # The state of the attempt that is being written must not go to the upstream that the client asks.
@@ -141,8 +141,8 @@ class _ChatWriter:
         self._envelope = {
             "id": start.id or fresh_id("chatcmpl-"),
             "object": CHUNK,
-            "created": int(self._audience.now()) if start.created is None else start.created,
-            "model": start.model or self._audience.facts.model or "unknown",
+            "created": int(self._context.now()) if start.created is None else start.created,
+            "model": start.model or self._context.facts.model or "unknown",
         }
 
     def _choice(self, index: int) -> _Choice:
@@ -176,10 +176,10 @@ class _ChatWriter:
 
 
 class _StreamWriter(_ChatWriter):
-    def __init__(self, audience: Audience) -> None:
-        super().__init__(audience)
+    def __init__(self, context: WriterContext) -> None:
+        super().__init__(context)
         self._extras_sent: dict[Call, Json] = {}
-        self._withheld = Withheld(audience)
+        self._withheld = Withheld(context)
         # The number of the attempt that wrote last.
         self._attempt = 0
         # A heartbeat gave the reply its id, before the upstream had.
@@ -308,7 +308,7 @@ class _StreamWriter(_ChatWriter):
         for index in end.finishes:
             if not self._choice(index).has_role:
                 self._send_delta(index, {})
-        is_usage_apart = self._audience.facts.include_usage
+        is_usage_apart = self._context.facts.include_usage
         for index, reason in end.finishes.items():
             chunk = {**self._envelope, **self._final_message(index, end)}
             if index == max(end.finishes):
@@ -324,8 +324,8 @@ class _StreamWriter(_ChatWriter):
     def _final_message(self, index: int, end: TurnEnd) -> Json:
         message = self._handed_out(self._choices[index].final_message())
         self.result = self.result or message
-        wanted = self._audience.policy.final_message
-        ours: Json = turn_report(end.attempts, self._audience.dropped)
+        wanted = self._context.policy.final_message
+        ours: Json = turn_report(end.attempts, self._context.dropped)
         if wanted == "always" or (wanted == "calls" and ("tool_calls" in message or ours)):
             ours = {"message": message, "repairs": end.log.report(index), **ours}
         return {"toolstitch": ours} if ours else {}
@@ -344,8 +344,8 @@ class _StreamWriter(_ChatWriter):
 
 
 class _BodyWriter(_ChatWriter):
-    def __init__(self, audience: Audience) -> None:
-        super().__init__(audience)
+    def __init__(self, context: WriterContext) -> None:
+        super().__init__(context)
         self._fields: Json = {}
         self._choice_fields: dict[int, Json] = {}
 
@@ -366,7 +366,7 @@ class _BodyWriter(_ChatWriter):
         body.update({**closing, "choices": options})
         if end.usage:
             body["usage"] = write_usage(end.usage)
-        if report := turn_report(end.attempts, self._audience.dropped):
+        if report := turn_report(end.attempts, self._context.dropped):
             body["toolstitch"] = report
         self.out.append(dumps(body))
 
@@ -374,7 +374,7 @@ class _BodyWriter(_ChatWriter):
         """The error becomes an HTTP status."""
 
     def _keep(self, kept: Json, fields: Json, standard: frozenset[str]) -> None:
-        budget = self._audience.budget
+        budget = self._context.budget
         for key, value in fields.items():
             if key in standard or key == "obfuscation":
                 continue

@@ -7,7 +7,7 @@ from toolstitch.apis.messages.marks import in_form
 from toolstitch.apis.messages.request import NAME
 from toolstitch.base import sse
 from toolstitch.base.jsonio import Json, as_text, dumps, join_surrogates, object_in
-from toolstitch.model.api import Audience
+from toolstitch.model.api import WriterContext
 from toolstitch.model.call import FUNCTION, Call, CarriedFields, Outcome
 from toolstitch.model.events import Block, BlockKind, CallEnd, TextDelta
 from toolstitch.model.provenance import mark_for
@@ -39,12 +39,12 @@ class Slot:
 
 
 class Outbox:
-    def __init__(self, audience: Audience, out: list[bytes]) -> None:
+    def __init__(self, context: WriterContext, out: list[bytes]) -> None:
         self.shown: list[Slot] = []
         self.has_opened = False
         # `message_start`, and any pings behind it.
         self.opening: list[Message] = []
-        self._audience = audience
+        self._context = context
         self._out = out
         self._queue: deque[Slot] = deque()
 
@@ -56,8 +56,8 @@ class Outbox:
     def put(self, slot: Slot, event: Json, raw: bytes | None = None) -> None:
         if slot.index is not None:
             self._send_in(slot, event, raw)
-        elif self._audience.facts.stream:
-            self._audience.budget.charge(len(raw or b"") + _EVENT_OVERHEAD)
+        elif self._context.facts.stream:
+            self._context.budget.charge(len(raw or b"") + _EVENT_OVERHEAD)
             slot.waiting.append((event, raw))
 
     def put_between(self, event: Json, raw: bytes | None) -> None:
@@ -89,7 +89,7 @@ class Outbox:
                 self.send(event, raw)
 
     def send(self, event: Json, raw: bytes | None = None) -> None:
-        if self._audience.facts.stream:
+        if self._context.facts.stream:
             self._out.append(sse.named_frame(event["type"], raw or dumps(event)))
 
     def _advance(self) -> None:

@@ -5,7 +5,7 @@ from toolstitch.apis.messages.ending import STOP_REASONS, error_body, write_usag
 from toolstitch.apis.messages.request import NAME, request_tokens, text_tokens
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_text, dumps
-from toolstitch.model.api import Audience
+from toolstitch.model.api import WriterContext
 from toolstitch.model.call import Call
 from toolstitch.model.events import (
     CUTS,
@@ -33,12 +33,12 @@ _MOST_DROPPED = 64
 
 
 class MessagesWriter:
-    def __init__(self, audience: Audience) -> None:
+    def __init__(self, context: WriterContext) -> None:
         self.out: list[bytes] = []
         self.dropped: dict[str, None] = {}
         self.result: Json | None = None
-        self._audience = audience
-        self._outbox = Outbox(audience, self.out)
+        self._context = context
+        self._outbox = Outbox(context, self.out)
         self._blocks = ContentBlocks(self._outbox)
         self._marks = Marks()
         self._message: Json = {}
@@ -97,13 +97,13 @@ class MessagesWriter:
             return
         self._has_own_start = event is None
         if event is None:
-            usage = {"input_tokens": request_tokens(self._audience.request), "output_tokens": 0}
+            usage = {"input_tokens": request_tokens(self._context.request), "output_tokens": 0}
             event = {"message": {"type": "message", "role": "assistant", "usage": usage}}
             start = TurnStart()
         self._message = {
             **event["message"],
             "id": start.id or fresh_id("msg_"),
-            "model": start.model or self._audience.facts.model or "unknown",
+            "model": start.model or self._context.facts.model or "unknown",
             "content": [],
             "stop_reason": None,
             "stop_sequence": None,
@@ -131,16 +131,16 @@ class MessagesWriter:
         event = closing.get("message_delta") or {"delta": self._stop_of(end)}
         delta = {"stop_sequence": None, **event["delta"]}
         usage = self._usage_of(end)
-        report = turn_report(end.attempts, self._audience.dropped)
+        report = turn_report(end.attempts, self._context.dropped)
         self.result = {**self._message, **delta, "content": [slot.content for slot in self._outbox.shown]}
         self.result["usage"] = usage
-        if not self._audience.facts.stream:
+        if not self._context.facts.stream:
             extras = {key: value for key, value in event.items() if key not in ("type", "delta", "usage")}
             self.out.append(dumps({**extras, **self.result, **({"toolstitch": report} if report else {})}))
             return
         event = {"type": "message_delta", **event, "delta": delta, "usage": usage}
         repairs = end.log.report()
-        if report or (repairs and self._audience.policy.final_message != "never"):
+        if report or (repairs and self._context.policy.final_message != "never"):
             event["toolstitch"] = {"repairs": repairs, **report}
             raw = None
         self._outbox.send(event, None if self._has_own_start else raw)
@@ -152,7 +152,7 @@ class MessagesWriter:
             return {"stop_reason": STOP_REASONS[finish]}
         if self._blocks.started_calls:
             return {"stop_reason": "tool_use"}
-        sequences = self._audience.request.get("stop_sequences")
+        sequences = self._context.request.get("stop_sequences")
         if isinstance(sequences, list) and end.stop_text and end.stop_text in sequences:
             return {"stop_reason": "stop_sequence", "stop_sequence": end.stop_text}
         return {"stop_reason": "end_turn"}
@@ -163,7 +163,7 @@ class MessagesWriter:
         # Agents compact by usage, so an estimate serves them better than a zero.
         said = (slot.content.get(key) for slot in self._outbox.shown for key in ("text", "thinking", "input"))
         output = sum(text_tokens(as_text(value)) for value in said)
-        return {"input_tokens": request_tokens(self._audience.request), "output_tokens": output}
+        return {"input_tokens": request_tokens(self._context.request), "output_tokens": output}
 
     def _fail(self, failure: TurnFailed) -> None:
         """No block is closed: a stop would make the SDKs complete a call's cut JSON, and run it."""

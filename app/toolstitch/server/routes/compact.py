@@ -10,7 +10,7 @@ from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import dumps
 from toolstitch.base.upstream_errors import mark_overflow, status_error
 from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.request import Asked
+from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import shows_no_route
 from toolstitch.proxy.turn import Exchange
 from toolstitch.server.relay import Relay
@@ -19,7 +19,9 @@ from toolstitch.server.routes.turns import deliver
 from toolstitch.server.turn_link import TurnLink
 
 
-async def serve_compact(relay: Relay, link: TurnLink, leg: Leg, exchange_for: Callable[[Asked], Exchange]) -> None:
+async def serve_compact(
+    relay: Relay, link: TurnLink, leg: Leg, exchange_for: Callable[[TurnRequest], Exchange]
+) -> None:
     if leg.apis[0] is RESPONSES and await _relay_if_native(relay, link, leg):
         return
     exchange = relay.exchange = exchange_for(_as_a_trigger(leg.asked))
@@ -51,7 +53,7 @@ async def _relay_if_native(relay: Relay, link: TurnLink, leg: Leg) -> bool:
     return True
 
 
-def _as_a_trigger(asked: Asked) -> Asked:
+def _as_a_trigger(asked: TurnRequest) -> TurnRequest:
     items = input_items(asked.request)
     if not (items or asked.request.get("previous_response_id")):
         raise bad_request("There is nothing to compact. Send `input` or `previous_response_id`.", "input")

@@ -4,7 +4,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import as_str
 from toolstitch.model.api import Api
 from toolstitch.proxy.request import (
-    Asked,
+    TurnRequest,
     misses_overflow_in_a_status,
     outlasts_an_outage,
     release_asked_for,
@@ -20,7 +20,7 @@ from toolstitch.upstream.headers import RELEASE, is_json
 from toolstitch.upstream.reply import UpstreamReply
 
 
-async def read_request(api: Api, relay: Relay, upstreams: UpstreamTable, target: Target) -> Asked:
+async def read_request(api: Api, relay: Relay, upstreams: UpstreamTable, target: Target) -> TurnRequest:
     client = relay.client
     client.api = api
     client.record.api = api.name
@@ -31,7 +31,7 @@ async def read_request(api: Api, relay: Relay, upstreams: UpstreamTable, target:
     client.record.model = model
     provider = upstreams.choose(target, model)
     is_found_by_model = target.upstream is None and provider is not upstreams.find("")
-    asked = Asked(api, request, body, provider, client.identity, is_found_by_model)
+    asked = TurnRequest(api, request, body, provider, client.identity, is_found_by_model)
     asked.release = release_asked_for(client.header(RELEASE))
     asked.repeats_after_an_error = repeats_after_an_error(client.header(b"user-agent"), api.name)
     asked.repeats_an_empty_reply = repeats_an_empty_reply(client.header(b"user-agent"))

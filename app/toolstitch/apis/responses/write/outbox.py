@@ -14,20 +14,20 @@ from toolstitch.apis.responses.write.output import Item, Part
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_dict, dumps
-from toolstitch.model.api import Audience
+from toolstitch.model.api import WriterContext
 
 _LIFECYCLE = ("response.created", "response.queued", "response.in_progress")
 _MOST_HELD = 32
 
 
 class Outbox:
-    def __init__(self, audience: Audience, out: list[bytes]) -> None:
+    def __init__(self, context: WriterContext, out: list[bytes]) -> None:
         self.opened: list[Item] = []
         # While events are held: the id that they will have.
         self.response_id = ""
         self._held: list[tuple[Json, bytes | None]] = []
-        self._is_stream = audience.facts.stream
-        self._budget = audience.budget
+        self._is_stream = context.facts.stream
+        self._budget = context.budget
         self._out = out
         self._sequence = 0
         self._waiting: deque[Item] = deque()

@@ -10,7 +10,7 @@ from toolstitch.apis.responses.write.output import Item
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_str, dumps, join_surrogates
-from toolstitch.model.api import Audience
+from toolstitch.model.api import WriterContext
 from toolstitch.model.call import Call
 from toolstitch.model.events import (
     FILTERED,
@@ -41,12 +41,12 @@ _MOST_DROPPED = 64
 
 
 class ResponsesWriter:
-    def __init__(self, audience: Audience) -> None:
+    def __init__(self, context: WriterContext) -> None:
         self.out: list[bytes] = []
         self.dropped: dict[str, None] = {}
         self.result: Json | None = None
-        self._audience = audience
-        self._outbox = Outbox(audience, self.out)
+        self._context = context
+        self._outbox = Outbox(context, self.out)
         self._blocks = BlockItems(self._outbox)
         self._calls = CallItems(self._outbox)
         self._marks = Marks()
@@ -60,7 +60,7 @@ class ResponsesWriter:
         body = frame.body if frame.api == NAME else None
         if self._outbox.response_id:
             self._take_the_id_of(frame.provenance)
-        if self._audience.gets_a_summary:
+        if self._context.gets_a_summary:
             self._write_summary(frame, body)
             return
         for event in frame.events:
@@ -131,14 +131,14 @@ class ResponsesWriter:
         if self._response:
             return
         self._is_bridged = event is None
-        response = event["response"] if event else new_response(self._audience.request)
+        response = event["response"] if event else new_response(self._context.request)
         created = response.get("created_at")
         self._response = {
             **response,
             "id": as_str(response.get("id")) or fresh_id(OWN_PREFIX),
             "object": "response",
-            "created_at": created if type(created) in (int, float) else int(self._audience.now()),
-            "model": start.model or self._audience.facts.model or "unknown",
+            "created_at": created if type(created) in (int, float) else int(self._context.now()),
+            "model": start.model or self._context.facts.model or "unknown",
         }
         if event and self._may_change_its_id():
             self._first_id, self._bridged_id = self._response["id"], fresh_id(BRIDGED_PREFIX)
@@ -173,9 +173,9 @@ class ResponsesWriter:
 
     def _may_change_its_id(self) -> bool:
         """Whether the upstream would go on from this id, though another attempt may take its place."""
-        audience = self._audience
-        is_stored = audience.request.get("store") is not False and not audience.request.get("background")
-        return is_stored and audience.may_be_rejected and audience.facts.may_call and audience.facts.stream
+        context = self._context
+        is_stored = context.request.get("store") is not False and not context.request.get("background")
+        return is_stored and context.may_be_rejected and context.facts.may_call and context.facts.stream
 
     def _take_the_id_of(self, provenance: Provenance | None) -> None:
         """The client has no id yet, so it gets that of the attempt which first has something to show."""
@@ -192,14 +192,14 @@ class ResponsesWriter:
         elif reason:
             response = {"incomplete_details": {"reason": reason}}
         else:
-            response = {"completed_at": int(self._audience.now())}
+            response = {"completed_at": int(self._context.now())}
         if end.usage:
             response["usage"] = write_usage(end.usage)
-        if report := turn_report(end.attempts, self._audience.dropped):
+        if report := turn_report(end.attempts, self._context.dropped):
             response["toolstitch"] = report
         status = "incomplete" if reason else "completed"
         self.result = {**self._snapshot(response, is_last=True), "status": status}
-        if self._audience.facts.stream:
+        if self._context.facts.stream:
             self._outbox.send({**(event or {}), "type": f"response.{status}", "response": self.result})
             self._end_stream()
         else:

@@ -12,7 +12,7 @@ _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 2.0
 
 
-class Tries:
+class RetryBudget:
     def __init__(self, retries: int) -> None:
         # Every rejected attempt so far, with its feedback. It is only appended to, so that the prefix cache holds.
         self.appended: list[Entry] = []
