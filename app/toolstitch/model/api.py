@@ -1,13 +1,13 @@
 """What a wire format must provide. Each has one reader and one writer, so any client runs on any upstream."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.base.upstream_errors import mark_overflow
-from toolstitch.model.call import Call
+from toolstitch.model.call import Call, ToolAlias
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import Conversation, Entry
 from toolstitch.model.events import Block, Frame, TurnStart
@@ -136,27 +136,143 @@ class Writer(Protocol):
         """`may_start` says that the upstream will give the reply no id of this API."""
 
 
-def plain_error_body(error: ToolstitchError, request_id: str) -> Json:
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """The upstream that a request is going to, as far as it decides which state the request may keep."""
+
+    # The scopes that the upstream is in. `provenance.py` says what they are.
+    scopes: Collection[str]
+    is_translated: bool
+    # Turn memory will put back the reasoning that is taken out.
+    restores_reasoning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OwnHeaders:
+    """The headers and query parameters of an API that does not make do with a bearer token."""
+
+    # Every request has this header. The value is for a client that sent none.
+    version: tuple[bytes, bytes]
+    key: bytes
+    prefix: bytes
+    query_parameters: tuple[bytes, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelList:
+    """The form of an API's reply to `GET /models`."""
+
+    # It takes entries in any API's form, and a function that writes a Unix time as RFC 3339.
+    body: Callable[[list[Json], Callable[[int], str]], Json]
+    # Asks an upstream for the whole list, where it comes in pages.
+    query: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionTools:
+    """A request whose tools have all become functions."""
+
+    request: Json
+    # What each function stands for.
+    aliases: dict[str, ToolAlias]
+    # The client's own values of the fields that were rewritten.
+    echo: Json
+    dropped: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """What an API offers whose server stores conversations, and so can compact them."""
+
+    # These begin the reply ids that no upstream has heard of: of a native reply that had none, and of a translated one.
+    own_prefix: str
+    bridged_prefix: str
+    # A request's history as a list. It raises if that is malformed.
+    input_items: Callable[[Json], list[Json]]
+    # Whether an item only names a stored one.
+    is_reference: Callable[[Json], bool]
+    asks_for_compaction: Callable[[Json], bool]
+    # From a request to the route `compact`, to an ordinary request that asks for compaction; and back from its reply.
+    compaction_request: Callable[[Json], Json]
+    compacted: Callable[[Json], Json]
+    # From a request that asks for compaction, to one whose answer is the summary.
+    summary_request: Callable[[Json], Json]
+    with_summaries_expanded: Callable[[Json], Json]
+
+
+def _plain_error_body(error: ToolstitchError, request_id: str) -> Json:
     return {"error": error.to_dict()}
+
+
+def has_dated_form(model: Json) -> bool:
+    """Whether an entry of a model list is in Anthropic's form, and not in OpenAI's."""
+    return model.get("type") == "model" and "created_at" in model
+
+
+def _plain_model_list(models: list[Json], as_date: Callable[[int], str]) -> Json:
+    required = {"object": "model", "created": 0, "owned_by": "unknown"}
+    return {"object": "list", "data": [{**required, **each} if has_dated_form(each) else each for each in models]}
+
+
+PLAIN_MODEL_LIST = ModelList(_plain_model_list)
 
 
 @dataclass(frozen=True, slots=True)
 class Api:
+    """One wire format: all that the rest of the program knows of it."""
+
     name: str
     # Below an upstream's base URL.
     path: str
+
+    # Replies.
+
     # Whether an event or a whole reply shows that it is of this API.
     recognises: Callable[[Json], bool]
-    facts: Callable[[Json], RequestFacts]
     reader: Callable[[Context, Emit], Reader]
     writer: Callable[[WriterContext], Writer]
+
+    # Requests.
+
+    facts: Callable[[Json], RequestFacts]
     # The request's field for the history, and entries in that field's form.
     history_key: str
     encode_entries: Callable[[list[Entry]], list[Json]]
     # It also takes how many of the history's first entries came from the store, and not from the client.
     decode: Callable[[Json, int], Conversation]
     encode: Callable[[Conversation], Json]
+    # A request without our marks, the state that they void, and another upstream's state; the same object if none.
+    without_marks: Callable[[Json, Destination], Json]
+    max_tokens_key: str = "max_tokens"
+    # The request's fields that a reply repeats.
+    echoed_fields: tuple[str, ...] = ()
+
+    # Errors.
+
     # The body of an HTTP error. It also takes the request's id.
-    error_body: Callable[[ToolstitchError, str], Json] = plain_error_body
+    error_body: Callable[[ToolstitchError, str], Json] = _plain_error_body
+    # The `type` of every such body, if it has one. A 401 without it comes from a server that lacks this API.
+    error_type: str = ""
     # Puts a context overflow in the words on which this API's clients shorten their history.
     mark_overflow: Callable[[ToolstitchError], None] = mark_overflow
+    # If its clients do no such thing, a native upstream's errors keep their bytes.
+    clients_act_on_overflow: bool = True
+    # Some of its clients act on an overflow only if the stream reports it.
+    can_stream_overflow: bool = False
+
+    # Habits of its servers.
+
+    # They sign their reasoning, and want it back with its calls. Otherwise the quirks say what they want back.
+    signs_reasoning: bool = True
+    # Some send a finish reason after each call, so that only the usage shows the end.
+    may_finish_after_each_call: bool = False
+
+    # What only some APIs have.
+
+    own_headers: OwnHeaders | None = None
+    model_list: ModelList = PLAIN_MODEL_LIST
+    storage: Storage | None = None
+    # For the route `count_tokens`, where the upstream lacks it. It raises if the request is malformed.
+    estimate_tokens: Callable[[Json], int] | None = None
+    # For the quirk `function_tools_only`. It also takes whether hosted tools stay.
+    with_function_tools: Callable[[Json, bool], FunctionTools] | None = None

@@ -1,10 +1,14 @@
 """Every quirk, with its default. The descriptions become the docs and the JSON Schema."""
 
 from collections.abc import Set
-from typing import Literal, Self
+from functools import cache
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
+# The names that a configuration may use. A new API is registered here, too.
+ApiName = Literal["chat", "responses", "messages"]
+_DEFAULT_API = "chat"
 SchemaRule = Literal[
     "object_root",
     "no_root_union",
@@ -147,7 +151,7 @@ class Quirks(RequestQuirks):
     final_message: Literal["calls", "always", "never"] = Field(
         default="calls", description="When a Chat stream's finish chunk carries the repaired message."
     )
-    api: Literal["chat", "responses", "messages"] | None = Field(
+    api: ApiName | None = Field(
         default=None,
         description="The one API in which the upstream is asked, whatever the client speaks. Unset, the client's own "
         "is tried first, and then Chat.",
@@ -191,7 +195,7 @@ class Quirks(RequestQuirks):
         description="For a server that refuses or ignores `tools`: describe them in the prompt, and read calls from "
         "the text. The upstream is then asked in Chat, whatever `api` says.",
     )
-    api_quirks: dict[Literal["chat", "responses", "messages"], RequestQuirks] = Field(
+    api_quirks: dict[ApiName, RequestQuirks] = Field(
         default={}, description="Request quirks that hold only when the upstream is asked in that API."
     )
 
@@ -219,13 +223,37 @@ class Quirks(RequestQuirks):
             return kept
         by_api = {}
         for api, own in self.api_quirks.items():
-            for_all = names if api == "chat" else names - _FOR_CHAT
+            for_all = names if api == _DEFAULT_API else names - _FOR_CHAT
             by_api[api] = own.without(for_all | layer.api_quirks.get(api, RequestQuirks()).model_fields_set)
         return kept.model_copy(update={"api_quirks": by_api})
 
+    def upstream_apis(self, client: str) -> tuple[str, ...]:
+        """The APIs in which the upstream is asked for a client of that API, in the order that they are tried."""
+        return _upstream_apis(self.api, self.responses, self.tools_by_prompt)[client]
+
+    def needs_memory(self, api: str) -> bool:
+        """Whether turn memory puts anything back into a request in the API of that name."""
+        quirks = self.on(api)
+        return quirks.restores_reasoning or "restore" in (quirks.thought_signatures, quirks.call_ids)
+
+    def without_effect(self) -> list[str]:
+        """Say which settings another one overrides."""
+        overridden = []
+        if self.tools_by_prompt and self.api not in (None, _DEFAULT_API):
+            overridden.append(f"`api: {self.api}` has no effect, since `tools_by_prompt` asks the upstream in Chat")
+        unset = _upstream_apis(self.api, "auto", self.tools_by_prompt)
+        if self.responses != "auto" and len(unset["responses"]) == 1:
+            asked = _upstream_apis(None, self.responses, False)["responses"]
+            cause = "tools_by_prompt" if self.tools_by_prompt else "api"
+            if asked != unset["responses"]:
+                overridden.append(f"`responses: {self.responses}` has no effect, since `{cause}` chooses the API")
+        return overridden
+
     def on(self, api: str) -> "Quirks":
         """The quirks for a request in the API of that name."""
-        changes = {} if api == "chat" else {name: getattr(_NONE, name) for name in _FOR_CHAT & self.model_fields_set}
+        changes = (
+            {} if api == _DEFAULT_API else {name: getattr(_NONE, name) for name in _FOR_CHAT & self.model_fields_set}
+        )
         for name, own in self.api_quirks.items():
             if name == api:
                 changes.update(_set_in(own))
@@ -233,6 +261,18 @@ class Quirks(RequestQuirks):
 
 
 _NONE = RequestQuirks()
+
+
+@cache
+def _upstream_apis(api: str | None, responses: str, tools_by_prompt: bool) -> dict[str, tuple[str, ...]]:
+    """Join the three quirks that choose an API into one table, by the client's API."""
+    only = _DEFAULT_API if tools_by_prompt else api
+    if only:
+        return dict.fromkeys(get_args(ApiName), (only,))
+    table = {client: tuple(dict.fromkeys((client, _DEFAULT_API))) for client in get_args(ApiName)}
+    if responses != "auto":
+        table["responses"] = ("responses",) if responses == "native" else (_DEFAULT_API,)
+    return table
 
 
 def _set_in(quirks: RequestQuirks) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from toolstitch.apis.chat.decode import decode
 from toolstitch.apis.chat.encode import encode, encode_entries
+from toolstitch.apis.chat.marks import without_marks
 from toolstitch.apis.chat.reader import ChatReader
 from toolstitch.apis.chat.request import NAME, facts_of
 from toolstitch.apis.chat.writer import writer_for
@@ -18,4 +19,8 @@ CHAT = Api(
     encode_entries=encode_entries,
     decode=decode,
     encode=encode,
+    without_marks=without_marks,
+    clients_act_on_overflow=False,
+    signs_reasoning=False,
+    may_finish_after_each_call=True,
 )

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, without
-from toolstitch.model.api import WriterContext
+from toolstitch.model.api import Destination, WriterContext
 from toolstitch.model.events import BlockKind, CallStart, Event, Frame, Opaque, TextDelta, TurnEnd
 from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
 
@@ -30,6 +30,10 @@ def mark_behind(message: Json) -> Json:
             place = {"index": 0} if "index" in pieces[-1] else {}
             delta[key] = [{"type": kind, text_key: CHAT_MARK, **place}]
     return delta
+
+
+def without_marks(request: Json, destination: Destination) -> Json:
+    return without_void_state(request, destination.scopes)
 
 
 def without_void_state(request: Json, scopes: Collection[str]) -> Json:

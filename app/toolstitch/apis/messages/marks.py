@@ -6,6 +6,7 @@ from collections.abc import Collection
 from itertools import groupby
 
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, without
+from toolstitch.model.api import Destination
 from toolstitch.model.provenance import OWN_UPSTREAM, scope_in
 from toolstitch.model.state import is_packed, only_its_text
 
@@ -36,6 +37,17 @@ def original(call_id: str) -> str:
 
 _ID_KEYS = ("id", "tool_use_id")
 _THINKING = ("thinking", "redacted_thinking")
+
+
+def without_marks(request: Json, destination: Destination) -> Json:
+    """The request with only the state that its destination can read; the same object if it has no other."""
+    cleaned = without_void_state(request, destination.scopes)
+    if destination.is_translated:
+        return cleaned
+    cleaned = without_own_marks(cleaned)
+    if cleaned is request or destination.restores_reasoning:
+        return cleaned
+    return with_thinking_that_fits(cleaned, request)
 
 
 def without_void_state(request: Json, scopes: Collection[str]) -> Json:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_text, dicts
 from toolstitch.model.facts import RequestFacts
 
@@ -71,6 +72,13 @@ _FRAME_TOKENS = 4
 _IMAGE_TOKENS = 1600
 _PDF_TOKENS = 6000
 _TEXT_KEYS = ("text", "thinking", "name", "title", "context", "content")
+
+
+def estimate_tokens(request: Json) -> int:
+    """The answer to `count_tokens`, for an upstream that has no such route."""
+    if not isinstance(request.get("messages"), list):
+        raise bad_request("`messages` must be a list of messages.", "messages")
+    return request_tokens(request)
 
 
 def request_tokens(request: Json) -> int:

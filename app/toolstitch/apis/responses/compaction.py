@@ -1,6 +1,7 @@
 """Compaction for an upstream that has none: the model writes a summary, which rides in a `compaction` item."""
 
-from toolstitch.apis.responses.request import NAME, declared_tools
+from toolstitch.apis.responses.request import NAME, declared_tools, input_items
+from toolstitch.base.errors import bad_request
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
 from toolstitch.model.state import ProviderState, pack, unpack
@@ -20,6 +21,15 @@ _NOT_FOR_A_SUMMARY = ("tools", "tool_choice", "parallel_tool_calls", "text", "ma
 
 def asks_for_compaction(request: Json) -> bool:
     return any(item.get("type") == TRIGGER for item in dicts(request.get("input")))
+
+
+def compaction_request(request: Json) -> Json:
+    """A request to `/responses/compact`, as an ordinary one with a trigger."""
+    items = input_items(request)
+    if not (items or request.get("previous_response_id")):
+        raise bad_request("There is nothing to compact. Send `input` or `previous_response_id`.", "input")
+    changes: Json = {"input": [*items, {"type": TRIGGER}], "stream": False, "store": False, "background": None}
+    return {key: value for key, value in {**request, **changes}.items() if value is not None}
 
 
 def summary_request(request: Json) -> Json:

@@ -4,10 +4,15 @@ from collections.abc import Collection
 from itertools import groupby
 
 from toolstitch.base.jsonio import Json, as_dict, as_str, without
+from toolstitch.model.api import Destination
 from toolstitch.model.provenance import CARRIED_PREFIX, MARK_PREFIX, OWN_UPSTREAM, scope_in
 from toolstitch.model.state import only_its_text
 
 _REFERENCE = "item_reference"
+
+
+def without_marks(request: Json, destination: Destination) -> Json:
+    return without_void_state(request, destination.scopes, destination.is_translated)
 
 
 def without_void_state(request: Json, scopes: Collection[str], is_translated: bool) -> Json:

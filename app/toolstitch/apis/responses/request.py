@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.tools import Tools
@@ -80,3 +81,19 @@ def declared_tools(request: Json) -> Iterator[Json]:
     for item in dicts(request.get("input")):
         if item.get("type") in TOOL_CARRIERS:
             yield from dicts(item.get("tools"))
+
+
+def input_items(request: Json) -> list[Json]:
+    given = request.get("input")
+    if given is None:
+        return []
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    if not (isinstance(given, list) and all(isinstance(item, dict) for item in given)):
+        raise bad_request("`input` must be a string or a list of items.", "input")
+    return given
+
+
+def is_reference(item: Json) -> bool:
+    """Whether an item only names a stored one. The API lets a reference leave out its `type`, or set it to null."""
+    return item.get("type") == "item_reference" or (not item.get("type") and "id" in item and "role" not in item)

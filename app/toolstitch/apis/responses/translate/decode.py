@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from toolstitch.apis.responses.compaction import COMPACTION
+from toolstitch.apis.responses.request import input_items as input_items
 from toolstitch.apis.responses.request import wants_no_output
 from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.errors import bad_request, quoted, unsupported
@@ -91,17 +92,6 @@ _HOSTED_ITEMS = (
     "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call",
     "mcp_list_tools", "tool_search_call", "tool_search_output",
 )  # fmt: skip
-
-
-def input_items(request: Json) -> list[Json]:
-    given = request.get("input")
-    if given is None:
-        return []
-    if isinstance(given, str):
-        return [{"role": "user", "content": given}]
-    if not (isinstance(given, list) and all(isinstance(item, dict) for item in given)):
-        raise bad_request("`input` must be a string or a list of items.", "input")
-    return given
 
 
 def decode(request: Json, recalled: int = 0) -> Conversation:

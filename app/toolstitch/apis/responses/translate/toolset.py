@@ -7,6 +7,7 @@ from toolstitch.apis.responses.forms import CUSTOM_CALL, FUNCTION_CALL, TOOL_SEA
 from toolstitch.apis.responses.request import declared_tools
 from toolstitch.base.errors import bad_request, quoted
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
+from toolstitch.model.api import FunctionTools
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, ToolAlias
 from toolstitch.model.tools import LONGEST_NAME, hashed_name
 
@@ -41,6 +42,16 @@ _INPUT_SCHEMA = {
     "additionalProperties": False,
 }
 _SCHEMA_DATA = ("default", "const", "enum", "examples")
+
+
+def with_function_tools(request: Json, keeps_hosted: bool) -> FunctionTools:
+    """Rewrite a request for a native route that takes only functions."""
+    toolset = Toolset(request, keeps_hosted=keeps_hosted)
+    flat = toolset.flattened()
+    if flat is request:
+        return FunctionTools(request, {}, {}, toolset.dropped)
+    echo: Json = {key: request[key] for key in ("tools", "tool_choice") if key in request}
+    return FunctionTools(flat, toolset.aliases, echo, toolset.dropped)
 
 
 class Toolset:
