@@ -10,7 +10,7 @@ from pathlib import Path
 from matrix import habits, record, report, verdict
 from matrix.cells import Cell
 from matrix.drive import Stage, runs
-from matrix.install import TOOLS, install
+from matrix.install import TOOLS, install_all
 from matrix.plan import all_cells, is_in_the_subset
 from matrix.proxy import serving
 from matrix.roster import CLIENTS
@@ -26,8 +26,7 @@ def main() -> int:
     cells = [cell for cell in everything if (options.all or is_in_the_subset(cell)) and options.only.search(str(cell))]
     if not cells:
         sys.exit("No job matches --only.")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(install, {cell.client.environment for cell in cells}))
+    install_all(cell.client for cell in cells)
     calls_out = _run(cells)
 
     if options.verbose:

@@ -6,9 +6,11 @@ import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from matrix.roster import Client
+from matrix.roster import CLIENTS, Client
 
 HERE = Path(__file__).resolve().parent
 PINS = HERE / "pins"
@@ -18,6 +20,11 @@ NODE_MODULES = TOOLS / "node/node_modules"
 PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 NODE = NODE_MODULES / f"node-{PLATFORM}/bin/node"
 _SECONDS = 1200
+
+
+def install_all(clients: Iterable[Client]) -> None:
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(install, {client.environment for client in clients}))
 
 
 def install(environment: str) -> None:
@@ -61,3 +68,7 @@ def versions(client: Client) -> dict[str, str]:
         lines = (PINS / f"{client.environment}.txt").read_text().splitlines()
         pinned = dict(line.split()[0].split("==") for line in lines)
     return {package: pinned[package] for package in client.packages}
+
+
+if __name__ == "__main__":
+    install_all(CLIENTS)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,9 @@ from environment import ROOT
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="a new or empty one")
-folder = parser.parse_args().folder
+parser.add_argument("--quick", action="store_true", help="do not optimise: the build is good only for tests")
+options = parser.parse_args()
+folder = options.folder
 if folder.exists() and any(folder.iterdir()):
     parser.error(f"{folder} is not empty.")
 
@@ -21,6 +24,9 @@ with tempfile.TemporaryDirectory() as copy:
     shutil.copytree(ROOT / "app", Path(copy, "app"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
+    if options.quick:
+        project = Path(copy, "pyproject.toml")
+        project.write_text(re.sub(r'opt_level = "\d"', 'opt_level = "0"', project.read_text()))
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
     environment = {**os.environ, "HATCH_BUILD_HOOK_ENABLE_MYPYC": "1"}
     sys.exit(subprocess.call([*install, "--target", folder, copy], env=environment))

@@ -20,6 +20,9 @@ def prepare(requirements: str) -> None:
         return
     print(f"Installing {requirements} into .venv ...", file=sys.stderr)
     install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    if not sys.dont_write_bytecode:
+        # Most modules are never imported, and Python compiles the others on first use.
+        install.append("--no-compile")
     for command in ([sys.executable, "-m", "venv", str(VENV)], [*install, "-r", requirements, "-e", "."]):
         if subprocess.call(command, cwd=ROOT):
             sys.exit("The set-up failed; the cause is above.")
@@ -32,3 +35,7 @@ def become(*arguments: str) -> None:
     if os.name == "nt":
         sys.exit(subprocess.call(command))
     os.execv(PYTHON, command)
+
+
+if __name__ == "__main__":
+    prepare(sys.argv[1])

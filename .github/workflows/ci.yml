@@ -17,6 +17,15 @@ jobs:
         with: {node-version: 20}
       - run: bash .ci/run
 
+  compiled:
+    runs-on: ubuntu-latest
+    strategy:
+      matrix: {python: ["3.11", "3.13"]}
+    container: {image: "python:${{ matrix.python }}-bookworm", options: --init}
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/compiled
+
   image:
     runs-on: ubuntu-latest
     steps:
