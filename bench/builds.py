@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tools import HOME, ROOT, installed, made_once, set_up
 
-RELEASE = "dcdce1d"
+RELEASE = "6caab9d"
 
 
 def checkout_version() -> str:
@@ -34,10 +34,13 @@ def compiled_build() -> Path:
     return home
 
 
-def released_build() -> Path:
+def released_build() -> tuple[Path, Path]:
+    """The release's dependencies, and its source for PYTHONPATH."""
     source = HOME / "released-source"
     with made_once(source, RELEASE) as is_due:
         if is_due:
             set_up("git", "-C", ROOT, "archive", "--output", source / "release.tar", RELEASE)
             set_up("tar", "--extract", "--file", source / "release.tar", "--directory", source)
-    return installed(f"released-{RELEASE}", [*_pins(source), str(source.resolve())])
+    if _pins(source) == _pins(ROOT):
+        return dependencies(), source / "app"
+    return installed("released-dependencies", _pins(source)), source / "app"

@@ -24,7 +24,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog=f"Measures: {', '.join(measure.name for measure in MEASURES)}.",
     )
     add = parser.add_argument
-    add("--proxies", default=",".join(PROXIES), metavar="PROXY,...", help=f"some of {', '.join(PROXIES)}")
+    # The release is there to judge a change by, and has no column in the docs.
+    usual = ",".join(name for name in PROXIES if name != "released")
+    add("--proxies", default=usual, metavar="PROXY,...", help=f"some of {', '.join(PROXIES)}")
     add("--measures", metavar="NAME,...", help="measures or groups of them, such as burst/chat,paced")
     add("--rounds", type=int, default=5, help="how often each proxy is sampled (5)")
     add("--profile", type=Path, metavar="FILE", help="run py-spy on one measure: .svg, .json (speedscope) or .txt")

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from content import calls
 from load import Load
-from proxies import Proxy, Released
+from proxies import Proxy
 from workload import Workload
 
 PACED_STREAMS = 200
@@ -32,7 +32,7 @@ class Measure:
     needs_new_process: ClassVar[bool] = False
 
     def suits(self, proxy: Proxy) -> bool:
-        return proxy.serves(self.work.route)
+        return True
 
     async def warm_up(self, load: Load) -> None:
         if self.needs_new_process or load.process.proxy.slow:
@@ -130,7 +130,7 @@ class Growth(Measure):
     _LEAST_MB = 1
 
     def suits(self, proxy: Proxy) -> bool:
-        return proxy.repairs and not isinstance(proxy, Released)
+        return proxy.repairs
 
     async def sample(self, load: Load) -> float:
         meter, cpu, memory = load.process.meter, [], []

@@ -39,9 +39,6 @@ class Proxy:
         self.program = str(installed(self.name) / self.name)
         return pinned_version(self.name)
 
-    def serves(self, route: Route) -> bool:
-        return True
-
     def command(self, port: int, upstream: Address, home: Path) -> list[str]:
         raise NotImplementedError
 
@@ -55,7 +52,7 @@ class Toolstitch(Proxy):
         address = {"base_url": f"{upstream.url}/v1"}
         upstreams = {
             route.model: {**address, "models": [route.model], "profile": route.profile, "quirks": route.quirks}
-            for route in filter(self.serves, ROUTES)
+            for route in ROUTES
         }
         settings = {"server": {"host": HOST, "port": port}, "upstreams": upstreams, "limits": {"max_streams": 10_000}}
         config = home / f"{self.name}.yaml"
@@ -88,11 +85,10 @@ class Released(Toolstitch):
     title = "Released"
 
     def install(self) -> str:
-        self.program = str(released_build() / "python")
+        programs, source = released_build()
+        self.program = str(programs / "python")
+        self.environment = {"PYTHONPATH": str(source)}
         return RELEASE
-
-    def serves(self, route: Route) -> bool:
-        return route.client != "messages" and "retries" not in route.quirks
 
 
 class LiteLLM(Proxy):
