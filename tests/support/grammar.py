@@ -74,3 +74,9 @@ class GrammarCheck:
 
 def _joined(text):
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def check_grammar(supervisor):
+    """Put the check between the supervisor and its writer. Call it before the first attempt begins."""
+    supervisor.writer = GrammarCheck(supervisor.writer)
+    return supervisor.writer

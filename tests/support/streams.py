@@ -6,7 +6,7 @@ from tests.conformance.outcome import Outcome, as_error
 from tests.conformance.read_chat import ChatReader, read_whole
 from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
-from tests.support.grammar import GrammarCheck
+from tests.support.grammar import check_grammar
 from toolstitch.apis.registry import APIS
 from toolstitch.model.policy import Policy
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
@@ -55,9 +55,9 @@ class Repairer:
 
     def __init__(self, supervisor, plan, policy):
         self.supervisor = supervisor
-        self.grammar = supervisor.writer = GrammarCheck(supervisor.writer)
+        self.grammar = check_grammar(supervisor)
         supervisor.begin(plan.api, plan.context(supervisor.writer_context, policy))
-        self.log = supervisor.attempt.context.log
+        self.log = supervisor.repairs
 
     def __getattr__(self, name):
         return getattr(self.supervisor, name)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tests.support.grammar import GrammarCheck
+from tests.support.grammar import check_grammar
 from tests.support.streams import apis_of, outcome
 from tests.truth.draft import split
 from tests.truth.intent import SCHEMAS
@@ -50,12 +50,13 @@ def play(turn):
     request, plan = _request_and_plan(turn.route, turn.stream)
     policy = _policy(turn.settings, turn.family == "text")
     supervisor = new_supervisor(APIS[apis_of(turn.route)[0]], request, policy, now=lambda: 2)
-    supervisor.holds_calls = turn.holds_calls
-    supervisor.writer = GrammarCheck(supervisor.writer)
+    if turn.holds_calls:
+        supervisor.hold_calls()
+    check_grammar(supervisor)
     output = []
     while not turn.replies or supervisor.asks_again:
         supervisor.begin(plan.api, plan.context(supervisor.writer_context, policy))
-        draft, attempt = turn.next_reply(has_feedback=bool(supervisor.retries.appended)), supervisor.attempt
+        draft, attempt = turn.next_reply(has_feedback=bool(supervisor.feedback)), supervisor.attempt
         output += _read(supervisor, draft)
         draft.error_code = attempt.error.code if attempt.error else ""
     supervisor.give_up()
@@ -69,7 +70,7 @@ def _read(supervisor, draft):
     patience_ends = rng.randrange(2 * len(reads))
     for number, data in enumerate(reads):
         supervisor.feed(data)
-        if number >= patience_ends and supervisor.attempt.context.has_call:
+        if number >= patience_ends and supervisor.attempt.has_call:
             supervisor.lose_patience()
         if supervisor.attempt.ended:
             break

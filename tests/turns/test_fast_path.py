@@ -158,7 +158,7 @@ def played(upstream, client, events, policy, may_skim):
     writes.append(supervisor.take().decode())
     masked = [re.sub(r'[0-9a-f]{32}|(?<=")[A-Za-z0-9]{9}(?=")', "FRESH", each) for each in writes]
     error = supervisor.error and supervisor.error.message
-    return (masked, supervisor.attempt.context.log.report(), error), supervisor.attempt.reader.skimmed
+    return (masked, supervisor.repairs.report(), error), supervisor.attempt.reader.skimmed
 
 
 @pytest.mark.parametrize("upstream", APIS)

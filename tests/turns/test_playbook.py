@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.conformance.notation import reply_of
-from tests.support.grammar import GrammarCheck
+from tests.support.grammar import check_grammar
 from tests.support.streams import payloads, read_stream
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
@@ -34,7 +34,7 @@ class Turn:
         )
         self.policy = Policy(**{"release": "auto", "retries": 2, **quirks})
         self.supervisor = new_supervisor(client, request, self.policy)
-        self.supervisor.writer = GrammarCheck(self.supervisor.writer)
+        check_grammar(self.supervisor)
         self.output = b""
 
     def begin(self):
@@ -290,12 +290,12 @@ def test_the_wait_after_a_failed_upstream_grows_to_a_bound_and_a_mistake_needs_n
     turn, pauses = start(retries=7), []
     for _ in range(6):
         turn.die()
-        pauses.append(turn.supervisor.retries.pause)
+        pauses.append(turn.supervisor.pause)
         turn.begin()
-    assert (pauses, turn.supervisor.retries.appended) == ([0.2, 0.4, 0.8, 1.6, 2, 2], [])
+    assert (pauses, turn.supervisor.feedback) == ([0.2, 0.4, 0.8, 1.6, 2, 2], [])
     turn.call("c1", "{}")
     turn.finish()
-    assert (turn.supervisor.asks_again, turn.supervisor.retries.pause) == (True, 0)
+    assert (turn.supervisor.asks_again, turn.supervisor.pause) == (True, 0)
 
 
 @pytest.mark.parametrize("numbering", [{"index": 0}, {}])

@@ -6,15 +6,20 @@ from typing import Any
 
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.upstream_errors import refused_text, reported_error
 from toolstitch.markup.finder import holds_a_call
 from toolstitch.markup.stage import MarkupStage, calls_in
 from toolstitch.markup.think_tags import ThinkStage
 from toolstitch.model.api import Api, Emit
-from toolstitch.model.call import Call
+from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning, Text
 from toolstitch.model.events import Block, BlockKind
+from toolstitch.model.provenance import disown
+from toolstitch.model.rules import RepairLog
+from toolstitch.model.usage import Usage
+from toolstitch.turns.hold import Hold, TextRelease
 
 # Changes an error in place, before the client is told.
 ErrorFilter = Callable[[ToolstitchError], None]
@@ -25,7 +30,10 @@ def nested_too_deeply() -> ToolstitchError:
 
 
 class Attempt:
-    """Once it has `ended`, it has an `error`, or else its calls have been judged and wait for `release`."""
+    """Reads the reply to one upstream request.
+
+    Once it has `ended`, it has an `error`, or else its calls have been judged and wait to be released.
+    """
 
     def __init__(self, api: Api, context: Context, emit: Emit, error_filters: Sequence[ErrorFilter] = ()) -> None:
         self.api = api
@@ -39,8 +47,8 @@ class Attempt:
         # The supervisor's verdict: why it was rejected, and whether it counts as unanswered.
         self.cause = ""
         self.is_unavailable = False
-        # It goes on with a reply that an earlier attempt began.
-        self.is_spliced = False
+        # Where its frames wait, unless they go straight to the writer.
+        self.hold: Hold | None = None
         # Its request told the model of an earlier attempt.
         self.answers_feedback = False
         # The sound calls of earlier attempts that go out with this one's.
@@ -59,6 +67,32 @@ class Attempt:
         self._events = sse.EventReader(context.policy.max_event_bytes)
 
     @property
+    def upstream(self) -> str:
+        return self.context.upstream
+
+    @property
+    def is_translated(self) -> bool:
+        return self.context.is_translated
+
+    @property
+    def is_spliced(self) -> bool:
+        """It goes on with a reply that an earlier attempt began."""
+        return self.hold is not None and self.hold.continues
+
+    @property
+    def repairs(self) -> RepairLog:
+        return self.context.log
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.reader.usage
+
+    @property
+    def has_finished(self) -> bool:
+        """The upstream has said that it is finished, though its last event may not have come."""
+        return self.reader.finished
+
+    @property
     def pending_bytes(self) -> int:
         return self._events.pending_bytes
 
@@ -66,6 +100,25 @@ class Attempt:
     def calls(self) -> list[Call]:
         """The calls that the client gets if the turn ends as this attempt."""
         return self._joined or [call for call in self.reader.calls if call.is_deliverable]
+
+    @property
+    def all_calls(self) -> list[Call]:
+        """The carried calls, and every call that was read, whatever became of it."""
+        return [*self.carried, *self.reader.calls]
+
+    @property
+    def has_call(self) -> bool:
+        """A call has begun to arrive."""
+        return self.context.has_call
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.all_calls or self.has_text or self.holds_markup or self.reader.has_other_output)
+
+    @property
+    def is_flawed(self) -> bool:
+        """It was rejected, or has a call that is cut or broken."""
+        return bool(self.cause) or any(call.outcome in (Outcome.CUT, Outcome.PASSED) for call in self.all_calls)
 
     @property
     def is_committed(self) -> bool:
@@ -78,6 +131,16 @@ class Attempt:
         if self._markup:
             return self._markup.has_shown_text
         return any(piece.strip() for block in self._blocks(BlockKind.TEXT) for piece in block.pieces)
+
+    @property
+    def has_live_text(self) -> bool:
+        """It has text that did not wait to be judged."""
+        return (self.hold is None or self.hold.text is TextRelease.LIVE) and self.has_text
+
+    @property
+    def has_sent_text(self) -> bool:
+        """The client has some of its text."""
+        return self.context.client.stream and self.has_live_text
 
     @property
     def holds_markup(self) -> bool:
@@ -128,6 +191,12 @@ class Attempt:
         own = set(self.reader.calls)
         self.carried = [call for call in joined if call not in own]
         self._joined = joined
+        # A carried call keeps its id, unless another call has that.
+        used = {call.upstream_id for call in own} | self.context.facts.past_call_ids
+        for call in self.carried:
+            call.id = call.upstream_id if call.upstream_id and call.upstream_id not in used else fresh_call_id()
+            used.add(call.id)
+            disown(call)
 
     def release_text(self) -> None:
         """Let go of held text that turned out to be no call."""
@@ -139,6 +208,10 @@ class Attempt:
         if self._markup or not self.context.facts.may_call or self.reader.calls:
             return False
         return holds_a_call(self.context, "".join(block.text for block in self._blocks(BlockKind.TEXT)))
+
+    def said(self) -> list[str]:
+        """Every text, and every call's arguments, as the model wrote them."""
+        return [part.text if isinstance(part, Block) else part.received() for part in self.reader.parts]
 
     def words(self) -> list[Text | Reasoning]:
         """Its text and reasoning, as the history takes them."""

@@ -1,7 +1,7 @@
 """What is wrong with an attempt that has ended, if another attempt could put it right."""
 
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
 
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.upstream_errors import is_passing
@@ -11,7 +11,7 @@ from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.schema import SchemaCheck
 
 
-class Cause(Enum):
+class Cause(StrEnum):
     """The values are public: replies, the log and the metrics show them."""
 
     BROKEN_CALL = "broken-call"

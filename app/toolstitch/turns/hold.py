@@ -29,7 +29,7 @@ _FRAME_OVERHEAD = 256
 _SEPARATOR = "\n\n"
 
 
-class LaterText(Enum):
+class TextRelease(Enum):
     """What becomes of a later attempt's text."""
 
     LIVE = auto()
@@ -40,15 +40,15 @@ class LaterText(Enum):
     DROPPED = auto()
 
 
-class Splice:
+class Hold:
     """With `continues`, the writer has begun an earlier attempt's reply. With `waits`, frames wait for live text."""
 
-    def __init__(self, write: Emit, budget: MemoryBudget, text: LaterText, *, continues: bool, waits: bool) -> None:
+    def __init__(self, write: Emit, budget: MemoryBudget, text: TextRelease, *, continues: bool, waits: bool) -> None:
         self.text = text
         self._write = write
         self._budget = budget
-        self._continues = continues
-        self._waits = waits or text is not LaterText.LIVE
+        self.continues = continues
+        self._waits = waits or text is not TextRelease.LIVE
         # Each with its body as bytes, which take a fifth of the memory.
         self._held: list[tuple[Frame, bytes]] = []
         self._has_begun = False
@@ -60,13 +60,13 @@ class Splice:
     def take(self, frame: Frame) -> None:
         # Its bytes have another reply's id and numbering.
         frame.raw = None
-        if self._continues and frame.events and type(frame.events[0]) is TurnStart:
+        if self.continues and frame.events and type(frame.events[0]) is TurnStart:
             return
         if self._waits and any(type(event) is CallStart for event in frame.events):
-            if self.text is LaterText.APPENDED:
-                self.text = LaterText.DROPPED
+            if self.text is TextRelease.APPENDED:
+                self.text = TextRelease.DROPPED
             self.accept()
-        elif self._waits and self.text is LaterText.LIVE and any(map(_says_something, frame.events)):
+        elif self._waits and self.text is TextRelease.LIVE and any(map(_says_something, frame.events)):
             self.accept()
         if self._waits:
             self._hold(frame)
@@ -98,16 +98,16 @@ class Splice:
         self._held.append((frame, body))
 
     def _let_out(self, frame: Frame) -> None:
-        if self.text is LaterText.DROPPED and any(map(_is_of_text, frame.events)):
+        if self.text is TextRelease.DROPPED and any(map(_is_of_text, frame.events)):
             frame.edit([event for event in frame.events if not _is_of_text(event)])
-        if self.text is LaterText.APPENDED and not self._has_spoken:
+        if self.text is TextRelease.APPENDED and not self._has_spoken:
             self._set_apart(frame)
         if self._calls and any(type(event) in (CallPending, CallStart) for event in frame.events):
             frame.edit([each for event in frame.events for each in self._among_carried(event)])
         self._send(frame)
 
     def _send(self, frame: Frame) -> None:
-        frame.begins_a_splice = self._continues and not self._has_begun
+        frame.begins_a_splice = self.continues and not self._has_begun
         self._has_begun = True
         self._write(frame)
 

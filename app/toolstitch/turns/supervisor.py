@@ -1,8 +1,8 @@
-"""One turn: what the client sees. The proxy, the command line and the library all drive this.
+"""The state machine of one turn: what the client sees. The proxy, the command line and the library all drive it.
 
 Upstream bytes go in through `feed`, and the client's come out of `take`. When an attempt has ended and the turn has
 not, the attempt was rejected. The driver then calls `begin` again, for the same upstream if `asks_again` and otherwise
-for another, or else `give_up`.
+after `turn_to_upstream`, or else it calls `give_up`. It reads the supervisor's fields, and never assigns them.
 
 Invariants:
 - Only the supervisor ends a turn, and it does so once: with one attempt's calls, or with an error.
@@ -17,92 +17,191 @@ Invariants:
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from enum import Enum, auto
 
 from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
-from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import Json
 from toolstitch.model.api import Api, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
+from toolstitch.model.conversation import Entry
 from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
-from toolstitch.model.provenance import disown
+from toolstitch.model.policy import Policy
+from toolstitch.model.rules import RepairLog
+from toolstitch.turns import ending
 from toolstitch.turns.accounts import account_of, usage_for_the_client
 from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
 from toolstitch.turns.carry import RejectedCalls
 from toolstitch.turns.checks import Cause, Fault, fault_of
-from toolstitch.turns.hold import LaterText, Splice
+from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.retries import RetryBudget
 from toolstitch.turns.whole_reply import WholeReply
 
 _NO_ARGUMENTS = ("", "{}", "null")
 
 
+class TurnState(Enum):
+    """Where a turn stands."""
+
+    READY = auto()
+    READING = auto()
+    JUDGING = auto()
+    # The attempt was rejected, and its upstream is worth asking again.
+    RETRYING = auto()
+    # The attempt was rejected, and only another upstream can do better.
+    EXHAUSTED = auto()
+    ANSWERED = auto()
+    FAILED = auto()
+
+
+_ENDS = (TurnState.ANSWERED, TurnState.FAILED)
+_TRANSITIONS: dict[TurnState, tuple[TurnState, ...]] = {
+    TurnState.READY: (TurnState.READING,),
+    # It is READING again after `withdraw`.
+    TurnState.READING: (TurnState.READING, TurnState.JUDGING, *_ENDS),
+    TurnState.JUDGING: (TurnState.RETRYING, TurnState.EXHAUSTED, *_ENDS),
+    TurnState.RETRYING: (TurnState.READING, *_ENDS),
+    TurnState.EXHAUSTED: (TurnState.READING, *_ENDS),
+    TurnState.ANSWERED: (),
+    TurnState.FAILED: (),
+}
+
+
 class Supervisor:
+    """Makes one reply for the client out of one or more attempts."""
+
     # The attempt that is being read; once the turn has ended, the one that it ended as.
     attempt: Attempt
 
     def __init__(self, api: Api, writer_context: WriterContext) -> None:
+        self.state = TurnState.READY
         self.writer_context = writer_context
-        self.writer = api.writer(writer_context)
+        # Of the client's own request.
+        self.facts = writer_context.facts
+        self.policy = writer_context.policy
+        self.is_stream = writer_context.facts.stream
         self.attempts: list[Attempt] = []
-        self.retries = RetryBudget(writer_context.policy.retries)
-        # The client would not repeat its request after an error, so `auto` sends no call early.
         self.holds_calls = False
         # The attempt's calls wait until `lose_patience`.
         self.is_patient = False
-        self.asks_again = False
-        self.ended = False
-        self.error: ToolstitchError | None = None
-        # It failed after the commit point. `tries.appended` is what the client's repeat should add.
-        self.expects_a_repeat = False
         self.has_written = False
+        self.error: ToolstitchError | None = None
+        # It failed after the commit point. `feedback` is what the client's repeat should add.
+        self.expects_a_repeat = False
         # How each choice finished, once the turn has ended well.
         self.finishes: list[str] = []
         self._client_api = api
-        self._splices: dict[Attempt, Splice] = {}
+        self.writer = api.writer(writer_context)
         self._writers: dict[Attempt, Writer] = {}
+        self._whole_reply: WholeReply | None = None
+        # The present upstream's. The budget is made at its first fault.
+        self._most_retries = writer_context.policy.retries
+        self._retries: RetryBudget | None = None
         # For each attempt, the calls of those before it that it was told of.
         self._rejected: dict[Attempt, RejectedCalls] = {}
-        # The last attempt that answered in words where a call was awaited.
-        self._declined: Attempt | None = None
+        # The last attempt that answered in words where a call was awaited, if there are sound calls to carry over.
+        self._withdrawal: Attempt | None = None
         # What the turn held when each rejected attempt made way for the next.
         self._held_after: dict[Attempt, int] = {}
-        self._whole_reply: WholeReply | None = None
-        self._is_reading = False
+
+    @property
+    def retries(self) -> RetryBudget:
+        return self._retry_budget()
+
+    @retries.setter
+    def retries(self, budget: RetryBudget) -> None:
+        self._retries = budget
+
+    @property
+    def ended(self) -> bool:
+        return self.state in _ENDS
+
+    @property
+    def asks_again(self) -> bool:
+        return self.state is TurnState.RETRYING
+
+    @property
+    def feedback(self) -> list[Entry]:
+        """What the next request adds to the client's history."""
+        return self._retries.appended if self._retries else []
+
+    @property
+    def pause(self) -> float:
+        """Seconds to wait before the next request."""
+        return self._retries.pause if self._retries else 0.0
+
+    @property
+    def has_output(self) -> bool:
+        """Whether anything has gone out, or waits for `take`."""
+        return self.has_written or bool(self.writer.out)
+
+    @property
+    def held_bytes(self) -> int:
+        return self.writer_context.budget.used
+
+    @property
+    def pending_bytes(self) -> int:
+        """The size of the upstream's unfinished event."""
+        return self.attempt.pending_bytes
+
+    @property
+    def result(self) -> Json | None:
+        """The final message or response object, once the turn has ended well."""
+        return self.writer.result
+
+    @property
+    def dropped(self) -> list[str]:
+        """What had no form in the client's API."""
+        return list(self.writer.dropped)
+
+    @property
+    def repairs(self) -> RepairLog:
+        return self.attempt.repairs
+
+    def hold_calls(self) -> None:
+        """Under `auto`, send no call early: the client would not repeat its request after an error."""
+        self.holds_calls = True
+
+    def turn_to_upstream(self, policy: Policy) -> None:
+        """The next attempts go to another upstream, which has its own retries and is told of no earlier attempt."""
+        self._most_retries = policy.retries
+        self._retries = None
 
     def begin(self, api: Api, context: Context, error_filters: Sequence[ErrorFilter] = ()) -> None:
         """Expect the reply to a request."""
+        self._move(TurnState.READING)
         if self.attempts:
             self.attempt.abandon()
-            self._held_after[self.attempt] = context.budget.used
-            if not self.writer_context.facts.stream:
+            self._held_after[self.attempt] = self.held_bytes
+            context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
+            if not self.is_stream:
                 self.writer = self._client_api.writer(self.writer_context)
-        splice = self._new_splice(context)
-        context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
-        self.writer_context.gets_a_summary = context.is_summary
+        hold = self._new_hold(context)
         self._set_gate(context)
-        may_keep_bytes = not (self.writer_context.facts.stream or context.is_translated or self.attempts)
+        may_keep_bytes = not (self.is_stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
+        self.writer_context.gets_a_summary = context.is_summary
         self.writer_context.may_be_rejected = context.is_checked
-        emit = stamped(splice.take if splice else self.writer.write, context.provenance)
-        self.attempt = Attempt(api, context, emit, error_filters)
-        self.attempts.append(self.attempt)
-        self.attempt.answers_feedback = bool(self.retries.appended)
-        self._writers[self.attempt] = self.writer
-        if splice:
-            self.attempt.is_spliced = self.writer_context.facts.stream
-            self._rejected[self.attempt] = copy(self.retries.rejected)
-            self._splices[self.attempt] = splice
-        self.asks_again = False
-        self._is_reading = True
+        emit = stamped(hold.take if hold else self.writer.write, context.provenance)
+        self.attempt = attempt = Attempt(api, context, emit, error_filters)
+        attempt.hold = hold
+        attempt.answers_feedback = bool(self.feedback)
+        self.attempts.append(attempt)
+        self._writers[attempt] = self.writer
+        if hold:
+            self._rejected[attempt] = copy(self._retry_budget().rejected)
 
     def withdraw(self) -> None:
-        """The request only showed that the upstream has no such route, so it was no attempt."""
-        self._splices.pop(self.attempts.pop(), None)
+        """Forget the attempt: its request only showed that the upstream has no such route."""
+        self.attempts.pop()
         if self.attempts:
             self.attempt = self.attempts[-1]
+
+    def note_resent(self) -> None:
+        """The attempt's request went twice, since a kept connection was closed just as it was used."""
+        self.attempt.was_resent = True
 
     def feed(self, data: bytes) -> None:
         if self._whole_reply:
@@ -118,14 +217,14 @@ class Supervisor:
 
     def fail_attempt(self, error: ToolstitchError, *, was_refused: bool = False) -> None:
         """The upstream has failed: with `was_refused`, by its status or by giving no reply."""
-        if self._is_reading:
+        if self.state is TurnState.READING:
             self.attempt.was_refused = was_refused
             self.attempt.fail(error)
             self._conclude()
 
     def lose_patience(self) -> None:
         """The turn's first call goes live, if it is still arriving."""
-        if self.is_patient and self._is_reading:
+        if self.is_patient and self.state is TurnState.READING:
             self.is_patient = False
             self.attempt.open_gate(Gate.FIRST)
 
@@ -133,7 +232,7 @@ class Supervisor:
         """End the turn as the best of its attempts."""
         if self.ended:
             return
-        chosen = self._best_attempt()
+        chosen = ending.best_attempt(self.attempts, self._withdrawal)
         with self._failing_safely():
             if chosen is not self.attempt:
                 # Later attempts may have used up the room that its ending needs.
@@ -149,16 +248,33 @@ class Supervisor:
         self.attempt.prepare_for_the_client(error)
         if self.expects_a_repeat:
             error.invite_a_repeat()
-        self.ended = True
+        self._move(TurnState.FAILED)
         self.error = error
-        self._is_reading = False
-        if not self.writer_context.facts.stream:
+        if not self.is_stream:
             self.writer.out.clear()
-        elif self.has_written or self.writer.out or error.is_told_in_the_stream:
+        elif self.has_output or error.is_told_in_the_stream:
             # A failure is told the usage only where the upstream finished, and so has stated it.
             has_finished = self.attempt.ended and self.attempt.error is None
             usage = usage_for_the_client(self.attempts, self.attempt) if has_finished else None
             self.writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
+
+    def heartbeat(self) -> None:
+        if self.is_stream and not self.ended:
+            self.writer.heartbeat(may_start=self.attempt.is_translated)
+
+    def take(self) -> bytes:
+        """What is ready for the client."""
+        out = self.writer.out
+        if not out:
+            return b""
+        self.has_written = True
+        data = b"".join(out)
+        out.clear()
+        return sse.escape_line_breaks(data) if self.is_stream else data
+
+    def account_of(self, attempt: Attempt) -> Json:
+        """An attempt's upstream, model, cause and usage, and whether the turn has ended well as it."""
+        return account_of(attempt, attempt is self.attempt and self.state is TurnState.ANSWERED)
 
     def accounts(self) -> list[Json]:
         """Each request's cause and usage, if there was more than one."""
@@ -170,43 +286,35 @@ class Supervisor:
             accounts.append(account)
         return accounts if len(accounts) > 1 else []
 
-    def heartbeat(self) -> None:
-        if self.writer_context.facts.stream and not self.ended:
-            self.writer.heartbeat(may_start=self.attempt.context.is_translated)
+    def _move(self, state: TurnState) -> None:
+        assert state in _TRANSITIONS[self.state], f"A turn cannot go from {self.state.name} to {state.name}."
+        self.state = state
 
-    def take(self) -> bytes:
-        """What is ready for the client."""
-        out = self.writer.out
-        if not out:
-            return b""
-        self.has_written = True
-        data = b"".join(out)
-        out.clear()
-        if self.writer_context.facts.stream:
-            return sse.escape_line_breaks(data)
-        return data
+    def _retry_budget(self) -> RetryBudget:
+        if self._retries is None:
+            self._retries = RetryBudget(self._most_retries)
+        return self._retries
 
-    def _new_splice(self, context: Context) -> Splice | None:
+    def _new_hold(self, context: Context) -> Hold | None:
         if not any(earlier.reader.has_started for earlier in self.attempts):
             return None
-        text = LaterText.LIVE
-        if any(map(self._has_text_gone_out, self.attempts)):
-            text = LaterText.APPENDED
+        text = TextRelease.LIVE
+        if any(earlier.has_sent_text for earlier in self.attempts):
+            text = TextRelease.APPENDED
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
-            text = LaterText.HELD
-        elif self.retries.awaits_a_call or not self.writer_context.facts.stream:
-            text = LaterText.HELD
+            text = TextRelease.HELD
+        elif self._retry_budget().awaits_a_call or not self.is_stream:
+            text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
-        is_stream = self.writer_context.facts.stream
-        return Splice(self.writer.write, context.budget, text, continues=is_stream, waits=could_end_well)
+        return Hold(self.writer.write, context.budget, text, continues=self.is_stream, waits=could_end_well)
 
     def _set_gate(self, context: Context) -> None:
         self.is_patient = False
         release = context.policy.release
-        if release == "hold" or not self.writer_context.facts.stream:
+        if release == "hold" or not self.is_stream:
             return
-        if self.retries.rejected.sound or self._was_silent_after_results():
+        if self.attempts and (self._retry_budget().rejected.sound or ending.was_silent_after_results(self.attempts)):
             # Its calls must be compared with earlier ones before any goes out.
             return
         if release == "live":
@@ -218,99 +326,59 @@ class Supervisor:
         else:
             context.gate = Gate.FIRST
 
-    def _has_text_gone_out(self, attempt: Attempt) -> bool:
-        return self.writer_context.facts.stream and self._has_live_text(attempt)
-
-    def _has_live_text(self, attempt: Attempt) -> bool:
-        splice = self._splices.get(attempt)
-        return (splice is None or splice.text is LaterText.LIVE) and attempt.has_text
-
-    def _was_silent_after_results(self) -> bool:
-        is_silent = any(attempt.cause == Cause.EMPTY_REPLY.value for attempt in self.attempts)
-        return is_silent and self.writer_context.facts.follows_results
-
     def _conclude(self) -> None:
-        if not self._is_reading:
+        """Judge the attempt that has just ended: end the turn, or reject the attempt."""
+        if self.state is not TurnState.READING:
             return
-        self._is_reading = False
+        self._move(TurnState.JUDGING)
         attempt = self.attempt
         with self._failing_safely():
-            fault = fault_of(attempt, self._has_live_text(attempt)) if attempt.context.is_checked else None
+            fault = fault_of(attempt, attempt.has_live_text) if attempt.context.is_checked else None
             is_first = attempt is self.attempts[0]
             if attempt.is_committed:
                 self._end_committed(attempt, fault)
-            elif not is_first and self._repeats_what_has_run(attempt):
+            elif not is_first and ending.repeats_what_has_run(attempt, self.attempts):
                 attempt.cause = Cause.EMPTY_REPLY.value
                 self.give_up()
             elif fault:
-                self._reject(attempt, fault)
+                attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
+                self._reject(attempt, fault.cause, asks_again=self._retry_budget().spend_on(attempt, fault))
             elif is_first:
                 self._end_with(attempt)
-            elif not self._brings_an_answer(attempt):
-                attempt.cause = Cause.UNAVAILABLE.value
+            elif not ending.brings_an_answer(attempt):
                 attempt.is_unavailable = attempt.was_refused
+                self._reject(attempt, Cause.UNAVAILABLE, asks_again=False)
                 # A fallback would meet the turn's limit too, or run a hosted tool again.
                 if attempt.reader.has_other_output or (attempt.error and attempt.error.origin is Origin.PROXY):
                     self.give_up()
-            elif attempt.error or self._has_text_gone_out(attempt) or attempt.calls:
+            elif attempt.error or attempt.has_sent_text or attempt.calls:
                 self._end_with(attempt)
             else:
                 self._weigh_words(attempt)
 
-    def _reject(self, attempt: Attempt, fault: Fault) -> None:
-        attempt.cause = fault.cause.value
-        attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
-        self.asks_again = self.retries.spend_on(attempt, fault)
-
-    def _repeats_what_has_run(self, attempt: Attempt) -> bool:
-        """A model that had nothing to add may take our nudge for an order to act again."""
-        if not (attempt.answers_feedback and self._was_silent_after_results()):
-            return False
-        facts = attempt.context.facts
-        return any(facts.has_just_run(call.name, call.text) for call in attempt.calls)
+    def _reject(self, attempt: Attempt, cause: Cause, *, asks_again: bool) -> None:
+        attempt.cause = cause.value
+        self._move(TurnState.RETRYING if asks_again else TurnState.EXHAUSTED)
 
     def _weigh_words(self, attempt: Attempt) -> None:
         """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""
-        earlier = self.attempts[:-1]
-        has_json = self.writer_context.facts.wants_json and any(map(self._has_text_gone_out, earlier))
-        if has_json or any(_has_whole_calls(each) or _is_an_answer_in_words(each) for each in earlier):
+        retries = self._retry_budget()
+        if any(map(ending.outweighs_words, self.attempts[:-1])):
             attempt.cause = Cause.CALL_MISSING.value
             self.give_up()
-        elif attempt.answers_feedback and self.retries.awaits_a_call and not attempt.reader.has_other_output:
-            self._declined = attempt
-            attempt.cause = Cause.CALL_MISSING.value
-            self.asks_again = self.retries.start_over()
+        elif attempt.answers_feedback and retries.awaits_a_call and not attempt.reader.has_other_output:
+            self._withdrawal = attempt if attempt.hold and self._rejected[attempt].sound else None
+            self._reject(attempt, Cause.CALL_MISSING, asks_again=retries.start_over())
         else:
             self._end_with(attempt)
 
-    def _best_attempt(self) -> Attempt:
-        if whole := next(filter(_has_whole_calls, self.attempts), None):
-            return whole
-        if self._declined and self._rejected.get(self._declined, RejectedCalls()).sound:
-            # The model has withdrawn its faulty call, and the sound ones are carried over.
-            return self._declined
-        spoken = [attempt for attempt in self.attempts if self._has_text_gone_out(attempt)]
-        answered = [attempt for attempt in self.attempts if not attempt.is_unavailable]
-        return spoken[-1] if spoken else (answered or self.attempts)[0]
-
-    def _brings_an_answer(self, attempt: Attempt) -> bool:
-        """A later attempt that was refused, or cut before it said anything, is no better than those before it."""
-        if self._has_text_gone_out(attempt):
-            return True
-        if attempt.error:
-            return False
-        if attempt.reader.has_other_output:
-            return True
-        return not attempt.reader.cut_by(0) or any(call.is_deliverable for call in attempt.reader.calls)
-
     def _end_committed(self, attempt: Attempt, fault: Fault | None) -> None:
         """A whole call is delivered, since agents answer those well. A broken one is for the client to ask again."""
-        is_cut = fault is not None and fault.cause is Cause.TOKEN_LIMIT
         if fault:
             attempt.cause = fault.cause.value
-        if fault and (attempt.error or is_cut):
-            self.retries.tell(attempt, fault)
-            self.expects_a_repeat = fault.cause is not Cause.UNAVAILABLE
+            if attempt.error or fault.cause is Cause.TOKEN_LIMIT:
+                self._retry_budget().tell(attempt, fault)
+                self.expects_a_repeat = fault.cause is not Cause.UNAVAILABLE
         self._end_with(attempt)
 
     def _end_with(self, attempt: Attempt) -> None:
@@ -324,8 +392,7 @@ class Supervisor:
             self.fail(ToolstitchError("tool_call_truncated", message))
             return
         self.expects_a_repeat = False
-        splice = self._splices.get(attempt)
-        last = self._release_later(attempt, splice) if splice else attempt.reader.release()
+        last = self._release_held(attempt, attempt.hold) if attempt.hold else attempt.reader.release()
         (end,) = last.events
         assert isinstance(end, TurnEnd)
         if len(self.attempts) > 1 or attempt.was_resent:
@@ -334,30 +401,29 @@ class Supervisor:
         last.provenance = attempt.context.provenance
         self.writer.write(last)
         self.finishes = list(end.finishes.values())
-        self.ended = True
+        self._move(TurnState.ANSWERED)
         if self._whole_reply and attempt.event_count == 1 and not _has_repaired_arguments(attempt):
             self._whole_reply.replace_if_equal(self.writer.out)
 
-    def _release_later(self, attempt: Attempt, splice: Splice) -> Frame:
-        """Release a later attempt's calls, and the sound ones that it left out. Returns the frame of TurnEnd."""
+    def _release_held(self, attempt: Attempt, hold: Hold) -> Frame:
+        """Release a held attempt, and the sound calls that it left out. Returns the frame of TurnEnd."""
         own = attempt.calls
         attempt.carry(self._rejected[attempt].joined_with(own))
         if attempt.carried:
-            splice.carry(attempt.calls)
-            _give_ids(attempt)
-            if not own or splice.text is LaterText.APPENDED:
-                splice.text = LaterText.DROPPED
+            hold.carry(attempt.calls)
+            if not own or hold.text is TextRelease.APPENDED:
+                hold.text = TextRelease.DROPPED
         last = attempt.reader.release()
-        splice.finish(attempt.context.provenance)
+        hold.finish(attempt.context.provenance)
         if attempt.carried and not own:
             # The upstream's own ending says that there is no call.
-            return Frame([TurnEnd({0: TOOL_CALLS}, attempt.reader.usage, attempt.context.log)])
+            return Frame([TurnEnd({0: TOOL_CALLS}, attempt.usage, attempt.repairs)])
         return last
 
     def _call_that_must_fail(self, attempt: Attempt) -> Call | None:
-        """LangChain closes cut JSON and runs it, and agents take a bare `length` for success."""
-        is_auto = attempt.context.policy.release == "auto" and self.writer_context.facts.stream
-        if self.writer_context.facts.can_abandon_calls and not (is_auto and self.expects_a_repeat):
+        """A cut call that must end in an error: LangChain closes cut JSON, and agents take `length` for success."""
+        is_auto = attempt.context.policy.release == "auto" and self.is_stream
+        if self.facts.can_abandon_calls and not (is_auto and self.expects_a_repeat):
             return None
         for call in attempt.reader.calls:
             would_be_live = is_auto and bool(call.name) and call.received().strip() not in _NO_ARGUMENTS
@@ -373,28 +439,6 @@ class Supervisor:
             self.fail(error)
         except RecursionError:
             self.fail(nested_too_deeply())
-
-
-def _has_whole_calls(attempt: Attempt) -> bool:
-    """Whether a rejected attempt has calls that a client can take, at least one of them to an offered tool."""
-    is_whole = attempt.cause in (Cause.SCHEMA.value, Cause.UNKNOWN_TOOL.value)
-    return is_whole and not all(map(attempt.context.is_unknown, attempt.calls))
-
-
-def _is_an_answer_in_words(attempt: Attempt) -> bool:
-    """Whether a rejected attempt is text that the client could have had as it stands."""
-    if attempt.error or attempt.reader.calls or attempt.reader.cut_by(0) or attempt.answers_feedback:
-        return False
-    return attempt.has_text or attempt.holds_markup
-
-
-def _give_ids(attempt: Attempt) -> None:
-    """A carried call keeps its id, unless another call has that."""
-    used = {call.upstream_id for call in attempt.reader.calls} | attempt.context.facts.past_call_ids
-    for call in attempt.carried:
-        call.id = call.upstream_id if call.upstream_id and call.upstream_id not in used else fresh_call_id()
-        used.add(call.id)
-        disown(call)
 
 
 def _has_repaired_arguments(attempt: Attempt) -> bool:

@@ -1,0 +1,60 @@
+"""Which of its attempts a turn ends as. A later attempt never leaves the client with less than an earlier one."""
+
+from collections.abc import Sequence
+
+from toolstitch.turns.attempt import Attempt
+from toolstitch.turns.checks import Cause
+
+
+def best_attempt(attempts: Sequence[Attempt], withdrawal: Attempt | None) -> Attempt:
+    """The attempt to end as when none was accepted.
+
+    In a `withdrawal` the model gave up its faulty call, and the sound ones are carried over.
+    """
+    if whole := next(filter(_has_whole_calls, attempts), None):
+        return whole
+    if withdrawal:
+        return withdrawal
+    spoken = [attempt for attempt in attempts if attempt.has_sent_text]
+    answered = [attempt for attempt in attempts if not attempt.is_unavailable]
+    return spoken[-1] if spoken else (answered or attempts)[0]
+
+
+def brings_an_answer(attempt: Attempt) -> bool:
+    """Whether a later attempt says anything. One that was refused, or cut at once, is no better than the others."""
+    if attempt.has_sent_text:
+        return True
+    if attempt.error:
+        return False
+    return attempt.reader.has_other_output or not attempt.reader.cut_by(0) or bool(attempt.calls)
+
+
+def outweighs_words(earlier: Attempt) -> bool:
+    """Whether a rejected attempt is better than a later one's words, which may only answer our feedback."""
+    has_sent_json = earlier.context.client.wants_json and earlier.has_sent_text
+    return has_sent_json or _has_whole_calls(earlier) or _is_an_answer_in_words(earlier)
+
+
+def was_silent_after_results(attempts: Sequence[Attempt]) -> bool:
+    """Whether the model has answered tool results with an empty reply."""
+    return any(each.cause == Cause.EMPTY_REPLY and each.context.client.follows_results for each in attempts)
+
+
+def repeats_what_has_run(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
+    """Whether a model that had nothing to add took our feedback for an order to act again."""
+    if not (attempt.answers_feedback and was_silent_after_results(attempts)):
+        return False
+    return any(attempt.context.facts.has_just_run(call.name, call.text) for call in attempt.calls)
+
+
+def _has_whole_calls(attempt: Attempt) -> bool:
+    """Whether a rejected attempt has calls that a client can take, at least one of them to an offered tool."""
+    is_whole = attempt.cause in (Cause.SCHEMA, Cause.UNKNOWN_TOOL)
+    return is_whole and not all(map(attempt.context.is_unknown, attempt.calls))
+
+
+def _is_an_answer_in_words(attempt: Attempt) -> bool:
+    """Whether a rejected attempt is text that the client could have had as it stands."""
+    if attempt.error or attempt.reader.calls or attempt.reader.cut_by(0) or attempt.answers_feedback:
+        return False
+    return attempt.has_text or attempt.holds_markup
