@@ -11,8 +11,8 @@ from pydantic import BaseModel, ByteSize
 
 from toolstitch.cli import main
 from toolstitch.config import model
+from toolstitch.config.model import config_schema
 from toolstitch.config.profiles import built_in_families, built_in_profiles
-from toolstitch.config.schema import config_schema
 from toolstitch.model.rules import Rule
 from toolstitch.providers.quirks import Quirks, RequestQuirks
 

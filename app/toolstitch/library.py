@@ -1,11 +1,10 @@
-"""The core as a library, for those who do not want a second process."""
+"""Repair a stream that the caller has fetched. Nothing here sends a request."""
 
 import contextlib
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints
 
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.registry import api_of
+from toolstitch.apis.registry import DEFAULT_API, api_of
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, dumps, loads
@@ -29,7 +28,10 @@ class Options(TypedDict, total=False):
 
 
 class RepairedStream(Generic[Out]):
-    """Iterate it once, with `for` or `async for` to match its source. A turn that fails raises ToolstitchError."""
+    """A reply that is repaired as it is read. A turn that fails raises ToolstitchError.
+
+    Iterate it once, with `for` or `async for` to match its source.
+    """
 
     def __init__(self, source: Any, request: Mapping[str, Any] | None, options: Options, *, as_bytes: bool) -> None:
         _check(options)
@@ -87,7 +89,7 @@ class RepairedStream(Generic[Out]):
             api = None
             with contextlib.suppress(ToolstitchError):
                 api = _first_api(self._sniffer.close())
-            self._supervisor = supervisor_for(api or CHAT, self._request, self._policy)
+            self._supervisor = supervisor_for(api or DEFAULT_API, self._request, self._policy)
             self._supervisor.feed(b"".join(self._unread))
         # An SDK swallows [DONE]. After a finish reason, its absence is no fault of the upstream's.
         if not self._as_bytes and self._supervisor.attempt.reader.finished:
@@ -112,7 +114,7 @@ def _first_api(events: Iterator[sse.Event]) -> Api | None:
             return api
         if find_error(as_dict(value)):
             # An error fits any API, and must not wait for more.
-            return CHAT
+            return DEFAULT_API
     return None
 
 

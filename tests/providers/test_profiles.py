@@ -10,8 +10,8 @@ from tests.support.streams import chat_stream, responses_stream
 from toolstitch.cli import main
 from toolstitch.config.document import ConfigError
 from toolstitch.config.load import build_config, load_file
+from toolstitch.config.model import config_schema
 from toolstitch.config.profiles import built_in_families, built_in_profiles
-from toolstitch.config.schema import config_schema
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,10 +1,25 @@
-"""The command line. Each command is one module, loaded only when it is used."""
+"""The command line. A command's module is loaded only when it is used.
+
+`serve` and `run` start the proxy, from the flags in `options`. `run` also starts a command (`child`), whose
+`environment` leads it to the proxy. `saved` has the commands that read a saved reply, and `settings` those that show
+the configuration. `probe` and `demo` print what the packages `diagnose` and `demo` find.
+"""
 
 import importlib
 
 import click
 
-_COMMANDS = ("run", "serve", "demo", "explain", "repair", "probe", "profiles", "check")
+# Each command's module, in the order of the help text.
+_COMMANDS = {
+    "run": "run",
+    "serve": "serve",
+    "demo": "demo",
+    "explain": "saved",
+    "repair": "saved",
+    "probe": "probe",
+    "profiles": "settings",
+    "check": "settings",
+}
 
 
 class _Commands(click.Group):
@@ -14,7 +29,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}"), cmd_name)
         return command
 
 

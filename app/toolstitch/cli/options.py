@@ -32,6 +32,7 @@ def quirk_flag(command: Command) -> Command:
 
 
 def given(**values: Any) -> Json:
+    """The values that the user set."""
     return {key: value for key, value in values.items() if value not in (None, "", (), []) and value is not False}
 
 
@@ -52,13 +53,11 @@ def reporting_config_errors() -> Iterator[None]:
         raise click.ClickException(str(error)) from None
 
 
-# The flags that `serve` and `run` share, and the configuration that they mean.
-
 NEEDS_ONE_SOURCE = "Give --upstream URL or --profile NAME (or both), or else --config FILE, or else --demo."
 
 
 def _port(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
-    """Kubernetes sets TOOLSTITCH_PORT=tcp://... in every pod that can see a Service named toolstitch."""
+    """Ignore TOOLSTITCH_PORT=tcp://..., which Kubernetes sets in every pod that sees a Service named toolstitch."""
     return None if value and value.startswith("tcp://") else value
 
 
@@ -91,11 +90,13 @@ def proxy_flags(command: Command) -> Command:
 
 
 def is_typed(parameter: str) -> bool:
-    """It is on the command line, and not only in the environment."""
+    """Whether a flag is on the command line, and not only in the environment."""
     return click.get_current_context().get_parameter_source(parameter) is ParameterSource.COMMANDLINE
 
 
 class ProxyFlags:
+    """The flags that `serve` and `run` share, and the configuration that they mean."""
+
     def __init__(
         self,
         upstream: str | None,
@@ -131,7 +132,7 @@ class ProxyFlags:
         self._api_key = None
 
     def config(self) -> Config:
-        """It reads the files anew each time."""
+        """Build the configuration, reading its files anew."""
         if self.config_file:
             config = load_file(self.config_file)
         else:

@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from toolstitch.cli.child import exit_as, inherited_upstreams, pointed_at, run_to_its_end, with_keys_kept_home
+from toolstitch.cli.child import exit_as, run_to_its_end
+from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home
 from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, flag, is_typed, proxy_flags, reporting_config_errors
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config

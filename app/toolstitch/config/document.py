@@ -43,11 +43,11 @@ _SYNTAX_HINTS = {
 
 
 class ConfigError(Exception):
-    """The message names the file, the line and the likely fix."""
+    """A mistake in the configuration. The message names the file, the line and the likely fix."""
 
 
 def _is_stray(key: str) -> bool:
-    """What YAML makes a key of in `{temperature: 0,5}` or `{temperature:0.5}`."""
+    """Whether this is what YAML makes a key of in `{temperature: 0,5}` or `{temperature:0.5}`."""
     return key.isdigit() or ":" in key or "=" in key
 
 
@@ -59,6 +59,8 @@ def read_document(path: Path, environ: Mapping[str, str] = os.environ) -> "Docum
 
 
 class Document:
+    """A parsed YAML file: its `data`, and `where` each key stands."""
+
     def __init__(self, source: str, data: bytes, environ: Mapping[str, str]) -> None:
         self.source = source
         self._environ = environ

@@ -13,7 +13,7 @@ _parts_of = re.compile(r"\[!?+.[^\]]*\]|.", re.DOTALL).findall
 
 
 def hidden_patterns(config: Config) -> Iterator[tuple[Location, str]]:
-    """For a configuration as it was written, since overriding a profile's pattern is meant."""
+    """Yield the place of each hidden pattern, and a warning. Give it no profiles, whose patterns may be overridden."""
     yield from _in_routing(config)
     for name, upstream in config.upstreams.items():
         yield from _in_aliases(name, upstream)

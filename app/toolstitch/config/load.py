@@ -31,6 +31,7 @@ def on_the_command_line(_: Location) -> str:
 
 
 def build_config(data: Json, where: Callable[[Location], str] = on_the_command_line, folder: Path = Path()) -> Config:
+    """Check plain data, and apply its profiles. `where` names a key's place for an error."""
     config = validated(Config, data, where)
     _check_fallbacks(config, where)
     return with_profiles(config, where, folder)
@@ -47,14 +48,15 @@ def _check_fallbacks(config: Config, where: Callable[[Location], str]) -> None:
                 raise ConfigError(f"{place} names the upstream itself. Give the entry a `model`, or remove it.")
 
 
-# Quirks that are given as `--quirk KEY=VALUE`.
-
 _LISTS = frozenset(name for name, field in Quirks.model_fields.items() if isinstance(field.default, list))
 _MAPPINGS = frozenset(name for name, field in Quirks.model_fields.items() if isinstance(field.default, dict))
 
 
 def parse_quirks(flags: Iterable[str]) -> Quirks:
-    """A value is YAML, as in the file. Dots in a key lead into a mapping, and a list needs no brackets."""
+    """Read `--quirk KEY=VALUE` flags.
+
+    A value is YAML, as in the file. Dots in a key lead into a mapping, and a list needs no brackets.
+    """
     data: Json = {}
     for flag in flags:
         key, _, value = (part.strip() for part in flag.partition("="))
@@ -90,7 +92,7 @@ def _merge(data: Json, more: Json, key: str) -> None:
 
 
 def with_quirks(config: Config, quirks: Quirks) -> Config:
-    """They hold for every upstream and model, whatever the file and the profiles say."""
+    """Set these quirks for every upstream and model, whatever the file and the profiles say."""
     upstreams = {}
     for name, upstream in config.upstreams.items():
         by_model = {pattern: layer.yielding_to(quirks) for pattern, layer in upstream.model_quirks.items()}

@@ -18,6 +18,7 @@ from pydantic import (
     field_validator,
 )
 
+from toolstitch.base.jsonio import Json
 from toolstitch.model.policy import MIB, Policy
 from toolstitch.providers.quirks import Quirks, Section
 
@@ -27,7 +28,7 @@ _BAD_LOGIN = "is not a valid URL. In a password, write / as %2F, # as %23, ? as 
 
 
 def _split(url: str) -> SplitResult:
-    """Python's own errors quote a piece of the URL, which may be of a password."""
+    """Parse a URL. Python's own errors are hidden, since they may quote a password."""
     try:
         parts = urlsplit(url.strip())
         if parts.port != 0:
@@ -90,7 +91,7 @@ def _store(url: str) -> str:
 
 
 def _origin(origin: str) -> str:
-    """As a browser spells it."""
+    """Check an origin, and spell it as a browser does."""
     if "*" in origin:
         raise ValueError("takes no wildcard, which would let foreign pages spend your key. List each origin")
     if origin == "null":
@@ -109,7 +110,7 @@ def _host(host: str) -> str:
 
 
 def _whole_size(given: Any) -> Any:
-    """pydantic reads a size as far as it can, so `1,5GiB` would be one byte."""
+    """Refuse a size with a separator. pydantic would read `1,5GiB` as one byte."""
     if isinstance(given, str) and not re.fullmatch(r"\s*(\d+|\d*\.?\d+\s*[A-Za-z]+)\s*", given):
         raise ValueError("must be a size with no separator, such as 64MiB or 1.5GiB")
     # Kubernetes writes 512Mi.
@@ -117,7 +118,7 @@ def _whole_size(given: Any) -> Any:
 
 
 def _whole_number(given: Any) -> Any:
-    """`4.000` would be read as 4."""
+    """Refuse a number with a separator. pydantic would read `4.000` as 4."""
     if isinstance(given, str) and re.search(r"\.\d{3}", given):
         raise ValueError("must be a whole number with no separator, such as 4000")
     return given
@@ -142,7 +143,7 @@ _NAMED_KEYS = TypeAdapter(dict[KeyName, ClientKey])
 
 
 def _client_keys(given: Any, _either_form: Any) -> list[str] | dict[str, str]:
-    """Only the form that was meant is checked, or a mistake would be reported once for each."""
+    """Check the keys in the form that was meant, list or mapping, so that a mistake is reported once."""
     if isinstance(given, list | tuple) and not any(isinstance(each, dict) for each in given):
         return _LISTED_KEYS.validate_python(given)
     if not isinstance(given, dict):
@@ -156,6 +157,8 @@ def _client_keys(given: Any, _either_form: Any) -> list[str] | dict[str, str]:
 
 
 class Server(Section):
+    """Where the proxy listens, who may use it, and what it records."""
+
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(default=8787, ge=0, le=65535, description="The port to listen on.")
     client_keys: Annotated[list[ClientKey] | dict[KeyName, ClientKey], WrapValidator(_client_keys)] = Field(
@@ -184,6 +187,8 @@ class Server(Section):
 
 
 class Timeouts(Section):
+    """How long the proxy waits for one upstream."""
+
     connect: Seconds = Field(default=10, description="Seconds to connect.")
     headers: Seconds = Field(default=600, description="Seconds to wait for the reply's headers.")
     idle: Seconds = Field(
@@ -203,6 +208,8 @@ class Timeouts(Section):
 
 
 class Profile(Section):
+    """What is known of a provider: its address and its quirks."""
+
     description: str = Field(default="", description="One line about the provider.")
     base_url: BaseUrl = Field(default="", description="The base URL of an upstream that sets none.")
     hosts: list[str] = Field(default=[], description="Host patterns that pick this profile by themselves.")
@@ -214,11 +221,15 @@ class Profile(Section):
 
 
 class Fallback(Section):
+    """An upstream that takes over from another."""
+
     upstream: str = Field(description="The name of the upstream that takes over.")
     model: str | None = Field(default=None, min_length=1, description="The model to ask it for, if not the client's.")
 
 
 class Upstream(Section):
+    """One provider: its address, key, models and quirks."""
+
     profile: str | None = Field(
         default=None, description="A profile's name, its YAML file, or `none`. A known host picks its own."
     )
@@ -277,13 +288,15 @@ class Upstream(Section):
     @field_validator("fallback", mode="before")
     @classmethod
     def _entries_have_keys(cls, given: Any) -> Any:
-        """The usual advice for a list would lead to bare names."""
+        """Refuse bare names, which the usual advice for a list would lead to."""
         if not isinstance(given, list) or any(isinstance(entry, str) for entry in given):
             raise ValueError("must be a list of `- upstream: NAME` lines, each with a `model` if need be")
         return given
 
 
 class Limits(Section):
+    """The most that the proxy reads, holds and stores."""
+
     max_memory_bytes: Size = Field(
         default=ByteSize(512 * MIB), description="The whole proxy, with all its workers. Set it to what it may use."
     )
@@ -315,6 +328,8 @@ class Limits(Section):
 
 
 class Config(Section):
+    """The whole configuration file."""
+
     server: Server = Server()
     upstreams: dict[Annotated[str, AfterValidator(_upstream_name)], Upstream] = Field(
         min_length=1, description="Providers by name. Each is also served at `/<name>/v1`."
@@ -324,3 +339,30 @@ class Config(Section):
         default=MEMORY_STORE, description="Where turn memory and bridged responses live: `memory`, or a Redis URL."
     )
     limits: Limits = Limits()
+
+
+_VARIABLE = {"type": "string", "pattern": r"\$\{"}
+_ANNOTATIONS = ("title", "description", "default")
+
+
+def config_schema() -> Json:
+    """The JSON Schema of the configuration file, for editors."""
+    schema: Json = _as_written(Config.model_json_schema())
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "toolstitch configuration"}
+
+
+def _as_written(node: Any) -> Any:
+    """Allow what the loader allows beyond the model: a variable for any scalar, and a number as text."""
+    if isinstance(node, list):
+        return [_as_written(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: value if key == "default" else _as_written(value) for key, value in node.items()}
+    if "$ref" in node:
+        node.pop("default", None)
+    if node.get("type") in ("integer", "number", "boolean") or "enum" in node:
+        notes = {key: node.pop(key) for key in _ANNOTATIONS if key in node}
+        return {**notes, "anyOf": [node, _VARIABLE]}
+    if node.get("type") == "string" and "pattern" not in node:
+        node["type"] = ["string", "number", "boolean"]
+    return node

@@ -36,7 +36,7 @@ def validated(model: type[Model], data: Any, where: Callable[[Location], str]) -
 
 
 def _without_empty_keys(data: Any, parent: str = "") -> Any:
-    """A section whose lines are all commented out is absent. Elsewhere null is a value, or a mistake."""
+    """Drop each section whose lines are all commented out. Elsewhere null is a value, or a mistake."""
     if not isinstance(data, dict) or parent in (*UNTYPED_KEYS, "client_keys"):
         return data
     kept = {key: value for key, value in data.items() if value is not None or key not in _sections(Config)}

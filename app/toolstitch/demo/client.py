@@ -15,6 +15,8 @@ from toolstitch.server.process.listener import in_background
 
 @dataclass
 class Assembled:
+    """What a client has made of one stream."""
+
     calls: dict[int, dict[str, str]] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     # Why the model was asked again.
@@ -52,9 +54,6 @@ def assemble(base_url: str, model: str) -> Assembled:
                 call["name"] = entry["function"].get("name") or call["name"]
                 call["arguments"] += entry["function"]["arguments"]
     return got
-
-
-# Play each dialect to a plain client: directly, and through the real proxy over HTTP.
 
 
 def compare() -> list[tuple[str, str, Assembled, Assembled]]:

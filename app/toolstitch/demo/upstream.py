@@ -10,11 +10,11 @@ from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, loads
 
-# The demo's broken streams. Each is asked for by its name as the model.
-
 
 @dataclass(frozen=True)
 class BrokenStream:
+    """One fault, and the `tool_calls` entries that show it."""
+
     fault: str
     entries: list[Json]
     finish: str = "tool_calls"
@@ -27,6 +27,7 @@ def _entry(arguments: Any, name: str = "", **identity: Any) -> Json:
     return {**identity, **(named if name else {"function": {"arguments": arguments}})}
 
 
+# Each is asked for by its name, as the model.
 DIALECTS = {
     "index-missing": BrokenStream(
         "Parallel calls carry no index",

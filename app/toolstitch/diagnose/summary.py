@@ -19,6 +19,8 @@ _UNCHECKED_FAULTS = {TurnOutcome.EMPTY: "empty-reply", TurnOutcome.FLAWED: "unfi
 
 @dataclass(slots=True)
 class Folder:
+    """The captures in a folder, and why each other JSON file could not be read."""
+
     # By file name, newest first.
     captures: dict[str, Saved] = field(default_factory=dict)
     unread: dict[str, str] = field(default_factory=dict)
@@ -46,7 +48,7 @@ def _read_capture(file: Path) -> Saved:
 
 
 def summarise(folder: Folder) -> Json:
-    """The form that `explain DIR --json` prints."""
+    """Replay every capture, and count the outcomes. `explain DIR --json` prints this."""
     turns = [_turn(name, saved) for name, saved in folder.captures.items()]
     return {
         "outcomes": _counts([turn["outcome"] for turn in turns]),
@@ -77,7 +79,7 @@ def _turn(name: str, saved: Saved) -> Json:
 
 
 def _faults(supervisor: Supervisor, reports: list[Json]) -> list[Json]:
-    """Each once, under the model that made it. One that has a repair was repaired, whatever became of its turn."""
+    """List each fault once, under its model. One with a repair was repaired, whatever became of its turn."""
     outcome = outcome_of(supervisor)
     found: dict[tuple[str, str, str], str] = {}
     for attempt, report in zip(supervisor.attempts, reports, strict=True):

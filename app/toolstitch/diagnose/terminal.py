@@ -1,4 +1,4 @@
-"""An explanation in the terminal. Stream content is shown as text, never as markup or control codes."""
+"""An explanation or a summary in the terminal. Stream content is shown as text, never as markup or control codes."""
 
 import json
 from collections.abc import Callable
@@ -17,6 +17,7 @@ _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
 
 
 def printable(text: object) -> str:
+    """The text with its control characters escaped."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
@@ -81,9 +82,6 @@ def _show_result(explanation: Json, line: _Line) -> None:
             line("  ", text)
     if explanation["captured_otherwise"]:
         line((wording.difference(explanation), "yellow"))
-
-
-# A folder's summary in the terminal.
 
 
 def show_summary(summary: Json, console: Console) -> None:

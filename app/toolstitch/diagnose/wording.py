@@ -1,4 +1,4 @@
-"""What the terminal and the page both say of an explanation."""
+"""What the terminal and the page both say of an explanation or a summary."""
 
 import json
 
@@ -11,7 +11,7 @@ def api_title(name: str) -> str:
 
 
 def has_attempts_to_tell(explanation: Json) -> bool:
-    """A reply that was saved by hand has only its stream to show."""
+    """Whether there is more to show than the stream, which is all that a reply saved by hand has."""
     return any(attempt["upstream"] or attempt["cause"] for attempt in explanation["attempts"])
 
 
@@ -37,12 +37,10 @@ def difference(explanation: Json) -> str:
 
 
 def final_message(explanation: Json) -> str:
-    """A response object echoes its request around its output, which is noise here."""
+    """The final message as JSON, without the request that a response object echoes."""
     message = explanation["message"] or {}
     return json.dumps(message.get("output", message), indent=2, ensure_ascii=False)
 
-
-# What the terminal and the page both say of a folder's summary.
 
 MEANINGS = {
     "sound": "nothing is wrong with it now",
@@ -55,7 +53,7 @@ MEANINGS = {
 
 
 def columns(summary: Json) -> list[str]:
-    """No sound turn is captured, but a later version may replay one as sound."""
+    """The outcomes to show. No sound turn is captured, but a later version may replay one as sound."""
     return [outcome for outcome, count in summary["outcomes"].items() if count or outcome != "sound"]
 
 

@@ -9,6 +9,8 @@ _ENTRY_OVERHEAD = 320
 
 
 class MemoryStore:
+    """A `Store` in this process, which evicts the least recently used entry first."""
+
     def __init__(self, max_bytes: int, max_age: float, clock: Callable[[], float] = time.monotonic) -> None:
         self.size = 0
         self._max_bytes = max_bytes

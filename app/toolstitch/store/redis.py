@@ -19,7 +19,7 @@ _REST_SECONDS = 5
 
 
 class RedisStore:
-    """`on_failure` is told the cause of each failure, and Redis's words for it."""
+    """A `Store` in Redis. `on_failure` is told the cause of each failure, and Redis's words for it."""
 
     def __init__(self, url: str, max_age: float, on_failure: Callable[[str, str], None]) -> None:
         # The one retry replaces a pooled connection that died with a restart of Redis.
@@ -69,7 +69,7 @@ class RedisStore:
 
 
 def _value_of(answer: object) -> object:
-    """A key that holds a list or a hash counts as a miss."""
+    """The value in one command's answer. A key that holds a list or a hash counts as a miss."""
     if not isinstance(answer, ResponseError):
         return answer
     if "WRONGTYPE" in str(answer):

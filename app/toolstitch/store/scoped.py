@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 
 
 class Store(Protocol):
-    """Entries expire some time after their last use. A store that cannot be reached raises `store_unavailable`."""
+    """Bytes by key, which expire some time after their last use. An outage raises `store_unavailable`."""
 
     async def get(self, keys: Sequence[str]) -> list[bytes | None]: ...
 
@@ -52,7 +52,7 @@ class ScopedStore:
 
 
 def _unwrap(data: bytes) -> Any:
-    """An entry from a later release, or a damaged one, counts as a miss."""
+    """The value in an entry. One from a later release, or a damaged one, counts as a miss."""
     try:
         entry = loads(data)
     except ValueError:

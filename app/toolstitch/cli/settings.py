@@ -1,4 +1,4 @@
-"""`toolstitch check`"""
+"""`toolstitch check` and `toolstitch profiles`: the commands that show settings."""
 
 import json
 from pathlib import Path
@@ -11,8 +11,8 @@ from toolstitch.cli.options import as_yaml, reporting_config_errors
 from toolstitch.config.document import UNTYPED_KEYS, read_document
 from toolstitch.config.hidden_patterns import hidden_patterns
 from toolstitch.config.load import load_document
-from toolstitch.config.model import MEMORY_STORE, Config, Upstream
-from toolstitch.config.schema import config_schema
+from toolstitch.config.model import MEMORY_STORE, Config, Upstream, config_schema
+from toolstitch.config.profiles import built_in_profiles, find_profile
 from toolstitch.config.validation import validated
 from toolstitch.providers.quirks import Quirks
 from toolstitch.server.guards import refuse_open_access
@@ -74,7 +74,7 @@ def _shown_upstream(upstream: Upstream, shows_all: bool) -> Json:
 
 
 def _shown_layer(quirks: Quirks) -> Json:
-    """A layer that sets a quirk to its default still changes it."""
+    """The quirks that a layer sets, with secrets masked. One that is set to its default counts."""
     shown = quirks.model_dump(mode="json", exclude_unset=True)
     for layer in (shown, *shown.get("api_quirks", {}).values()):
         layer.update({key: _masked(layer[key]) for key in UNTYPED_KEYS if key in layer})
@@ -90,3 +90,17 @@ def _masked(value: Any) -> Any:
     if isinstance(value, dict):
         return {k: _MASK if isinstance(v, str) and looks_secret(k) else _masked(v) for k, v in value.items()}
     return [_masked(each) for each in value] if isinstance(value, list) else value
+
+
+@click.command()
+@click.argument("name", required=False)
+def profiles(name: str | None) -> None:
+    """List the provider profiles, or show one with what each quirk rests on."""
+    known = built_in_profiles()
+    if name is None:
+        for each, profile in known.items():
+            click.echo(f"{each:15}{profile.base_url or '(needs --upstream)':58}{profile.description}")
+        return
+    with reporting_config_errors():
+        profile = find_profile(name, known, Path(), "profiles")
+    click.echo(as_yaml(profile.model_dump(mode="json", exclude_unset=True)), nl=False)
