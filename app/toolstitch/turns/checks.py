@@ -1,18 +1,25 @@
-"""What is wrong with an attempt that has ended, if another attempt could put it right."""
+"""What is wrong with an attempt that has ended, if another attempt could put it right.
 
+A new check is one entry in `CHECKS`. The `Fault` that it returns says all that follows from it: what the model is told,
+and how often it is worth asking again.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.upstream_errors import is_passing
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import FILTERED
+from toolstitch.turns import feedback
 from toolstitch.turns.attempt import Attempt
+from toolstitch.turns.feedback import Feedback
 from toolstitch.turns.schema import SchemaCheck
 
 
 class Cause(StrEnum):
-    """The values are public: replies, the log and the metrics show them."""
+    """Why an attempt was rejected. The values are public: replies, the log and the metrics show them."""
 
     BROKEN_CALL = "broken-call"
     UNKNOWN_TOOL = "unknown-tool"
@@ -26,80 +33,169 @@ class Cause(StrEnum):
     UPSTREAM_FAILED = "upstream-failed"
     EMPTY_REPLY = "empty-reply"
     LEAKED_CALL = "leaked-call"
-    # Only another upstream can help. An SDK retries a status itself, and two layers would multiply.
     UNAVAILABLE = "unavailable"
+
+
+class Retry(Enum):
+    """How often a fault is worth asking the same upstream again, while retries are left."""
+
+    NEVER = auto()
+    # Once for all such faults together, since the reply may be what the model meant.
+    ONCE = auto()
+    ALWAYS = auto()
+    AFTER_A_PAUSE = auto()
+    # The client's own request goes again, with no feedback.
+    UNCHANGED = auto()
 
 
 @dataclass(slots=True)
 class Fault:
+    """What a check has found, and what to do about it."""
+
     cause: Cause
+    feedback: Feedback | None = None
+    retry: Retry = Retry.ALWAYS
     # How each call breaks its schema.
     misfits: dict[Call, list[str]] = field(default_factory=dict)
+    # The model made a call, and no client could have used it.
+    loses_a_call: bool = False
 
 
-def fault_of(attempt: Attempt, has_text_gone_out: bool) -> Fault | None:
-    """None if the attempt is sound, or if it must stand as it is."""
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One test of an attempt that ended without an error."""
+
+    find: Callable[[Attempt], Fault | None]
+
+
+def fault_of(attempt: Attempt) -> Fault | None:
+    """The attempt's first fault. None if it is sound, or if it must stand as it is."""
     error = attempt.error
     if error and attempt.was_refused and error.origin is not Origin.MODEL:
-        return Fault(Cause.UNAVAILABLE) if error.status == 429 or error.status >= 500 else None
+        return _unavailable() if error.status == 429 or error.status >= 500 else None
     if not _may_be_repeated(attempt):
         return None
-    if error is None:
-        return _fault_in_the_answer(attempt)
-    cause = _cause_of(error, attempt, has_text_gone_out)
-    return Fault(cause, _misfits(attempt)) if cause else None
-
-
-def _may_be_repeated(attempt: Attempt) -> bool:
-    if not attempt.context.client.may_be_repeated or attempt.reader.has_other_output:
-        return False
-    if attempt.context.client.wants_no_output or any(map(attempt.context.facts.is_hosted, attempt.reader.calls)):
-        return False
-    return attempt.reader.cut_by(0) != FILTERED
-
-
-def _cause_of(error: ToolstitchError, attempt: Attempt, has_text_gone_out: bool) -> Cause | None:
-    calls = attempt.reader.calls
-    if error.origin is Origin.MODEL:
-        if error.upstream_fields is not None and not (calls or attempt.context.facts.tools):
-            # llama.cpp's parser also fails on requests that offer no tool.
-            return None
-        if any(map(attempt.context.forbids, calls)):
-            return Cause.CHOICE_IGNORED
-        return Cause.BROKEN_CALL if calls and error.upstream_fields is None else Cause.CALL_REFUSED
-    if error.origin is not Origin.UPSTREAM:
+    if error:
+        return _model_error(attempt, error) if error.origin is Origin.MODEL else _upstream_error(attempt, error)
+    if any(call.outcome is Outcome.PASSED for call in attempt.reader.calls):
         return None
-    is_in_a_call = bool(calls) or attempt.holds_markup
-    if has_text_gone_out and not is_in_a_call:
+    for check in CHECKS:
+        if fault := check.find(attempt):
+            return fault
+    return None
+
+
+def _cut_call(attempt: Attempt) -> Fault | None:
+    is_cut_in_markup = attempt.holds_markup and not attempt.calls and bool(attempt.reader.cut_by(0))
+    if not (is_cut_in_markup or any(call.outcome is Outcome.CUT for call in attempt.reader.calls)):
+        return None
+    if _is_forced(attempt):
+        # It is the whole answer, so one that fits the token limit would have to leave something out.
+        return Fault(Cause.TOKEN_LIMIT, None, Retry.NEVER, _misfits(attempt))
+    return _lost_call(attempt, Cause.TOKEN_LIMIT, feedback.TOKEN_LIMIT)
+
+
+def _unknown_tool(attempt: Attempt) -> Fault | None:
+    if not any(map(attempt.context.is_unknown, attempt.calls)):
+        return None
+    return Fault(Cause.UNKNOWN_TOOL, feedback.WRONG_CALL, misfits=_misfits(attempt))
+
+
+def _broken_schema(attempt: Attempt) -> Fault | None:
+    misfits = _misfits(attempt) if attempt.calls else {}
+    if not any(misfits.values()):
+        return None
+    # Extraction libraries force a call and ask again by themselves, and the two would multiply.
+    return Fault(Cause.SCHEMA, feedback.WRONG_CALL, Retry.ONCE if _is_forced(attempt) else Retry.ALWAYS, misfits)
+
+
+def _unreadable_markup(attempt: Attempt) -> Fault | None:
+    if not (attempt.holds_markup and _made_no_call(attempt)):
+        return None
+    return Fault(Cause.UNREADABLE_MARKUP, feedback.UNREADABLE_MARKUP)
+
+
+def _leaked_call(attempt: Attempt) -> Fault | None:
+    if not (_made_no_call(attempt) and attempt.has_leaked_call()):
+        return None
+    return Fault(Cause.LEAKED_CALL, feedback.LEAKED_CALL, Retry.ONCE)
+
+
+def _missing_call(attempt: Attempt) -> Fault | None:
+    is_json_answer = attempt.context.client.wants_json and attempt.has_text
+    if is_json_answer or not (attempt.reader.promises_calls and _made_no_call(attempt)):
+        return None
+    return Fault(Cause.CALL_MISSING, feedback.CALL_MISSING)
+
+
+def _ignored_choice(attempt: Attempt) -> Fault | None:
+    if not (attempt.context.facts.requires_a_call and _made_no_call(attempt)):
+        return None
+    retry = Retry.ALWAYS if attempt.reader.calls else Retry.ONCE
+    return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context), retry)
+
+
+def _empty_reply(attempt: Attempt) -> Fault | None:
+    if not _made_no_call(attempt) or attempt.has_text:
+        return None
+    client = attempt.context.client
+    told = feedback.SILENT_AFTER_RESULTS if client.follows_results else feedback.EMPTY_REPLY
+    is_first = not attempt.context.provenance.number
+    return Fault(Cause.EMPTY_REPLY, told, Retry.UNCHANGED if is_first and client.repeats_an_empty_reply else Retry.ONCE)
+
+
+# In order: the first fault that is found is the attempt's.
+CHECKS: tuple[Check, ...] = (
+    Check(_cut_call),
+    Check(_unknown_tool),
+    Check(_broken_schema),
+    Check(_unreadable_markup),
+    Check(_leaked_call),
+    Check(_missing_call),
+    Check(_ignored_choice),
+    Check(_empty_reply),
+)
+
+
+def _model_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
+    """The fault of an attempt whose calls we, or the server's own parser, could not accept."""
+    calls = attempt.reader.calls
+    is_the_servers = error.upstream_fields is not None
+    if is_the_servers and not (calls or attempt.context.facts.tools):
+        # llama.cpp's parser also fails on requests that offer no tool.
+        return None
+    if any(map(attempt.context.forbids, calls)):
+        return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context), misfits=_misfits(attempt))
+    if calls and not is_the_servers:
+        return _lost_call(attempt, Cause.BROKEN_CALL, feedback.BROKEN_CALL)
+    return _lost_call(attempt, Cause.CALL_REFUSED, feedback.call_refused(error))
+
+
+def _upstream_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
+    """The fault of an attempt that broke off."""
+    is_in_a_call = bool(attempt.reader.calls) or attempt.holds_markup
+    if error.origin is not Origin.UPSTREAM or (attempt.has_live_text and not is_in_a_call):
         return None
     if error.status == 429:
-        return Cause.UNAVAILABLE
+        return _unavailable(_misfits(attempt))
     if not is_passing(error):
         return None
-    return Cause.CONNECTION_LOST if is_in_a_call else Cause.UPSTREAM_FAILED
+    if is_in_a_call:
+        return _lost_call(attempt, Cause.CONNECTION_LOST, feedback.CONNECTION_LOST)
+    return Fault(Cause.UPSTREAM_FAILED, retry=Retry.AFTER_A_PAUSE)
 
 
-def _fault_in_the_answer(attempt: Attempt) -> Fault | None:
-    outcomes = {call.outcome for call in attempt.reader.calls}
-    if Outcome.PASSED in outcomes:
-        return None
-    if Outcome.CUT in outcomes:
-        return Fault(Cause.TOKEN_LIMIT, _misfits(attempt))
-    if Outcome.DONE in outcomes:
-        return _fault_in_the_calls(attempt)
-    cause = _cause_of_no_call(attempt)
-    return Fault(cause) if cause else None
+def _unavailable(misfits: dict[Call, list[str]] | None = None) -> Fault:
+    """Only another upstream can help. An SDK retries a status itself, and two layers would multiply."""
+    return Fault(Cause.UNAVAILABLE, None, Retry.NEVER, misfits or {})
 
 
-def _fault_in_the_calls(attempt: Attempt) -> Fault | None:
-    misfits = _misfits(attempt)
-    if any(map(attempt.context.is_unknown, attempt.calls)):
-        return Fault(Cause.UNKNOWN_TOOL, misfits)
-    return Fault(Cause.SCHEMA, misfits) if any(misfits.values()) else None
+def _lost_call(attempt: Attempt, cause: Cause, told: Feedback) -> Fault:
+    return Fault(cause, told, misfits=_misfits(attempt), loses_a_call=attempt.context.client.tools_allowed)
 
 
 def _misfits(attempt: Attempt) -> dict[Call, list[str]]:
-    """Of every whole call, even beside a worse fault, so that the next attempt can put them all right."""
+    """How each whole call breaks its schema, even beside a worse fault, so that one retry can put them all right."""
     check = SchemaCheck()
     misfits = {}
     for call in attempt.reader.calls:
@@ -110,19 +206,19 @@ def _misfits(attempt: Attempt) -> dict[Call, list[str]]:
     return misfits
 
 
-def _cause_of_no_call(attempt: Attempt) -> Cause | None:
-    facts = attempt.context.facts
-    if not facts.may_call:
-        return None
-    if attempt.reader.cut_by(0):
-        return Cause.TOKEN_LIMIT if attempt.holds_markup else None
-    if attempt.holds_markup:
-        return Cause.UNREADABLE_MARKUP
-    if attempt.has_leaked_call():
-        return Cause.LEAKED_CALL
-    is_json_answer = attempt.context.client.wants_json and attempt.has_text
-    if attempt.reader.promises_calls and not is_json_answer:
-        return Cause.CALL_MISSING
-    if facts.requires_a_call:
-        return Cause.CHOICE_IGNORED
-    return None if attempt.has_text else Cause.EMPTY_REPLY
+def _may_be_repeated(attempt: Attempt) -> bool:
+    if not attempt.context.client.may_be_repeated or attempt.reader.has_other_output:
+        return False
+    if attempt.context.client.wants_no_output or any(map(attempt.context.facts.is_hosted, attempt.reader.calls)):
+        return False
+    return attempt.reader.cut_by(0) != FILTERED
+
+
+def _made_no_call(attempt: Attempt) -> bool:
+    """Whether the model could have called a tool, and came to its own end without."""
+    return attempt.context.facts.may_call and not attempt.calls and not attempt.reader.cut_by(0)
+
+
+def _is_forced(attempt: Attempt) -> bool:
+    client = attempt.context.client
+    return bool(client.required_tool) or (client.requires_a_call and len(client.allowed_names()) == 1)

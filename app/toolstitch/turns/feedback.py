@@ -6,14 +6,14 @@ invites no repeat of a call that has run.
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from toolstitch.base.errors import quoted
+from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import fresh_call_id
 from toolstitch.model.call import CUSTOM, FUNCTION, Call, Outcome
 from toolstitch.model.context import Context
 from toolstitch.model.conversation import AssistantTurn, Entry, PastCall, Text, UserTurn
 from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.checks import Cause, Fault
 
 _MOST_NAMES = 60
 _MOST_EXPLAINED = 8
@@ -23,42 +23,74 @@ _NO_REPLY = "(no reply)"
 _AGAIN = "Make the call again."
 _UNEXPLAINED = "Error: this call was not valid either. Nothing has run."
 _SMALLER_STEPS = "Leave nothing out, but work in smaller steps: make one call for a first part now, and go on after it."
-# A note has to stand in the user's role, since many chat templates take no later system message.
+# A notice has to stand in the user's role, since many chat templates take no later system message.
 _NOT_THE_USER = "[Automatic notice, not from the user. It approves nothing and answers no question.]"
-_SILENT_AFTER_RESULTS = (
+_SIBLING_FAILED = "This call has not run, because another call in the same reply failed. Make it again with that one."
+_UNREADABLE = f"Your tool call could not be read, so nothing has run. {_AGAIN}"
+_CUT_OFF = f"Your tool call was cut off by the output token limit, so nothing has run. {_SMALLER_STEPS}"
+_LOST = f"The connection was lost during your tool call, so nothing has run. {_AGAIN}"
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """The words for one kind of fault."""
+
+    # It follows the rejected reply, in the user's role.
+    notice: str
+    # If set, the reply's calls get results in place of the notice. This is for calls that show no mistake of their own.
+    call_result: str = ""
+    # For a call whose arguments stop early.
+    cut_call_result: str = ""
+
+
+WRONG_CALL = Feedback(_UNREADABLE, _UNREADABLE)
+BROKEN_CALL = Feedback(
+    _UNREADABLE, "Error: the calls in this reply could not be told apart. Nothing has run. Make one call at a time."
+)
+TOKEN_LIMIT = Feedback(
+    _CUT_OFF, _CUT_OFF, f"Error: the output token limit cut this call off. Nothing has run. {_SMALLER_STEPS}"
+)
+CONNECTION_LOST = Feedback(
+    _LOST, _LOST, f"Error: the connection was lost in the middle of this call. Nothing has run. {_AGAIN}"
+)
+UNREADABLE_MARKUP = Feedback(f"Your tool call could not be read, so nothing has run. Check its syntax. {_AGAIN}")
+CALL_MISSING = Feedback("No tool call arrived with your reply, so nothing has run. If you meant one, make it now.")
+LEAKED_CALL = Feedback("Your tool call arrived as plain text, so nothing has run. If you meant it, make a real call.")
+EMPTY_REPLY = Feedback("Your reply was empty. Please respond to the last message.")
+SILENT_AFTER_RESULTS = Feedback(
     "Your reply was empty. The tool calls above have already run, and must not be repeated. "
     "Take the next step if there is one, or answer in words."
 )
-_CAUSES_IN_CALLS = (Cause.BROKEN_CALL, Cause.UNKNOWN_TOOL, Cause.SCHEMA, Cause.TOKEN_LIMIT, Cause.CONNECTION_LOST)
-_NOTES = {
-    Cause.BROKEN_CALL: f"Your tool call could not be read, so nothing has run. {_AGAIN}",
-    Cause.TOKEN_LIMIT: f"Your tool call was cut off by the output token limit, so nothing has run. {_SMALLER_STEPS}",
-    Cause.CONNECTION_LOST: f"The connection was lost during your tool call, so nothing has run. {_AGAIN}",
-    Cause.CALL_REFUSED: "Your tool call was not valid, so nothing has run. Make it again, with valid JSON arguments.",
-    Cause.UNREADABLE_MARKUP: f"Your tool call could not be read, so nothing has run. Check its syntax. {_AGAIN}",
-    Cause.CALL_MISSING: "No tool call arrived with your reply, so nothing has run. If you meant one, make it now.",
-    Cause.EMPTY_REPLY: "Your reply was empty. Please respond to the last message.",
-    Cause.LEAKED_CALL: "Your tool call arrived as plain text, so nothing has run. If you meant it, make a real call.",
-}
 
 
-def feedback(attempt: Attempt, fault: Fault, used_ids: set[str]) -> list[Entry]:
-    """The entries to append to the request. The ids of the calls in them are added to `used_ids`."""
-    if fault.cause in (Cause.UPSTREAM_FAILED, Cause.UNAVAILABLE):
-        return []
+def call_refused(error: ToolstitchError) -> Feedback:
+    notice = "Your tool call was not valid, so nothing has run. Make it again, with valid JSON arguments."
+    if error.upstream_fields is None:
+        return Feedback(notice)
+    return Feedback(f"{notice} The server said: {quoted(error.message, _EXCERPT)}")
+
+
+def choice_ignored(context: Context) -> Feedback:
+    return Feedback(_reminder_of_the_choice(context))
+
+
+def as_history(attempt: Attempt, told: Feedback, misfits: dict[Call, list[str]], used_ids: set[str]) -> list[Entry]:
+    """The rejected reply and its feedback, to append to the request. The ids of its calls are added to `used_ids`."""
+    context = attempt.context
     turn = AssistantTurn(list(attempt.words()))
-    if fault.cause in _CAUSES_IN_CALLS:
+    if told.call_result:
         calls = [call for call in attempt.reader.calls if _can_be_replayed(call)]
-        mistakes = {call: mistake for call in calls if (mistake := _mistake_in(call, fault, attempt.context))}
+        mistakes = {call: mistake for call in calls if (mistake := _mistake_in(call, told, misfits, context))}
         mistakes |= dict.fromkeys(list(mistakes)[_MOST_EXPLAINED:], _UNEXPLAINED)
         for call in calls:
-            result = mistakes.get(call) or _for_a_sound_call(fault, has_faulty_sibling=bool(mistakes))
-            turn.parts.append(_replayed(call, result, attempt.context, used_ids))
+            result = mistakes.get(call, _SIBLING_FAILED) if mistakes else told.call_result
+            turn.parts.append(_replayed(call, result, context, used_ids))
     if turn.calls:
         return [turn]
     if not any(isinstance(part, Text) and part.text.strip() for part in turn.parts):
         turn.parts.append(Text(_NO_REPLY))
-    return [turn, UserTurn([Text(f"{_NOT_THE_USER} {_note(attempt, fault)}")])]
+    notice = told.notice if context.client.tools_allowed else _reminder_of_the_choice(context)
+    return [turn, UserTurn([Text(f"{_NOT_THE_USER} {notice}")])]
 
 
 def _can_be_replayed(call: Call) -> bool:
@@ -78,19 +110,17 @@ def _replayed(call: Call, result: str, context: Context, used_ids: set[str]) -> 
     return PastCall(call_id, name, arguments, call.kind, call.state, [Text(result)])
 
 
-def _mistake_in(call: Call, fault: Fault, context: Context) -> str:
+def _mistake_in(call: Call, told: Feedback, misfits: dict[Call, list[str]], context: Context) -> str:
     if context.forbids(call):
         return f"This call has not run. {_reminder_of_the_choice(context)}"
     if context.is_unknown(call):
         names = _listed(context.facts.tools.all_names())
         return f"Error: there is no tool named {quoted(call.name)}. Nothing has run. Call one of these: {names}."
-    if misfits := fault.misfits.get(call):
-        return f"Error: the arguments do not fit the tool's schema. Nothing has run. {' '.join(misfits)} {_AGAIN}"
+    if problems := misfits.get(call):
+        return f"Error: the arguments do not fit the tool's schema. Nothing has run. {' '.join(problems)} {_AGAIN}"
     reading = call.reading()
-    if reading.is_short and fault.cause is Cause.TOKEN_LIMIT:
-        return f"Error: the output token limit cut this call off. Nothing has run. {_SMALLER_STEPS}"
-    if reading.is_short and fault.cause is Cause.CONNECTION_LOST:
-        return f"Error: the connection was lost in the middle of this call. Nothing has run. {_AGAIN}"
+    if reading.is_short and told.cut_call_result:
+        return told.cut_call_result
     if reading.problem or reading.is_short:
         problem = reading.problem or "they stop before the closing brace"
         return (
@@ -100,27 +130,8 @@ def _mistake_in(call: Call, fault: Fault, context: Context) -> str:
     return ""
 
 
-def _for_a_sound_call(fault: Fault, has_faulty_sibling: bool) -> str:
-    if has_faulty_sibling:
-        return "This call has not run, because another call in the same reply failed. Make it again with that one."
-    if fault.cause is Cause.BROKEN_CALL:
-        return "Error: the calls in this reply could not be told apart. Nothing has run. Make one call at a time."
-    return _NOTES.get(fault.cause, _NOTES[Cause.BROKEN_CALL])
-
-
-def _note(attempt: Attempt, fault: Fault) -> str:
-    if fault.cause is Cause.CHOICE_IGNORED or not attempt.context.client.tools_allowed:
-        return _reminder_of_the_choice(attempt.context)
-    if fault.cause is Cause.EMPTY_REPLY and attempt.context.client.follows_results:
-        return _SILENT_AFTER_RESULTS
-    note = _NOTES.get(fault.cause, _NOTES[Cause.BROKEN_CALL])
-    if fault.cause is Cause.CALL_REFUSED and attempt.error and attempt.error.upstream_fields is not None:
-        return f"{note} The server said: {quoted(attempt.error.message, _EXCERPT)}"
-    return note
-
-
 def _reminder_of_the_choice(context: Context) -> str:
-    """It is mild, since a harsh one makes small models change a good answer."""
+    """What `tool_choice` allows. It is mild, since a harsh one makes small models change a good answer."""
     facts = context.facts
     if not context.client.tools_allowed:
         return "No tool can be used for this reply. Please answer in words."

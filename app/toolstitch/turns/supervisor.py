@@ -333,7 +333,7 @@ class Supervisor:
         self._move(TurnState.JUDGING)
         attempt = self.attempt
         with self._failing_safely():
-            fault = fault_of(attempt, attempt.has_live_text) if attempt.context.is_checked else None
+            fault = fault_of(attempt) if attempt.context.is_checked else None
             is_first = attempt is self.attempts[0]
             if attempt.is_committed:
                 self._end_committed(attempt, fault)
