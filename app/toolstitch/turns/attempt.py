@@ -126,6 +126,11 @@ class Attempt:
         return any(call.position is not None for call in self.reader.calls)
 
     @property
+    def text(self) -> str:
+        """Its text as the model wrote it, less the reasoning."""
+        return "".join(block.text for block in self._blocks(BlockKind.TEXT))
+
+    @property
     def has_text(self) -> bool:
         """Some text has been let through, other than whitespace."""
         if self._markup:
@@ -207,7 +212,7 @@ class Attempt:
         """Whether `text_calls`, which is off, would have found a call in a reply that has none."""
         if self._markup or not self.context.facts.may_call or self.reader.calls:
             return False
-        return holds_a_call(self.context, "".join(block.text for block in self._blocks(BlockKind.TEXT)))
+        return holds_a_call(self.context, self.text)
 
     def said(self) -> list[str]:
         """Every text, and every call's arguments, as the model wrote them."""

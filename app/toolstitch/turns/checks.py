@@ -11,7 +11,9 @@ from enum import Enum, StrEnum, auto
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.upstream_errors import is_passing
 from toolstitch.model.call import FUNCTION, Call, Outcome
+from toolstitch.model.context import Context
 from toolstitch.model.events import FILTERED
+from toolstitch.model.facts import RequestFacts
 from toolstitch.turns import feedback
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.feedback import Feedback
@@ -59,6 +61,8 @@ class Fault:
     misfits: dict[Call, list[str]] = field(default_factory=dict)
     # The model made a call, and no client could have used it.
     loses_a_call: bool = False
+    # It was found by a check on text, so the turn fails sooner than end as this attempt.
+    rejects_text: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +70,15 @@ class Check:
     """One test of an attempt that ended without an error."""
 
     find: Callable[[Attempt], Fault | None]
+    # Set for a check on text: which requests it applies to. Their text and calls wait until the attempt is judged.
+    holds_text: Callable[[RequestFacts], bool] | None = None
+
+
+def must_hold_text(context: Context) -> bool:
+    """Whether a check may reject the attempt for its text."""
+    if not (context.is_checked and context.client.may_be_repeated):
+        return False
+    return any(check.holds_text(context.client) for check in CHECKS if check.holds_text)
 
 
 def fault_of(attempt: Attempt) -> Fault | None:
@@ -80,7 +93,10 @@ def fault_of(attempt: Attempt) -> Fault | None:
     if any(call.outcome is Outcome.PASSED for call in attempt.reader.calls):
         return None
     for check in CHECKS:
+        if check.holds_text and not check.holds_text(attempt.context.client):
+            continue
         if fault := check.find(attempt):
+            fault.rejects_text = check.holds_text is not None
             return fault
     return None
 
@@ -144,7 +160,8 @@ def _empty_reply(attempt: Attempt) -> Fault | None:
     return Fault(Cause.EMPTY_REPLY, told, Retry.UNCHANGED if is_first and client.repeats_an_empty_reply else Retry.ONCE)
 
 
-# In order: the first fault that is found is the attempt's.
+# In order: the first fault that is found is the attempt's. A check on text goes first, since a turn may still end as
+# an attempt with another fault.
 CHECKS: tuple[Check, ...] = (
     Check(_cut_call),
     Check(_unknown_tool),

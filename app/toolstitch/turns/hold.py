@@ -1,7 +1,8 @@
-"""Joins a later attempt to what the client already has, so that it sees one reply.
+"""Holds an attempt's frames, and joins them to what the client already has, so that it sees one reply.
 
-While the turn may still end as an earlier attempt, this one's frames wait, so that it leaves no trace if it is rejected
-too. They go out with its first call or when it is accepted; and with its first text, if that is live.
+An attempt is held while the turn may still end as an earlier one, or while a check may reject its text. It then leaves
+no trace if it is rejected. Its frames go out with its first call or when it is accepted; and with its first text, if
+that is live.
 """
 
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ _SEPARATOR = "\n\n"
 
 
 class TextRelease(Enum):
-    """What becomes of a later attempt's text."""
+    """What becomes of a held attempt's text."""
 
     LIVE = auto()
     # It waits until its attempt is accepted.
@@ -41,7 +42,10 @@ class TextRelease(Enum):
 
 
 class Hold:
-    """With `continues`, the writer has begun an earlier attempt's reply. With `waits`, frames wait for live text."""
+    """Stands between one attempt and the writer.
+
+    With `continues`, the writer has begun an earlier attempt's reply. With `waits`, frames wait for live text.
+    """
 
     def __init__(self, write: Emit, budget: MemoryBudget, text: TextRelease, *, continues: bool, waits: bool) -> None:
         self.text = text
@@ -60,7 +64,9 @@ class Hold:
     def take(self, frame: Frame) -> None:
         # Its bytes have another reply's id and numbering.
         frame.raw = None
-        if self.continues and frame.events and type(frame.events[0]) is TurnStart:
+        if frame.events and type(frame.events[0]) is TurnStart:
+            if not self.continues:
+                self._send(frame)
             return
         if self._waits and any(type(event) is CallStart for event in frame.events):
             if self.text is TextRelease.APPENDED:

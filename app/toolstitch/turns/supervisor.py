@@ -33,7 +33,7 @@ from toolstitch.turns import ending
 from toolstitch.turns.accounts import account_of, usage_for_the_client
 from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
 from toolstitch.turns.carry import RejectedCalls
-from toolstitch.turns.checks import Cause, Fault, fault_of
+from toolstitch.turns.checks import Cause, Fault, fault_of, must_hold_text
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.retries import RetryBudget
 from toolstitch.turns.whole_reply import WholeReply
@@ -177,8 +177,9 @@ class Supervisor:
             context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
             if not self.is_stream:
                 self.writer = self._client_api.writer(self.writer_context)
-        hold = self._new_hold(context)
-        self._set_gate(context)
+        holds_text = must_hold_text(context)
+        hold = self._new_hold(context, holds_text)
+        self._set_gate(context, holds_text)
         may_keep_bytes = not (self.is_stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
@@ -190,8 +191,8 @@ class Supervisor:
         attempt.answers_feedback = bool(self.feedback)
         self.attempts.append(attempt)
         self._writers[attempt] = self.writer
-        if hold:
-            self._rejected[attempt] = copy(self._retry_budget().rejected)
+        if hold and self._retries:
+            self._rejected[attempt] = copy(self._retries.rejected)
 
     def withdraw(self) -> None:
         """Forget the attempt: its request only showed that the upstream has no such route."""
@@ -295,8 +296,10 @@ class Supervisor:
             self._retries = RetryBudget(self._most_retries)
         return self._retries
 
-    def _new_hold(self, context: Context) -> Hold | None:
-        if not any(earlier.reader.has_started for earlier in self.attempts):
+    def _new_hold(self, context: Context, holds_text: bool) -> Hold | None:
+        """Where the next attempt's frames wait. None if they go straight to the writer."""
+        has_started = any(earlier.reader.has_started for earlier in self.attempts)
+        if not (has_started or holds_text):
             return None
         text = TextRelease.LIVE
         if any(earlier.has_sent_text for earlier in self.attempts):
@@ -304,15 +307,17 @@ class Supervisor:
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
             text = TextRelease.HELD
-        elif self._retry_budget().awaits_a_call or not self.is_stream:
+        elif holds_text or not self.is_stream or self._retry_budget().awaits_a_call:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
-        return Hold(self.writer.write, context.budget, text, continues=self.is_stream, waits=could_end_well)
+        continues = self.is_stream and has_started
+        return Hold(self.writer.write, context.budget, text, continues=continues, waits=could_end_well)
 
-    def _set_gate(self, context: Context) -> None:
+    def _set_gate(self, context: Context, holds_text: bool) -> None:
+        """Decide how much of the next attempt's calls may go out before it is judged."""
         self.is_patient = False
         release = context.policy.release
-        if release == "hold" or not self.is_stream:
+        if release == "hold" or holds_text or not self.is_stream:
             return
         if self.attempts and (self._retry_budget().rejected.sound or ending.was_silent_after_results(self.attempts)):
             # Its calls must be compared with earlier ones before any goes out.
@@ -341,8 +346,7 @@ class Supervisor:
                 attempt.cause = Cause.EMPTY_REPLY.value
                 self.give_up()
             elif fault:
-                attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
-                self._reject(attempt, fault.cause, asks_again=self._retry_budget().spend_on(attempt, fault))
+                self._reject_for(attempt, fault)
             elif is_first:
                 self._end_with(attempt)
             elif not ending.brings_an_answer(attempt):
@@ -356,6 +360,12 @@ class Supervisor:
             else:
                 self._weigh_words(attempt)
 
+    def _reject_for(self, attempt: Attempt, fault: Fault) -> None:
+        attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
+        self._reject(attempt, fault.cause, asks_again=self._retry_budget().spend_on(attempt, fault))
+        if fault.rejects_text:
+            attempt.fail(ToolstitchError("upstream_invalid", f"The model's text failed the check {attempt.cause!r}."))
+
     def _reject(self, attempt: Attempt, cause: Cause, *, asks_again: bool) -> None:
         attempt.cause = cause.value
         self._move(TurnState.RETRYING if asks_again else TurnState.EXHAUSTED)
@@ -367,7 +377,7 @@ class Supervisor:
             attempt.cause = Cause.CALL_MISSING.value
             self.give_up()
         elif attempt.answers_feedback and retries.awaits_a_call and not attempt.reader.has_other_output:
-            self._withdrawal = attempt if attempt.hold and self._rejected[attempt].sound else None
+            self._withdrawal = attempt if attempt.hold and retries.rejected.sound else None
             self._reject(attempt, Cause.CALL_MISSING, asks_again=retries.start_over())
         else:
             self._end_with(attempt)
@@ -408,7 +418,8 @@ class Supervisor:
     def _release_held(self, attempt: Attempt, hold: Hold) -> Frame:
         """Release a held attempt, and the sound calls that it left out. Returns the frame of TurnEnd."""
         own = attempt.calls
-        attempt.carry(self._rejected[attempt].joined_with(own))
+        if rejected := self._rejected.get(attempt):
+            attempt.carry(rejected.joined_with(own))
         if attempt.carried:
             hold.carry(attempt.calls)
             if not own or hold.text is TextRelease.APPENDED:
