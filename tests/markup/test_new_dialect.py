@@ -8,7 +8,7 @@ from toolstitch.apis.chat.api import CHAT
 from toolstitch.markup import dialects, finder
 from toolstitch.markup.dialect import Dialect, TextCall
 from toolstitch.markup.families.json_calls import named_json
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import supervisor_for
 
 

@@ -8,7 +8,7 @@ from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
 from tests.support.grammar import check_grammar
 from toolstitch.apis.registry import APIS
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 
 DONE = b"data: [DONE]\n\n"

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolstitch.apis.registry import APIS
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}, "n": {"type": "integer"}}}

@@ -9,7 +9,7 @@ from tests.support.grammar import check_grammar
 from tests.support.streams import payloads, read_stream
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.model.provenance import CHAT_MARK
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 

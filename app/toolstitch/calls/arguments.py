@@ -22,7 +22,7 @@ from typing import Final
 
 from toolstitch.base.jsonio import ends_in_half_a_character, join_surrogates, whole_characters
 from toolstitch.calls.compare import PrefixMatcher, extends, fingerprint, has_rival_keys, value_of
-from toolstitch.calls.gap import JSON_SPACE, Gap, may_be_wrapped, unwrapped, wrapper_keys
+from toolstitch.calls.places import JSON_SPACE, Gap, may_be_wrapped, unwrapped, wrapper_keys
 from toolstitch.calls.scanner import Scanner
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes

@@ -9,16 +9,23 @@ from typing import Any
 
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.base.jsonio import Json, as_text
-from toolstitch.calls import copies
 from toolstitch.calls.arguments import BARE, CLOSED, OPEN, TEXT, Arguments, FreeText
 from toolstitch.calls.compare import extends, value_of
 from toolstitch.calls.entry import Arrival, Delivery, FullCopy, LedgerEntry
-from toolstitch.calls.gap import wrapper_keys
 from toolstitch.calls.matcher import CallMatcher, MatchReason
-from toolstitch.calls.places import call_in_name
+from toolstitch.calls.places import call_in_name, wrapper_keys
 from toolstitch.calls.release import Release, changed_after_sending
 from toolstitch.calls.twins import Habits, Twins, ambiguous
-from toolstitch.calls.verdict import COPIES_DIFFER, Ending, Judge, invalid, misfit
+from toolstitch.calls.verdict import (
+    COPIES_DIFFER,
+    Ending,
+    Judge,
+    agrees,
+    invalid,
+    misfit,
+    refuse_contradiction,
+    take_if_better,
+)
 from toolstitch.model.call import CUSTOM, FUNCTION, CallFragment, Outcome
 from toolstitch.model.context import Context
 from toolstitch.model.events import Event
@@ -189,12 +196,12 @@ class Ledger:
             return
         self._context.budget.charge(len(text))
         copy = self.read(call.kind, call.name, text, call.namespace)
-        if copies.agrees(call, copy):
+        if agrees(call, copy):
             call.is_disputed = False
             return
         if not call.is_blank:
             self._log.note(Rule.ARGUMENTS_RESTATED, call)
-        if copies.take_if_better(call, copy):
+        if take_if_better(call, copy):
             self._review(call)
 
     def confirm(self, call: LedgerEntry, text: str) -> None:
@@ -204,7 +211,7 @@ class Ledger:
         if call.arguments.state in (CLOSED, TEXT) and text != call.received():
             copy = self.read(call.kind, call.name, text, call.namespace)
             # Some Chat upstreams fill `message` with the last delta, which may be another call's.
-            copies.refuse_contradiction(call, copy, may_be_a_fragment=not self._itemized)
+            refuse_contradiction(call, copy, may_be_a_fragment=not self._itemized)
         else:
             self.restate(call, text)
 

@@ -15,8 +15,15 @@ import re
 from dataclasses import dataclass, field
 
 from toolstitch.base.errors import over_limit
-from toolstitch.calls.compare import has_rival_keys, value_of
-from toolstitch.calls.numbers import as_integer, certain_part, loses_digits, match_number, plain_items
+from toolstitch.calls.compare import (
+    as_integer,
+    certain_part,
+    has_rival_keys,
+    loses_digits,
+    match_number,
+    plain_items,
+    value_of,
+)
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes, type_of
 from toolstitch.model.tools import bare_key, holds_a_token

@@ -2,8 +2,7 @@
 
 from toolstitch.markup.dialect import Dialect, Place, Tail, TextCall
 from toolstitch.markup.families.addressed import addressed, addressed_elements, addressed_json
-from toolstitch.markup.families.dsml import dsml
-from toolstitch.markup.families.elements import Element, Values, elements, key_value, nested_elements, xml
+from toolstitch.markup.families.elements import Element, Values, dsml, elements, key_value, nested_elements, xml
 from toolstitch.markup.families.gemma import gemma
 from toolstitch.markup.families.json_calls import call_under_its_name, json_calls, named_json
 from toolstitch.markup.families.python_calls import python_calls

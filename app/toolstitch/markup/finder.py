@@ -15,8 +15,7 @@ from toolstitch.markup.dialects import DIALECTS
 from toolstitch.markup.framing import Lead, Role, lead_of, only_describes, role_of, start_of_a_result
 from toolstitch.markup.position import Search, TextPosition
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
-from toolstitch.model.context import Context
-from toolstitch.model.policy import MemoryBudget
+from toolstitch.model.context import Context, MemoryBudget
 
 # Decide what the text at one marker is.
 

@@ -7,6 +7,7 @@ from typing import Any
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import fresh_call_id
+from toolstitch.base.jsonio import loads, says_the_same
 from toolstitch.base.upstream_errors import refused_text, reported_error
 from toolstitch.markup.finder import holds_a_call
 from toolstitch.markup.stage import MarkupStage, calls_in
@@ -15,10 +16,9 @@ from toolstitch.model.api import Api, Emit
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning, Text
-from toolstitch.model.events import Block, BlockKind
+from toolstitch.model.events import Block, BlockKind, Usage
 from toolstitch.model.provenance import disown
 from toolstitch.model.rules import RepairLog
-from toolstitch.model.usage import Usage
 from toolstitch.turns.hold import Hold, TextRelease
 
 # Changes an error in place, before the client is told.
@@ -327,3 +327,27 @@ def _as_history(block: Block) -> list[Text | Reasoning]:
     if block.kind is BlockKind.REASONING:
         return [Reasoning(block.text, block.state)]
     return []
+
+
+class WholeReply:
+    def __init__(self, most_bytes: int) -> None:
+        self._body: bytearray | None = bytearray()
+        self._most_bytes = most_bytes
+
+    def add(self, data: bytes) -> None:
+        if self._body is None:
+            return
+        self._body += data
+        is_no_json = bytes(self._body[:64]).lstrip()[:1] not in (b"", b"{")
+        if is_no_json or len(self._body) > self._most_bytes:
+            self._body = None
+
+    def replace_if_equal(self, out: list[bytes]) -> None:
+        if not self._body:
+            return
+        body = bytes(self._body)
+        try:
+            if says_the_same(loads(body), loads(out[0])):
+                out[:] = [body]
+        except ValueError:
+            return

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from toolstitch.base.jsonio import dumps, loads
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call, Outcome
+from toolstitch.model.context import MemoryBudget
 from toolstitch.model.events import (
     BlockKind,
     CallDelta,
@@ -23,7 +24,6 @@ from toolstitch.model.events import (
     TurnStart,
     block_of,
 )
-from toolstitch.model.policy import MemoryBudget
 from toolstitch.model.provenance import Provenance
 
 _FRAME_OVERHEAD = 256

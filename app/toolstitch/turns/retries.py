@@ -1,8 +1,16 @@
 """How often one upstream may still be asked in a turn, and what its next request adds."""
 
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from toolstitch.base.errors import Origin
+from toolstitch.calls.compare import fingerprint
+from toolstitch.calls.entry import Arrival, LedgerEntry
+from toolstitch.calls.verdict import COPIES_DIFFER
+from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.conversation import Entry
 from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.carry import RejectedCalls
 from toolstitch.turns.checks import Fault, Retry
 from toolstitch.turns.feedback import as_history
 
@@ -61,3 +69,144 @@ class RetryBudget:
         if fault.feedback:
             self._used_ids |= attempt.context.facts.past_call_ids
             self.appended += as_history(attempt, fault.feedback, fault.misfits, self._used_ids)
+
+
+@dataclass(slots=True)
+class RejectedCalls:
+    """What the model has meant to call so far, in its order."""
+
+    calls: list[Call] = field(default_factory=list)
+    # A copy, ready to go out, of each call that has nothing wrong with it.
+    sound: dict[Call, Call] = field(default_factory=dict)
+    # Calls that were found wrong. One may still go out when the tries end, but it replaces no sound call.
+    faulty: set[Call] = field(default_factory=set)
+
+    def add(self, attempt: Attempt, fault: Fault) -> None:
+        """Take the calls of an attempt that was rejected too."""
+        calls = [call for call in attempt.reader.calls if call.outcome is not Outcome.DROPPED]
+        copies = {call: _copy_of(call) for call in calls if _is_sound(call, attempt, fault)}
+        self.faulty.update(call for call in calls if call not in copies)
+        remade = self._remade_in(calls)
+        # A sound call that was made again with a fault has not been replaced yet.
+        spoilt = {new for old, new in remade.items() if old in self.sound and new not in copies}
+        remade = {old: new for old, new in remade.items() if new not in spoilt}
+        left = [call for call in self.calls if call not in remade]
+        self.calls = self._in_order([call for call in calls if call not in spoilt], left, remade)
+        known = {**self.sound, **copies}
+        self.sound = {call: known[call] for call in self.calls if call in known}
+
+    def joined_with(self, accepted: Sequence[Call]) -> list[Call]:
+        """The accepted calls, and among them the sound ones that they leave out."""
+        remade = self._remade_in(accepted)
+        remade = {old: new for old, new in remade.items() if not (old in self.sound and new in self.faulty)}
+        left = [call for call in self.sound if call not in remade]
+        return [self.sound[call] if call in left else call for call in self._in_order(accepted, left, remade)]
+
+    def _remade_in(self, later: Sequence[Call]) -> dict[Call, Call]:
+        """For each of these calls, the later one that takes its place."""
+        remade: dict[Call, Call] = {}
+        spare = list(later)
+
+        def pair(earlier: Sequence[Call], fits: Callable[[Call, Call], bool]) -> None:
+            matches = [(old, new) for old in earlier if old not in remade for new in spare if fits(old, new)]
+            for old, new in sorted(matches, key=lambda match: -len(values[match[0]] & values[match[1]])):
+                if old not in remade and new in spare:
+                    remade[old] = new
+                    spare.remove(new)
+
+        values = {call: _values_of(call) for call in (*self.calls, *later)}
+        sound = list(self.sound)
+        faulty = [call for call in self.calls if call not in self.sound]
+        pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
+        # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
+        pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
+        pair(faulty, _is_same_tool)
+        # The model may have put a faulty call right with another tool.
+        pair(faulty, lambda _, new: not any(_is_same_tool(old, new) for old in sound if old not in remade))
+        pair(faulty, lambda _, __: True)
+        pair(sound, _is_same_tool)
+        return remade
+
+    def _in_order(self, later: Sequence[Call], left: Sequence[Call], remade: dict[Call, Call]) -> list[Call]:
+        """`later`, with each call of `left` ahead of what has replaced the calls that followed it."""
+        ordered = list(later)
+        place = len(ordered)
+        for call in reversed(self.calls):
+            if call in remade:
+                place = min(place, ordered.index(remade[call]))
+            elif call in left:
+                ordered.insert(place, call)
+        return ordered
+
+
+def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
+    context, error = attempt.context, attempt.error
+    if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or fault.misfits.get(call):
+        return False
+    later = [each for each in attempt.reader.calls[call.number + 1 :] if each.outcome is not Outcome.DROPPED]
+    if later and _may_continue(later[0], call):
+        return False
+    if error and error.code == "tool_call_ambiguous":
+        is_apart = all(each.name not in ("", call.name) for each in later)
+        earlier = attempt.reader.calls[: call.number]
+        may_be_a_copy = any(each.name == call.name and call.upstream_id in ("", each.upstream_id) for each in earlier)
+        if may_be_a_copy or not (later and is_apart):
+            return False
+    if call.outcome is not None:
+        return call.outcome is Outcome.DONE
+    has_broken_off = not attempt.reader.finished and bool(error and error.origin is not Origin.MODEL)
+    return isinstance(call, LedgerEntry) and (bool(later) or not has_broken_off) and _is_whole(call, attempt)
+
+
+def _may_continue(later: Call, call: Call) -> bool:
+    """Whether what was read as the next call may be the rest of this one, or a fuller snapshot of it."""
+    if not later.name:
+        return True
+    if later.outcome is Outcome.DONE or not isinstance(later, LedgerEntry) or call not in later.twins:
+        return False
+    return later.is_closed or later.may_be_copy
+
+
+def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
+    """For a call that was never judged, since its attempt failed first."""
+    if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
+        return False
+    is_last = call is attempt.reader.calls[-1]
+    may_be_cut = is_last and (call.arrival is Arrival.UNCONFIRMED or bool(attempt.reader.cut_by(0)))
+    if may_be_cut or call.arrival is Arrival.INCOMPLETE:
+        return False
+    if call.is_restated and attempt.error and COPIES_DIFFER in attempt.error.message:
+        # It rests on a copy, from an upstream whose copies have just proved false.
+        return False
+    if call.is_empty:
+        needs_arguments = attempt.context.facts.tools.within(call.namespace).needs_arguments(call.name)
+        return call.kind == FUNCTION and not (call.is_blank or needs_arguments or call.reading().problem)
+    return call.is_closed and len(call.arguments.objects) == call.split_count and bool(call.reading().text)
+
+
+def _copy_of(call: Call) -> Call:
+    copy = Call(call.source, call.number, call.choice, call.kind, call.name, call.namespace, call.alias)
+    copy.upstream_id = call.upstream_id
+    copy.extras = call.extras
+    copy.native = call.native
+    copy.outcome = Outcome.DONE
+    copy.text = _text_of(call)
+    return copy
+
+
+def _text_of(call: Call) -> str:
+    """Its arguments, if they are whole."""
+    has_only_braces = isinstance(call, LedgerEntry) and call.is_empty and not call.is_blank
+    return call.text or call.reading().text or ("{}" if has_only_braces else "")
+
+
+def _is_same_tool(one: Call, other: Call) -> bool:
+    return (one.name, one.namespace) == (other.name, other.namespace)
+
+
+def _values_of(call: Call) -> set[str]:
+    """Each argument with its value, spelt in one way."""
+    text = _text_of(call)
+    if not text or call.kind != FUNCTION or call.outcome is Outcome.PASSED:
+        return {call.received()}
+    return {json.dumps(member) for member in json.loads(fingerprint(text)).items()}

@@ -24,19 +24,15 @@ from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.model.api import Api, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
-from toolstitch.model.context import Context, Gate
+from toolstitch.model.context import Context, Gate, Policy
 from toolstitch.model.conversation import Entry
 from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
-from toolstitch.model.policy import Policy
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns import ending
-from toolstitch.turns.accounts import account_of, usage_for_the_client
-from toolstitch.turns.attempt import Attempt, ErrorFilter, nested_too_deeply
-from toolstitch.turns.carry import RejectedCalls
+from toolstitch.turns.attempt import Attempt, ErrorFilter, WholeReply, nested_too_deeply
 from toolstitch.turns.checks import Cause, Fault, fault_of, must_hold_text
 from toolstitch.turns.hold import Hold, TextRelease
-from toolstitch.turns.retries import RetryBudget
-from toolstitch.turns.whole_reply import WholeReply
+from toolstitch.turns.retries import RejectedCalls, RetryBudget
 
 _NO_ARGUMENTS = ("", "{}", "null")
 
@@ -256,7 +252,7 @@ class Supervisor:
         elif self.has_output or error.is_told_in_the_stream:
             # A failure is told the usage only where the upstream finished, and so has stated it.
             has_finished = self.attempt.ended and self.attempt.error is None
-            usage = usage_for_the_client(self.attempts, self.attempt) if has_finished else None
+            usage = ending.usage_for_the_client(self.attempts, self.attempt) if has_finished else None
             self.writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
 
     def heartbeat(self) -> None:
@@ -275,13 +271,13 @@ class Supervisor:
 
     def account_of(self, attempt: Attempt) -> Json:
         """An attempt's upstream, model, cause and usage, and whether the turn has ended well as it."""
-        return account_of(attempt, attempt is self.attempt and self.state is TurnState.ANSWERED)
+        return ending.account_of(attempt, attempt is self.attempt and self.state is TurnState.ANSWERED)
 
     def accounts(self) -> list[Json]:
         """Each request's cause and usage, if there was more than one."""
         accounts = []
         for attempt in self.attempts:
-            account = account_of(attempt, attempt is self.attempt and self.error is None)
+            account = ending.account_of(attempt, attempt is self.attempt and self.error is None)
             if attempt.was_resent:
                 accounts.append({**account, "accepted": False, "cause": Cause.UPSTREAM_FAILED.value, "usage": None})
             accounts.append(account)
@@ -406,7 +402,7 @@ class Supervisor:
         (end,) = last.events
         assert isinstance(end, TurnEnd)
         if len(self.attempts) > 1 or attempt.was_resent:
-            end.usage = usage_for_the_client(self.attempts, attempt)
+            end.usage = ending.usage_for_the_client(self.attempts, attempt)
             end.attempts = self.accounts()
         last.provenance = attempt.context.provenance
         self.writer.write(last)
