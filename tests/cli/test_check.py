@@ -92,3 +92,15 @@ def test_a_pattern_that_is_called_hidden_matches_no_name_of_its_own(wide, narrow
     assert covers(narrow, narrow)
     if covers(wide, narrow):
         assert [name for name in names if fnmatchcase(name, narrow) and not fnmatchcase(name, wide)] == []
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"quirks": {"api": "messages", "tools_by_prompt": True}, "model_quirks": {"m": {"retries": 1}}},
+        {"quirks": {"api": "messages"}, "model_quirks": {"m": {"tools_by_prompt": True}}},
+    ],
+)
+def test_it_warns_once_of_a_quirk_that_another_overrides(check, settings):
+    (warning,) = check({"upstreams": {"a": {"base_url": URL, **settings}}}).stderr.splitlines()
+    assert warning.endswith("in a, `api: messages` has no effect, since `tools_by_prompt` asks the upstream in Chat.")

@@ -10,7 +10,7 @@ import pytest
 from tests.support.answers import answer
 from tests.support.process import START_PATIENCE
 from tests.support.streams import call, chat_stream
-from toolstitch.cli.child import inherited_upstreams, pointed_at, with_keys_kept_home
+from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home
 from toolstitch.config.load import build_config
 from toolstitch.upstream.credentials import KeyFilter
 

@@ -28,7 +28,7 @@ _MASK = "****"
 def check(file: Path | None, shows_all: bool, schema: bool) -> None:
     """Validate a configuration, and print what it and its profiles change. Secrets are masked.
 
-    It warns on standard error of a model pattern that another hides.
+    It warns on standard error of a model pattern that another hides, and of a quirk that another overrides.
     """
     if schema:
         click.echo(json.dumps(config_schema(), indent=2))
@@ -43,6 +43,10 @@ def check(file: Path | None, shows_all: bool, schema: bool) -> None:
     click.echo(as_yaml(_shown(config, shows_all)), nl=False)
     for location, problem in hidden_patterns(validated(Config, document.data, document.where)):
         click.echo(f"Warning: {document.where(location)}: {problem}", err=True)
+    for name, upstream in config.upstreams.items():
+        layers = [upstream.quirks, *map(upstream.quirks.overlaid, upstream.model_quirks.values())]
+        for problem in dict.fromkeys(problem for quirks in layers for problem in quirks.without_effect()):
+            click.echo(f"Warning: {document.where(('upstreams', name))}: in {name}, {problem}.", err=True)
 
 
 def _shown(config: Config, shows_all: bool) -> Json:
