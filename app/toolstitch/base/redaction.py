@@ -21,6 +21,8 @@ _SCHEME = re.compile(r"^(?:bearer|basic|token|key|api-?key) +", re.IGNORECASE)
 
 
 class Secrets:
+    """A set of keys to look for, each in every spelling."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         bare = (_SCHEME.sub("", secret) for secret in secrets)
         self._literal = {_encoded(secret) for secret in bare if len(secret) >= _SHORTEST_SECRET}

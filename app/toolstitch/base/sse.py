@@ -36,8 +36,15 @@ is_event_name = re.compile(r"[\x21-\x7e]{1,200}").fullmatch
 _match_field = re.compile(rb"([A-Za-z][\w.-]*):(.*)").fullmatch
 _find_event_key = re.compile(rb'data:\s*\{|"(?:choices|delta|content|arguments|tool_calls|partial_json)"\s*:').search
 
+# Keys and indexes, from an event down to one value.
+Path = tuple[str | int, ...]
+# Takes an event's text, the event and its bytes.
+Take = Callable[[str, Json, bytes | None], None]
+
 
 class EventReader:
+    """Turns a reply's bytes into events, wherever its reads are cut."""
+
     def __init__(self, max_event_bytes: int) -> None:
         self._limit = max_event_bytes
         self._partial: list[bytes] = []
@@ -308,14 +315,11 @@ def escape_line_breaks(frames: bytes) -> bytes:
     return frames
 
 
-# Keys and indexes, from an event down to one value.
-Path = tuple[str | int, ...]
-# Takes an event's text, the event and its bytes.
-Take = Callable[[str, Json, bytes | None], None]
-
-
 class Pattern:
-    """An event with holes. A hole takes any value of the type that it had."""
+    """The fast path's one test: is an event the last one again, apart from its text, padding and counters?
+
+    Those are its holes. A hole takes any value of the type that it had.
+    """
 
     def __init__(self, event: Json, holes: Iterable[Path]) -> None:
         """`event` must be a copy of its own, since readers and writers change theirs in place."""

@@ -1,4 +1,4 @@
-"""Recognise an error in whatever shape an upstream reports it."""
+"""Recognise an error in whatever shape an upstream reports it, a context overflow included."""
 
 import re
 from typing import Any
@@ -41,6 +41,17 @@ _names_a_lasting_fault = re.compile(
     r"|not.?found|unsupported|validation",
     re.IGNORECASE,
 ).search
+
+_is_overflow = re.compile(
+    r"(?<!search_)context[ _](?:length|window|size)|prompt is too long|input is too long"
+    r"|maximum (?:prompt|model) length|input token count.{0,40}exceeds|too large for model"
+    r"|exceeded model token limit|range of input length"
+    # Groq, then Copilot, then TGI.
+    r"|reduce the length of the messages|max_prompt_tokens_exceeded|prompt token count of \d+ exceeds"
+    r"|`inputs` tokens \+ `max_new_tokens` must be|`inputs` must have less than",
+    re.IGNORECASE,
+).search
+OVERFLOW_CODE = "context_length_exceeded"
 
 
 def holds_error(value: Any) -> bool:
@@ -167,27 +178,17 @@ def reported_error(error: Any, around: Json | None = None) -> ToolstitchError:
     return reported
 
 
-# Recognise a context overflow, and put it in the form that clients act on.
-
-_is_overflow = re.compile(
-    r"(?<!search_)context[ _](?:length|window|size)|prompt is too long|input is too long"
-    r"|maximum (?:prompt|model) length|input token count.{0,40}exceeds|too large for model"
-    r"|exceeded model token limit|range of input length"
-    # Groq, then Copilot, then TGI.
-    r"|reduce the length of the messages|max_prompt_tokens_exceeded|prompt token count of \d+ exceeds"
-    r"|`inputs` tokens \+ `max_new_tokens` must be|`inputs` must have less than",
-    re.IGNORECASE,
-).search
-OVERFLOW_CODE = "context_length_exceeded"
-
-
 def is_overflow(error: ToolstitchError) -> bool:
+    """Whether the error says that the request exceeds the model's context window."""
     is_reported = error.upstream_fields is not None
     return is_reported and error.status != 429 and bool(_is_overflow(f"{error.code} {error.message}"))
 
 
 def mark_overflow(error: ToolstitchError) -> None:
-    """Codex retries most errors, but compacts its history on this code."""
+    """Put a context overflow in the form that clients act on.
+
+    Codex retries most errors, but compacts its history on this code.
+    """
     if is_overflow(error) and error.code != OVERFLOW_CODE:
         error.code = OVERFLOW_CODE
         error.is_recoded = True

@@ -27,14 +27,25 @@ from toolstitch.calls.scanner import Scanner
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes
 
-# Arguments whose opening brace a server has swallowed, alone or as one token with the first quote.
-
 _LONGEST_HEAD = 256
 _match_first_key = re.compile(r"""\s*(?P<before>["']?)(?P<key>[\w$.-]*)(?P<after>["']?\s*)(?P<colon>:?)""").match
 
+# BARE is a lone `{}`: closed, but perhaps only a placeholder. TEXT is free-form input, which has no end of its own.
+BLANK: Final = "blank"
+OPEN: Final = "open"
+BARE: Final = "bare"
+CLOSED: Final = "closed"
+BROKEN: Final = "broken"
+TEXT: Final = "text"
+
+_match_gap = re.compile(r'[^{"]*').match
+
 
 def lost_opening(head: str, shape: SchemaTypes) -> str | None:
-    """What is missing before the first text of some arguments: often "". None until more of it has come."""
+    """What a server has swallowed before the first text of some arguments: often "". None until more has come.
+
+    It may be the brace alone, or one token of the brace and the first quote.
+    """
     first = _match_first_key(head, 0, _LONGEST_HEAD)
     assert first
     key = first["key"]
@@ -48,19 +59,11 @@ def lost_opening(head: str, shape: SchemaTypes) -> str | None:
 
 
 def lost_only_its_opening(scanner: Scanner, shape: SchemaTypes) -> bool:
-    """With any declared key absent, more than the brace may be gone. Another key may be two snapshots, joined."""
+    """Whether the opening brace is all that a server has swallowed.
+
+    With any declared key absent, more may be gone. Another key may be two snapshots, joined.
+    """
     return shape.declared_keys == scanner.keys and not has_rival_keys(scanner.text)
-
-
-# BARE is a lone `{}`: closed, but perhaps only a placeholder. TEXT is free-form input, which has no end of its own.
-BLANK: Final = "blank"
-OPEN: Final = "open"
-BARE: Final = "bare"
-CLOSED: Final = "closed"
-BROKEN: Final = "broken"
-TEXT: Final = "text"
-
-_match_gap = re.compile(r'[^{"]*').match
 
 
 class _Draft:
@@ -85,6 +88,8 @@ class _Draft:
 
 
 class Arguments:
+    """Collects one call's fragments, and keeps their best reading up to date."""
+
     __slots__ = (
         "_draft", "_fingerprinted", "_gap", "_half_character", "_head", "_headless", "_lead", "_max_depth", "_rival",
         "_seen", "_shape", "_stops_short", "_wrapper_keys", "fragments", "objects", "problem", "rules", "size", "state",
@@ -167,7 +172,7 @@ class Arguments:
         return self._fingerprinted[1]
 
     def value_so_far(self) -> object:
-        """For comparison only: the first object if it ended here. None where it cannot end here."""
+        """The first object if it ended here, for comparison only. None where it cannot end here."""
         if self._draft is None or self._rival or self._draft.scanner is not self._lead:
             return None
         return self._draft.scanner.value_so_far()
@@ -415,10 +420,9 @@ def read_whole(text: str, shape: SchemaTypes | None, max_depth: int) -> Argument
     return arguments
 
 
-# A custom tool's input. Nothing in it shows where it ends, so only the upstream can close it.
-
-
 class FreeText(Arguments):
+    """A custom tool's input. Nothing in it shows where it ends, so only the upstream can close it."""
+
     __slots__ = ()
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Ways in which two argument texts can be the same."""
+"""Ways in which two JSON texts can say the same, and in which a number can be spelt for its schema."""
 
 import json
 import re
@@ -7,11 +7,23 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from toolstitch.base.jsonio import as_text
 from toolstitch.model.schema_types import SchemaTypes
 
 _WINDOW = 256
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[^\s"]')
 _SPACE = re.compile(r"\s*")
+
+_INTEGER = r"-?(?:0|[1-9][0-9]*)"
+_NUMBER = rf"({_INTEGER})(?:\.([0-9]+))?(?:[eE]([+-]?[0-9]+))?"
+match_number = re.compile(_NUMBER).fullmatch
+_match_digits = re.compile(r"[-0-9]*").match
+# An exponent is written out only as far as a 64-bit integer reaches.
+_LARGEST_EXPONENT = 19
+_LARGEST_SAFE_INTEGER = 2**53 - 1
+_SPACE_IN_JSON = r"[ \t\r\n]*"
+# It has no comma, so the commas of a run count its items.
+_PLAIN_STRING = r'"[^"\\\x00-\x1f,]{0,200}"'
 
 
 class PrefixMatcher:
@@ -34,6 +46,11 @@ class PrefixMatcher:
             at += len(piece)
             self._expected = self._expected[len(piece) :] or next(self._windows, "")
         return True
+
+
+def squeezed(value: Any) -> str:
+    """Text, or any other value as JSON, without its whitespace."""
+    return "".join(as_text(value).split())
 
 
 def _squeezed_windows(pieces: Iterator[str]) -> Iterator[str]:
@@ -104,18 +121,6 @@ def extends(first: Any, second: Any) -> bool:
         # The string may have been converted only once it was whole.
         return first.lstrip()[:1] in ("", "[", "{")
     return bool(first == second)
-
-
-_INTEGER = r"-?(?:0|[1-9][0-9]*)"
-_NUMBER = rf"({_INTEGER})(?:\.([0-9]+))?(?:[eE]([+-]?[0-9]+))?"
-match_number = re.compile(_NUMBER).fullmatch
-_match_digits = re.compile(r"[-0-9]*").match
-# An exponent is written out only as far as a 64-bit integer reaches.
-_LARGEST_EXPONENT = 19
-_LARGEST_SAFE_INTEGER = 2**53 - 1
-_SPACE_IN_JSON = r"[ \t\r\n]*"
-# It has no comma, so the commas of a run count its items.
-_PLAIN_STRING = r'"[^"\\\x00-\x1f,]{0,200}"'
 
 
 def certain_part(piece: str, shape: SchemaTypes | None) -> str:

@@ -27,6 +27,8 @@ from toolstitch.model.call import FUNCTION, Call, Outcome, Reading
 
 
 class Arrival(Enum):
+    """How far the upstream has come with a call."""
+
     OPEN = auto()
     SEALED = auto()
     FOLLOWED = auto()
@@ -39,6 +41,8 @@ _STILL_OPEN = Arrival.OPEN
 
 
 class Delivery(Enum):
+    """How much of a call the client has."""
+
     WAITING = auto()
     STREAMING = auto()
     PAUSED = auto()
@@ -57,6 +61,8 @@ class FullCopy(Enum):
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class LedgerEntry(Call):
+    """A call, with all that the ledger knows of it."""
+
     arguments: Arguments
     arrival: Arrival = Arrival.OPEN
     delivery: Delivery = Delivery.WAITING

@@ -1,8 +1,4 @@
-"""The ledger of one choice. Fragments go in, and call events come out, the same for every API.
-
-`matcher` decides which call a fragment belongs to, `twins` finds copies, `verdict` judges each call at the end, and
-`release` lets it go. This file keeps the entries, and notes what was repaired.
-"""
+"""The ledger of one choice. Fragments go in, and call events come out. It notes what was repaired."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -39,9 +35,10 @@ _REPEAT = MatchReason.REPEAT
 
 
 class Ledger:
-    """With `itemized`, the upstream opens and closes each call itself, and may correct it with a full copy.
+    """Keeps the calls of one choice, and turns their fragments into events.
 
-    With that or `keeps_places`, it lists calls among its other output, and each keeps its place in that order.
+    With `itemized`, the upstream opens and closes each call itself, and may correct it with a full copy. With that or
+    `keeps_places`, it lists calls among its other output, and each keeps its place in that order.
     """
 
     def __init__(

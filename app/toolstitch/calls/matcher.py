@@ -19,6 +19,8 @@ _NAME_PREFIX = "functions."
 
 
 class MatchReason(Enum):
+    """Why a fragment went where it did. `explain` shows the values."""
+
     EMPTY = "it is empty"
     KNOWN_ID = "it has that call's id"
     KNOWN_INDEX = "that is the newest call on its index"
@@ -43,6 +45,8 @@ _KNOWN_INDEX = MatchReason.KNOWN_INDEX
 
 
 class CallMatcher:
+    """Finds the call that a fragment continues, or says that it begins a new one."""
+
     def __init__(self, context: Context, twins: Twins, habits: Habits) -> None:
         self._habits = habits
         self._context = context

@@ -1,4 +1,9 @@
-"""A call's arguments may stand under another key than their API's own, or under two."""
+"""Arguments that are not simply where they belong.
+
+They may stand under another key than their API's own, or under two. A server's parser may have left them in the name,
+as in `read<arg_key>path</arg_key><arg_value>a`. A model may have put a fence or prose around them, or one more key, as
+in `{"arguments": {"cmd": "ls"}}`.
+"""
 
 import json
 import re
@@ -6,7 +11,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, as_text, loads
+from toolstitch.base.jsonio import Json, loads
+from toolstitch.calls.compare import squeezed
 from toolstitch.calls.scanner import Scanner
 from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes, type_of
@@ -15,6 +21,27 @@ from toolstitch.model.tools import Tools
 ARGUMENT_KEYS = ("arguments", "parameters", "params", "args", "kwargs", "input", "inputs")
 _PLACEHOLDERS = ("", "{}", "[]", "null", '""', '"{}"')
 
+_match_name = re.compile(r"\s*([\w.-]+)\s*(?=<arg_key>|\{)").match
+_match_key = re.compile(r"\s*<arg_key>([^<>]+)</arg_key>\s*<arg_value>").match
+_find_tag = re.compile(r"</?(?:arg_key|arg_value|tool_call)>").search
+
+JSON_SPACE = " \t\r\n"
+_is_filler = re.compile(r"\s*(?:(?:null|None|```(?:[a-zA-Z][a-zA-Z0-9]{0,9})?)\s*){0,3}").fullmatch
+_is_filler_start = re.compile(r"[nulNoe\s]*(?:`[`a-zA-Z0-9\s]*)?").fullmatch
+_opens_a_fence = re.compile(r"```[a-zA-Z]").search
+# A quote or bracket may be the real end of a string that seemed closed, or part of another call.
+# An apostrophe inside a word is neither, and nor is a closing tag or a special token.
+_find_syntax = re.compile(r"""["{}\[\]()]|(?<=\W)'|'(?=\W)|<(?=[^/|\uff5c])""").search
+_goes_on_with_a_value = re.compile(r"\s*[\d,:=>|&\\]").match
+_LONGEST_FILLER = 24
+_LONGEST_GAP = 1024
+
+_KEYS = frozenset(("arguments", "input"))
+# Each layer is read once more, so their number is bounded.
+_MOST_LAYERS = 4
+_match_opening = re.compile(r'\s*\{\s*"\w+"\s*:\s*(?=["{])').match
+_decode_at = json.JSONDecoder().raw_decode
+
 
 def find_arguments(holders: Sequence[Json]) -> Any:
     """The arguments or a fragment of them, wherever they stand. The first holder is where they belong."""
@@ -22,10 +49,10 @@ def find_arguments(holders: Sequence[Json]) -> Any:
     values = [value for value in values_under(holders, ARGUMENT_KEYS) if value is usual or not is_schema(value)]
     if len(values) < 2:
         return values[0] if values else usual
-    first, *others = [value for value in values if _squeezed(value) not in _PLACEHOLDERS] or values[:1]
+    first, *others = [value for value in values if squeezed(value) not in _PLACEHOLDERS] or values[:1]
     if not isinstance(_decoded(first), dict):
         # A fragment may stand beside a running copy of the whole.
-        others = [other for other in others if _squeezed(first) not in _squeezed(other)]
+        others = [other for other in others if squeezed(first) not in squeezed(other)]
     return agreed([first, *others], "sets of arguments")
 
 
@@ -41,7 +68,7 @@ def agreed(copies: list[Any], what: str) -> Any:
 
 
 def is_schema(value: Any) -> bool:
-    """Some upstreams echo the tool's definition in each call."""
+    """Whether the value is the tool's definition, which some upstreams echo in each call."""
     return isinstance(value, dict) and value.get("type") == "object" and isinstance(value.get("properties"), dict)
 
 
@@ -52,17 +79,6 @@ def _decoded(value: Any) -> Any:
     except (ValueError, RecursionError):
         pass
     return value
-
-
-def _squeezed(value: Any) -> str:
-    return "".join(as_text(value).split())
-
-
-# A whole call that a server's parser has left in the name, as in `read<arg_key>path</arg_key><arg_value>a`.
-
-_match_name = re.compile(r"\s*([\w.-]+)\s*(?=<arg_key>|\{)").match
-_match_key = re.compile(r"\s*<arg_key>([^<>]+)</arg_key>\s*<arg_value>").match
-_find_tag = re.compile(r"</?(?:arg_key|arg_value|tool_call)>").search
 
 
 def call_in_name(text: str, tools: Tools) -> tuple[str, str] | None:
@@ -100,20 +116,11 @@ def _has_two_types(value: str, shape: SchemaTypes | None) -> bool:
     return kind != "string" and (shape is None or {kind, "string"} <= shape.types)
 
 
-JSON_SPACE = " \t\r\n"
-_is_filler = re.compile(r"\s*(?:(?:null|None|```(?:[a-zA-Z][a-zA-Z0-9]{0,9})?)\s*){0,3}").fullmatch
-_is_filler_start = re.compile(r"[nulNoe\s]*(?:`[`a-zA-Z0-9\s]*)?").fullmatch
-_opens_a_fence = re.compile(r"```[a-zA-Z]").search
-# A quote or bracket may be the real end of a string that seemed closed, or part of another call.
-# An apostrophe inside a word is neither, and nor is a closing tag or a special token.
-_find_syntax = re.compile(r"""["{}\[\]()]|(?<=\W)'|'(?=\W)|<(?=[^/|\uff5c])""").search
-_goes_on_with_a_value = re.compile(r"\s*[\d,:=>|&\\]").match
-_LONGEST_FILLER = 24
-_LONGEST_GAP = 1024
-
-
 class Gap:
-    """One stretch of it. What it takes to drop the text is noted in `rules`."""
+    """Text outside a call's JSON objects, where only whitespace, a fence, a null or closing prose may stand.
+
+    What it takes to drop the text is noted in `rules`.
+    """
 
     __slots__ = ("_rules", "allows_prose", "is_prose", "text")
 
@@ -141,7 +148,7 @@ class Gap:
         return bool(_opens_a_fence(self.text))
 
     def add(self, text: str, is_before_object: bool) -> bool:
-        """False if the text cannot stand here."""
+        """Take more text. False if it cannot stand here."""
         if self.is_prose:
             return not is_before_object and self._take_prose(self.text + text)
         if len(self.text) > _LONGEST_GAP:
@@ -187,15 +194,6 @@ class Gap:
 
 def _may_begin_prose(text: str) -> bool:
     return not (_goes_on_with_a_value(text) or _find_syntax(" " + text))
-
-
-# Arguments that a model has put under one more key, as in `{"arguments": {"cmd": "ls"}}`.
-
-_KEYS = frozenset(("arguments", "input"))
-# Each layer is read once more, so their number is bounded.
-_MOST_LAYERS = 4
-_match_opening = re.compile(r'\s*\{\s*"\w+"\s*:\s*(?=["{])').match
-_decode_at = json.JSONDecoder().raw_decode
 
 
 def wrapper_keys(shape: SchemaTypes | None) -> frozenset[str]:

@@ -31,6 +31,8 @@ def changed_after_sending(call: LedgerEntry) -> ToolstitchError:
 
 
 class Release:
+    """Makes the events of as much of the calls as the gate lets out."""
+
     def __init__(self, context: Context, calls: list[LedgerEntry], itemized: bool, keeps_places: bool) -> None:
         self._context = context
         self._calls = calls

@@ -136,7 +136,7 @@ class Scanner:
         return end - at
 
     def value_so_far(self) -> object:
-        """For comparison only: the value if it ended here. None where it cannot end here."""
+        """The value if it ended here, for comparison only. None where it cannot end here."""
         if self._held and self._state != _KEY and self._stack[-1].closer == "}":
             return None
         quote = '"' if self._state == _STRING and self._sink is self.out else ""

@@ -41,6 +41,8 @@ def ambiguous(call: LedgerEntry, other: LedgerEntry) -> ToolstitchError:
 
 
 class Twins:
+    """Finds the earlier calls that a call may be a copy of, and decides once it is finished."""
+
     def __init__(self, calls: list[LedgerEntry], habits: Habits) -> None:
         self._calls = calls
         self._habits = habits
@@ -113,7 +115,7 @@ class Twins:
             self._note_as_newest(call)
 
     def decide(self, call: LedgerEntry) -> LedgerEntry | None:
-        """For a finished call with twins: the call that it copies, or None if it is one of its own."""
+        """The call that a finished call with twins copies, or None if it is one of its own."""
         fingerprints = call.arguments.fingerprints
         original = self.original(call.upstream_id, call.name, fingerprints, call)
         if original and (call.may_be_copy or self._habits.drifts_indexes):

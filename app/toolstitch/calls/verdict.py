@@ -1,4 +1,7 @@
-"""What becomes of each call when the turn ends: delivered, dropped, cut, passed as it came, or an error."""
+"""What becomes of each call: delivered, dropped, cut, passed as it came, or an error.
+
+Where an upstream sends its own full copy of the arguments, that is weighed against the deltas first.
+"""
 
 import json
 import re
@@ -6,7 +9,7 @@ from enum import Enum, auto
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.calls.arguments import BARE, BLANK, BROKEN, CLOSED, OPEN, TEXT, Arguments
-from toolstitch.calls.compare import extends, fingerprint, value_of
+from toolstitch.calls.compare import extends, fingerprint, squeezed, value_of
 from toolstitch.calls.entry import Arrival, FullCopy, LedgerEntry
 from toolstitch.calls.release import changed_after_sending
 from toolstitch.calls.twins import Habits, ambiguous
@@ -15,13 +18,18 @@ from toolstitch.model.context import Context
 from toolstitch.model.rules import Rule
 from toolstitch.model.tools import Tools
 
-# Is a call that never got arguments a call at all, or only another's header, sent once more?
-#
-# If its tool has required keys, it cannot be a call. Otherwise it can, and only the upstream's habits tell; where they
-# do not, the attempt fails as ambiguous.
+COPIES_DIFFER = "the upstream sent two copies of them that differ"
+# How a writer ends a cut call, should its stream be repaired again.
+_is_unparsable_tail = re.compile(r'\]+"\]+').fullmatch
 
 
 class StrayHeaders:
+    """Tells whether a call that never got arguments is a call at all, or only another's header, sent once more.
+
+    If its tool has required keys, it cannot be a call. Otherwise it can, and only the upstream's habits tell; where
+    they do not, the attempt fails as ambiguous.
+    """
+
     def __init__(self, tools: Tools, habits: Habits) -> None:
         self._tools = tools
         self._habits = habits
@@ -97,11 +105,6 @@ def _could_be_one(first: LedgerEntry, second: LedgerEntry) -> bool:
     return shares_id or only_one_has_an_id or second.place in (None, first.place)
 
 
-COPIES_DIFFER = "the upstream sent two copies of them that differ"
-# How a writer ends a cut call, should its stream be repaired again.
-_is_unparsable_tail = re.compile(r'\]+"\]+').fullmatch
-
-
 class Ending(Enum):
     """What the upstream said about the end of its turn."""
 
@@ -128,6 +131,8 @@ def misfit(call: LedgerEntry) -> str:
 
 
 class Judge:
+    """Gives each call its outcome at the end of the reply, or raises."""
+
     def __init__(self, context: Context, habits: Habits, ending: Ending) -> None:
         self._context = context
         self._ending = ending
@@ -242,6 +247,7 @@ def _truncated(call: LedgerEntry) -> ToolstitchError:
 
 
 def agrees(call: LedgerEntry, copy: Arguments) -> bool:
+    """Whether an upstream's own full copy of the arguments says what the deltas said."""
     return call.is_closed and copy.state == CLOSED and call.arguments.fingerprints == copy.fingerprints
 
 
@@ -266,7 +272,7 @@ def take_if_better(call: LedgerEntry, copy: Arguments) -> bool:
 
 
 def refuse_contradiction(call: LedgerEntry, copy: Arguments, *, may_be_a_fragment: bool) -> None:
-    """For a call that is whole already, and a copy from the turn's closing summary."""
+    """Raise if a copy in the turn's closing summary contradicts a call that is whole already."""
     if _breaks_a_restated(copy, call) or (not may_be_a_fragment and _casts_doubt(copy, call)):
         raise invalid(call, COPIES_DIFFER)
     if copy.state not in (CLOSED, TEXT):
@@ -300,15 +306,11 @@ def _casts_doubt(copy: Arguments, call: LedgerEntry) -> bool:
     """Whether a copy that cannot be read holds something that the call lacks, so that the call may be stale."""
     if copy.state not in (BROKEN, OPEN) or not call.is_closed:
         return False
-    said = _squeezed("".join(copy.fragments))
+    said = squeezed("".join(copy.fragments))
     # Such as "[object Object]".
     has_no_member = not any(mark in said for mark in "\"':")
-    is_only_a_piece = said in _squeezed(call.received()) or said in _squeezed(call.arguments.text)
+    is_only_a_piece = said in squeezed(call.received()) or said in squeezed(call.arguments.text)
     return not (has_no_member or is_only_a_piece)
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 def _is_stale(copy: Arguments, current: Arguments) -> bool:
@@ -328,6 +330,6 @@ def _is_stale(copy: Arguments, current: Arguments) -> bool:
 
 def _ends_inside_a_value(copy: Arguments, current: Arguments) -> bool:
     """Whether deltas that cannot be read say all that the copy says, and then go on with its last value."""
-    said = _squeezed("".join(copy.fragments)).lstrip('{"').rstrip('"}]')
-    _, found, rest = _squeezed("".join(current.fragments)).rpartition(said or "{")
+    said = squeezed("".join(copy.fragments)).lstrip('{"').rstrip('"}]')
+    _, found, rest = squeezed("".join(current.fragments)).rpartition(said or "{")
     return bool(found) and rest[:1] not in '"}],{'

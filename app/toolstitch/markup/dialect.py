@@ -22,6 +22,8 @@ _match_prose = re.compile(r""" \w|[.,;:!?)'"]""").match
 
 
 class TextCall(NamedTuple):
+    """A call that was read from text. Its arguments are JSON."""
+
     name: str
     arguments: str
 
@@ -50,6 +52,8 @@ class Tail(NamedTuple):
 
 
 class Dialect(NamedTuple):
+    """One way of writing calls as text: its markers, its parser, and where it counts."""
+
     # A block starts with one of these. The parser reads it from its first character.
     openers: tuple[str, ...]
     parse: Callable[[Tape], Reading[list[TextCall]]]

@@ -9,18 +9,13 @@ from toolstitch.markup.families.python_calls import python_calls
 from toolstitch.markup.families.unmarked import BARE_JSON, BARE_PYTHON, fenced, to_the_end
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
 
-# The markers around a family's calls.
-
 Markers = str | tuple[str, ...]
 
 
 def between(
     opener: Markers, body: Dialect, closer: Markers, *, needs_opener: bool = True, needs_closer: bool = True
 ) -> Dialect:
-    """One or more of `body`. A tuple gives a marker's spellings, and a `*` in one stands for any word.
-
-    The end of the text does for any closer, since servers swallow those as stop tokens.
-    """
+    """One or more of `body` between two markers. A tuple gives a marker's spellings, and `*` stands for any word."""
     openers, closers = _spellings(opener), _spellings(closer)
 
     def parse(tape: Tape) -> Reading[list[TextCall]]:

@@ -17,10 +17,17 @@ from toolstitch.markup.position import Search, TextPosition
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
 from toolstitch.model.context import Context, MemoryBudget
 
-# Decide what the text at one marker is.
+# Text is handled in windows, so that giving some back after a failed block never costs more than this.
+_WINDOW = 512
+_MOST_PROSE_HELD = 1000
+_LONGEST_LEAD = 16_000
+_SEARCH = Search(DIALECTS)
+_ends_like_arguments = re.compile(r"""(?:[^.…]\}\]?|[^.…]\)\]|["'(]\))\Z""").search
 
 
 class Verdict(Enum):
+    """What the text at one marker has turned out to be."""
+
     PROSE = auto()
     CALLS = auto()
     WILL_NOT_RUN = auto()
@@ -82,10 +89,9 @@ def _read(tape: Tape, dialect: Dialect) -> Reading[list[TextCall]]:
     return calls
 
 
-# The text that waits for the finder's verdict, in its order.
-
-
 class HeldText:
+    """The text that waits for the finder's verdict, in its order."""
+
     def __init__(self, budget: MemoryBudget) -> None:
         self._budget = budget
         # What came before the latest blocks, and whether each piece is markup.
@@ -148,14 +154,6 @@ class HeldText:
         return prose
 
 
-# Text is handled in windows, so that giving some back after a failed block never costs more than this.
-_WINDOW = 512
-_MOST_PROSE_HELD = 1000
-_LONGEST_LEAD = 16_000
-_SEARCH = Search(DIALECTS)
-_ends_like_arguments = re.compile(r"""(?:[^.…]\}\]?|[^.…]\)\]|["'(]\))\Z""").search
-
-
 @dataclass(slots=True)
 class _Run:
     """Whole blocks with only whitespace between them, whose role the prose after them has yet to show."""
@@ -180,6 +178,8 @@ class _BrokenBlock:
 
 
 class Finder:
+    """Reads streaming text, lets its prose through, and collects its calls."""
+
     def __init__(self, context: Context, is_reasoning: bool = False) -> None:
         self.calls: list[TextCall] = []
         # Markup opened a call and could not be read. It is final only after `finish`.

@@ -66,6 +66,8 @@ _NEARBY = 200
 
 
 class Role(Enum):
+    """What the prose makes of a block of markup."""
+
     CALL = auto()
     # It stays text, and the turn's other blocks may still be calls.
     QUOTATION = auto()

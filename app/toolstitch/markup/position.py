@@ -36,8 +36,16 @@ _REASONING_MARKS = re.compile("|".join(map(re.escape, (*_REASONING_TAGS, *_REASO
 _MARK_ENDS = frozenset(mark[-1] for pair in _REASONING_TAGS.items() for mark in pair)
 _LONGEST_MARK = max(map(len, _REASONING_TAGS))
 
+_LONGEST_OPENING = 120
+_ENDS_OF_UNMARKED_CALLS = ("}", "]", "```", ">")
+# Other markers also begin or end a message in words.
+_names_a_call = re.compile("call|tool|function|invoke|DSML", re.IGNORECASE).search
+_is_only_tags = re.compile(r"(?:[^\s<]|\s*<|(?<=[｜|]) | name=)*\s*").fullmatch
+
 
 class TextPosition:
+    """Follows the text, and knows whether a call may stand at its end."""
+
     def __init__(self) -> None:
         self.is_at_start = True
         # Counts each closer of reasoning that had no opener: all before it was reasoning.
@@ -52,7 +60,7 @@ class TextPosition:
 
     @property
     def allows_calls(self) -> bool:
-        """Also in a code span that begins with other text, since its backtick may be a stray one."""
+        """Whether a call may begin here. It may in a code span that has other text, whose backtick may be a stray."""
         return not self._reasoning_closer and not self._markdown.is_quoting()
 
     @property
@@ -199,16 +207,9 @@ class _Markdown:
         self._line = self._last = ""
 
 
-# Find where a block may begin, and which dialects it may be in. All of it derives from their markers.
-
-_LONGEST_OPENING = 120
-_ENDS_OF_UNMARKED_CALLS = ("}", "]", "```", ">")
-# Other markers also begin or end a message in words.
-_names_a_call = re.compile("call|tool|function|invoke|DSML", re.IGNORECASE).search
-_is_only_tags = re.compile(r"(?:[^\s<]|\s*<|(?<=[｜|]) | name=)*\s*").fullmatch
-
-
 class Search:
+    """Finds where a block may begin, and which dialects it may be in. All of it derives from their markers."""
+
     def __init__(self, dialects: Sequence[Dialect]) -> None:
         tails = dict.fromkeys(tail for dialect in dialects for tail in dialect.tails)
         everything = [*dialects, *map(_end_of_a_lost_call, tails), _END_OF_A_DRAFT]

@@ -17,15 +17,16 @@ from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes
 from toolstitch.model.tools import Tools
 
-# Calls in text that is already whole, and that is not the answer: reasoning, or a provider's error.
+_PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 
 def calls_in(context: Context, text: str) -> list[TextCall]:
+    """The calls in whole text that is not the answer, such as a provider's error."""
     return _read(Finder(context), text)
 
 
 def calls_that_end(context: Context, reasoning: str) -> list[TextCall]:
-    """Those that nothing follows but whitespace. Earlier ones are drafts."""
+    """The calls in reasoning that nothing follows but whitespace. Earlier ones are drafts."""
     return _read(Finder(context, is_reasoning=True), reasoning)
 
 
@@ -35,12 +36,8 @@ def _read(finder: Finder, text: str) -> list[TextCall]:
     return finder.calls
 
 
-# Tell whether the calls in the text are only copies of the structured ones.
-
-_PYTHON_WORDS = {"True": True, "False": False, "None": None}
-
-
 def are_copies(found: Sequence[TextCall], calls: Sequence[Call], tools: Tools) -> bool:
+    """Whether the calls in the text are only copies of the structured ones."""
     written = Counter(_gist(tools, tools.resolve(call.name), call.arguments) for call in found)
     return written <= Counter(_gist(tools.within(call.namespace), call.name, call.reading().text) for call in calls)
 
@@ -88,6 +85,8 @@ class _Choice:
 
 
 class MarkupStage:
+    """Passes a reader's frames on without their call markup, and hands the calls to the reader at the end."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self._context = context
         self._emit = emit

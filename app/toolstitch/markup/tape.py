@@ -26,6 +26,8 @@ class NoMatchError(Exception):
 
 
 class Tape:
+    """The text that has arrived so far. Each read is a generator, which yields until there is enough to decide."""
+
     def __init__(self, tools: Tools, max_depth: int) -> None:
         self.tools = tools
         self.max_depth = max_depth

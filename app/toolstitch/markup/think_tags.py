@@ -35,6 +35,8 @@ class _State(Enum):
 
 
 class ThinkStage:
+    """Passes a reader's frames on, with the text between think tags turned into reasoning."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self._context = context
         self._emit = emit

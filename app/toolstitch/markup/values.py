@@ -1,4 +1,7 @@
-"""Where a value ends that is written as raw text between tags."""
+"""Argument values inside markup: JSON, notations that are nearly JSON, and raw text between tags.
+
+Numbers keep their spelling, and a key has one value.
+"""
 
 import json
 import re
@@ -13,10 +16,20 @@ from toolstitch.markup.dialect import Tail
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
 from toolstitch.model.schema_types import SchemaTypes, type_of
 
-# JSON inside a block: numbers keep their spelling, and a key has one value.
-
 JSON_WORDS = {"true": True, "false": False, "null": None}
 is_number = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?").fullmatch
+
+Shape = SchemaTypes | None
+
+_EVERY_TYPE = frozenset(("string", "number", "boolean", "null", "array", "object"))
+
+_LONGEST_KEY = 256
+# A key that holds one of these has lost its closer.
+_find_markup_in_key = re.compile(r"\n|</|<arg_|<parameter").search
+_match_end_of_element = re.compile(r"[ \t\r]*(?:[\n<]|\Z)").match
+# The first quote must open a quotation, or the two may be the end of one value and the start of the next.
+_match_quoted_tag = re.compile(r"""(?<![^\s(\[{=,:])(["'`])<[^\s"'`<>]{1,256}>?\1""").match
+_match_opener_without_key = re.compile(r"""(?<=.)<[^<>=\n]{1,32}=(?:[ ,.)]|["'`](?!\w))(?![^<>\n]{0,256}>)""").match
 
 
 class _Number(NamedTuple):
@@ -61,16 +74,13 @@ def read_object(tape: Tape) -> Reading[str]:
 
 
 def forbid_more_json(tape: Tape, *other_signs: str) -> Reading[None]:
-    """Where no closer is needed, only what comes next can show that the JSON closed too early."""
+    """Raise if more JSON follows. Where no closer is needed, only that shows that the JSON closed too early."""
     yield from tape.forbid('"', ",", "{", "}", "]", *other_signs)
 
 
-# Lists and objects in the notations that are nearly JSON. Each notation brings its own keys and single values.
-
-Shape = SchemaTypes | None
-
-
 class Notation(NamedTuple):
+    """A way of writing lists and objects that is nearly JSON, with its own keys and single values."""
+
     # Reads the key and the sign after it.
     read_key: Callable[[Tape], Reading[str]]
     read_single: Callable[[Tape, Shape], Reading[Any]]
@@ -105,13 +115,11 @@ def read_members(tape: Tape, notation: Notation, shape: Shape, depth: int) -> Re
     return object_of(pairs)
 
 
-# The type of a value that was written as raw text.
-
-_EVERY_TYPE = frozenset(("string", "number", "boolean", "null", "array", "object"))
-
-
 def typed(tape: Tape, text: str, shape: SchemaTypes | None, stated_type: str = "") -> Any:
-    """What the markup states goes before the schema. "json" states any type but a string."""
+    """A value that was written as raw text, with its type.
+
+    What the markup states goes before the schema. "json" states any type but a string.
+    """
     if stated_type == "string":
         return text
     if stated_type in (*_EVERY_TYPE, "integer", "json"):
@@ -146,15 +154,6 @@ def _scanned(tape: Tape, text: str) -> Scanner | None:
     if unread != 1 or not scanner.closed:
         return None
     return scanner
-
-
-_LONGEST_KEY = 256
-# A key that holds one of these has lost its closer.
-_find_markup_in_key = re.compile(r"\n|</|<arg_|<parameter").search
-_match_end_of_element = re.compile(r"[ \t\r]*(?:[\n<]|\Z)").match
-# The first quote must open a quotation, or the two may be the end of one value and the start of the next.
-_match_quoted_tag = re.compile(r"""(?<![^\s(\[{=,:])(["'`])<[^\s"'`<>]{1,256}>?\1""").match
-_match_opener_without_key = re.compile(r"""(?<=.)<[^<>=\n]{1,32}=(?:[ ,.)]|["'`](?!\w))(?![^<>\n]{0,256}>)""").match
 
 
 class Tags(NamedTuple):

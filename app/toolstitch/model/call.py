@@ -52,6 +52,8 @@ class Reading(NamedTuple):
 
 
 class Outcome(Enum):
+    """What became of a call."""
+
     DONE = auto()
     # Broken or cut, and delivered as it came.
     PASSED = auto()
@@ -61,7 +63,7 @@ class Outcome(Enum):
 
 @dataclass(slots=True, eq=False)
 class Call:
-    """A call's identity is this object, never an id or an index. Only the ledger writes to it."""
+    """One tool call. Its identity is this object, never an id or an index. Only the ledger writes to it."""
 
     # The upstream's API, to which `extras` and `native` belong.
     source: str

@@ -1,4 +1,4 @@
-"""What the stages of one attempt share."""
+"""What the stages of one attempt share: the policy, the turn's memory budget, and the gate for calls."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,9 +15,13 @@ from toolstitch.model.rules import RepairLog
 MIB = 1 << 20
 ReleaseMode = Literal["auto", "live", "hold"]
 
+_FIELD_OVERHEAD = 64
+
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """The quirks and limits that the core obeys."""
+
     release: ReleaseMode = "live"
     retries: int = 0
     broken_calls: Literal["error", "pass"] = "error"
@@ -30,12 +34,9 @@ class Policy:
     max_json_depth: int = 128
 
 
-# How much one turn may keep in memory.
-
-_FIELD_OVERHEAD = 64
-
-
 class MemoryBudget:
+    """Counts what one turn keeps in memory, and fails the turn at the limit."""
+
     def __init__(self, limit: int) -> None:
         self.used = 0
         self._limit = limit
@@ -62,6 +63,8 @@ class Gate(Enum):
 
 @dataclass(slots=True)
 class Context:
+    """One attempt's request, policy and running state, which its reader and stages share."""
+
     # Of the request that went up, and of the client's own. They are one object unless the request was rewritten.
     facts: RequestFacts
     client: RequestFacts

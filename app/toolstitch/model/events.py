@@ -23,9 +23,32 @@ from toolstitch.model.provenance import Provenance
 from toolstitch.model.rules import RepairLog
 from toolstitch.model.state import ProviderState
 
+# How a choice finished. Chat's names serve, since they tell the most apart.
+STOP = "stop"
+TOOL_CALLS = "tool_calls"
+LENGTH = "length"
+FILTERED = "content_filter"
+CUTS = (LENGTH, FILTERED)
+
+LEGACY_FINISH = "function_call"
+UNKNOWN = "unknown"
+
+_STOP_WORDS = (
+    "stop", "stopped", "stopsequence", "stopword", "end", "endturn", "endofturn", "endoftext", "eos", "eot", "eostoken",
+    "complete", "completed", "done", "finish", "finished", "normal", "success", "function", "functioncall",
+)  # fmt: skip
+_LENGTH_WORDS = ("length", "maxtoken", "maxoutput", "tokenlimit", "contextwindow")
+_FILTER_WORDS = (
+    "contentfilter", "safety", "recitation", "blocklist", "prohibited", "spii", "sensitive", "refusal", "guardrail",
+)  # fmt: skip
+_BAD_CALL_WORDS = ("malformed", "unexpectedtool")
+_FAILURE_WORDS = ("error", "fail", "abort", "cancel", "timeout", "insufficient", *_BAD_CALL_WORDS)
+
 
 @dataclass(slots=True)
 class Usage:
+    """Token counts, with the kinds that APIs add up differently kept apart."""
+
     # Input that was neither read from a cache nor written to one.
     fresh: int = 0
     cached: int = 0
@@ -48,7 +71,7 @@ class Usage:
 
     @property
     def cost(self) -> float | None:
-        """In the upstream's own unit, if it states one."""
+        """What was billed, in the upstream's own unit, if it states one."""
         cost = self.native.get("cost", self.extras.get("cost"))
         return float(cost) if isinstance(cost, int | float) and not isinstance(cost, bool) else None
 
@@ -77,7 +100,7 @@ def with_count(details: Json, key: str, count: int) -> Json:
 
 
 def split_counts(all_input: int, output: int, input_details: Json, output_details: Json) -> Usage:
-    """For an API whose input count includes the cache's share, which only the details tell apart."""
+    """Usage from an input count that includes the cache's share, which only the details tell apart."""
     cached = min(all_input, as_count(input_details.get("cached_tokens")))
     written = min(all_input - cached, as_count(input_details.get("cache_write_tokens")))
     return Usage(
@@ -91,15 +114,9 @@ def split_counts(all_input: int, output: int, input_details: Json, output_detail
     )
 
 
-# How a choice finished. Chat's names serve, since they tell the most apart.
-STOP = "stop"
-TOOL_CALLS = "tool_calls"
-LENGTH = "length"
-FILTERED = "content_filter"
-CUTS = (LENGTH, FILTERED)
-
-
 class BlockKind(Enum):
+    """What a block holds."""
+
     TEXT = auto()
     REASONING = auto()
     # A hosted tool's work, or anything else that we do not model.
@@ -128,6 +145,8 @@ class Block:
 
 @dataclass(slots=True)
 class TurnStart:
+    """The reply has begun."""
+
     id: str = ""
     model: str = ""
     created: int | None = None
@@ -135,6 +154,8 @@ class TurnStart:
 
 @dataclass(slots=True)
 class BlockStart:
+    """A block opens."""
+
     block: Block
     # It belongs ahead of this one, if that has not gone out.
     before: Block | Call | None = None
@@ -142,6 +163,8 @@ class BlockStart:
 
 @dataclass(slots=True)
 class TextDelta:
+    """More of a block's text."""
+
     block: Block
     text: str
     is_refusal: bool = False
@@ -151,36 +174,46 @@ class TextDelta:
 
 @dataclass(slots=True)
 class Citation:
+    """A source for a block's text."""
+
     block: Block
     fields: Json
 
 
 @dataclass(slots=True)
 class BlockEnd:
+    """A block is complete, or cut."""
+
     block: Block
     is_cut: bool = False
 
 
 @dataclass(slots=True)
 class CallPending:
-    """It keeps the call's place, and shows nothing."""
+    """Keeps a held call's place, and shows nothing."""
 
     call: Call
 
 
 @dataclass(slots=True)
 class CallStart:
+    """A call begins to go out, with its final id and name."""
+
     call: Call
 
 
 @dataclass(slots=True)
 class CallDelta:
+    """More of a call's arguments."""
+
     call: Call
     text: str
 
 
 @dataclass(slots=True)
 class CallEnd:
+    """A call has its outcome."""
+
     call: Call
     outcome: Outcome
     # The upstream corrected the call after some of it had gone out. Its deltas must not run; `call.text` may.
@@ -199,6 +232,8 @@ class Opaque:
 
 @dataclass(slots=True)
 class TurnEnd:
+    """The turn has ended well."""
+
     # By choice.
     finishes: dict[int, str]
     usage: Usage | None
@@ -211,6 +246,8 @@ class TurnEnd:
 
 @dataclass(slots=True)
 class TurnFailed:
+    """The turn has ended in an error."""
+
     error: ToolstitchError
     usage: Usage | None = None
     attempts: list[Json] = field(default_factory=list)
@@ -263,27 +300,10 @@ class Frame:
         self.is_edited = True
 
 
-# Finish reasons, in every dialect.
-
-LEGACY_FINISH = "function_call"
-UNKNOWN = "unknown"
-
-_STOP_WORDS = (
-    "stop", "stopped", "stopsequence", "stopword", "end", "endturn", "endofturn", "endoftext", "eos", "eot", "eostoken",
-    "complete", "completed", "done", "finish", "finished", "normal", "success", "function", "functioncall",
-)  # fmt: skip
-_LENGTH_WORDS = ("length", "maxtoken", "maxoutput", "tokenlimit", "contextwindow")
-_FILTER_WORDS = (
-    "contentfilter", "safety", "recitation", "blocklist", "prohibited", "spii", "sensitive", "refusal", "guardrail",
-)  # fmt: skip
-_BAD_CALL_WORDS = ("malformed", "unexpectedtool")
-_FAILURE_WORDS = ("error", "fail", "abort", "cancel", "timeout", "insufficient", *_BAD_CALL_WORDS)
-
-
 def standard_finish(value: Any) -> str:
     """The OpenAI name of a finish reason, or UNKNOWN. One that names a failure raises it."""
     word = as_text(value).strip().lower()
-    if word in ("stop", "tool_calls", "function_call"):
+    if word in (STOP, TOOL_CALLS, LEGACY_FINISH):
         return word
     if word in ("", "null", "none"):
         return ""
@@ -294,9 +314,9 @@ def standard_finish(value: Any) -> str:
             error.origin = Origin.MODEL
         raise error
     if any(part in word for part in _LENGTH_WORDS):
-        return "length"
+        return LENGTH
     if any(part in word for part in _FILTER_WORDS):
-        return "content_filter"
+        return FILTERED
     if word in ("toolcalls", "toolcall", "tooluse", "tool", "tools"):
-        return "tool_calls"
-    return "stop" if word in _STOP_WORDS else UNKNOWN
+        return TOOL_CALLS
+    return STOP if word in _STOP_WORDS else UNKNOWN

@@ -5,6 +5,8 @@ from toolstitch.model.provenance import NOWHERE, OWN_UPSTREAM, Provenance
 
 
 class Marks:
+    """Follows the events that a writer writes, and knows whose state has gone out since the last mark."""
+
     def __init__(self) -> None:
         # The attempt whose state has gone out since the last mark, and that mark's scope.
         self._holder: int | None = None

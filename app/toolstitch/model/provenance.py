@@ -34,6 +34,8 @@ _is_before_claude_5 = re.compile(r"(?:claude|opus|sonnet|haiku)[-_ ]?[34](?!\d)"
 
 @dataclass(slots=True)
 class Provenance:
+    """The attempt that a frame is from, as far as it decides where the frame's state may go."""
+
     # How many attempts the turn had before it.
     number: int = 0
     # Its upstream's name, if the client did not ask that one.

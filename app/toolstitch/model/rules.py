@@ -9,7 +9,7 @@ from toolstitch.model.call import Call, CallFragment
 
 @unique
 class Rule(Enum):
-    """Each member is what was wrong and what is done. Its public name is `slug`."""
+    """A repair: what was wrong, and what is done. Its public name is `slug`."""
 
     INDEX_MISSING = ("A call's delta has no `index`.", "It is routed by id, name and the state of the JSON.")
     INDEX_REUSED = ("A new call arrives on an earlier call's index.", "It gets an index of its own.")
@@ -101,10 +101,9 @@ class Rule(Enum):
     __hash__ = object.__hash__
 
 
-# What was repaired in one attempt. It is only a report: no decision reads it.
-
-
 class RepairLog:
+    """What was repaired in one attempt. It is only a report: no decision reads it."""
+
     def __init__(self) -> None:
         self.entries: dict[tuple[Rule, Call | None], None] = {}
         # Told where each fragment went, and why.

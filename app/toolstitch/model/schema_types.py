@@ -32,6 +32,8 @@ def type_of(value: Any) -> str:
 
 
 class SchemaTypes:
+    """The types and keys that a schema allows at one place in the arguments."""
+
     def __init__(self, root: "Json | _Document", alternatives: list[Branch] | None = None) -> None:
         if not isinstance(root, _Document):
             root = _Document(root)

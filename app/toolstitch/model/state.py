@@ -17,7 +17,7 @@ PLAIN = "text"
 
 
 class ProviderState(NamedTuple):
-    """It returns only to an upstream of the API `source`."""
+    """Opaque fields that a provider wants back. They return only to an upstream of the API `source`."""
 
     source: str
     fields: Json
@@ -28,7 +28,7 @@ def plain_reasoning(text: str) -> ProviderState:
 
 
 def pack(state: ProviderState, calls: Json) -> str:
-    """`calls` holds the extra fields of the turn's calls, by id."""
+    """State as one opaque string for a client. `calls` holds the extra fields of the turn's calls, by id."""
     packed = dict(state.fields)
     if state.source != _DEFAULT_SOURCE:
         packed = {"source": state.source, "fields": state.fields}
@@ -42,7 +42,7 @@ def is_packed(opaque: Any) -> bool:
 
 
 def unpack(opaque: Any) -> tuple[ProviderState, Json] | None:
-    """None for another service's content."""
+    """Undo `pack`. None for another service's content."""
     if not is_packed(opaque):
         return None
     try:

@@ -1,4 +1,4 @@
-"""The tools that a request offers."""
+"""The tools that a request offers, and their names as models misspell them and as APIs limit them."""
 
 import hashlib
 import re
@@ -8,8 +8,6 @@ from toolstitch.base.errors import ToolstitchError, bad_request, quoted
 from toolstitch.model.call import ToolAlias
 from toolstitch.model.conversation import AssistantTurn, Conversation
 from toolstitch.model.schema_types import SchemaTypes
-
-# Pieces of a chat template that a server's parser has left in a tool's name or an argument's key.
 
 _LONGEST = 256
 _TOKENS = (
@@ -31,8 +29,15 @@ _TOKEN = re.compile("|".join(_TOKENS))
 _match_named_tag = re.compile(r"<?(?:function|parameter)=([^<>\s]+)>?").fullmatch
 _match_counted_name = re.compile(r"(.+):[0-9]+").fullmatch
 
+LONGEST_NAME = 64
+
+_PREFIX = "functions."
+
+_NO_SEPARATORS = str.maketrans("", "", "_-. \t\r\n")
+
 
 def holds_a_token(text: str) -> bool:
+    """Whether the text has a piece of a chat template, which a server's parser has left in it."""
     return _TOKEN.search(text) is not None
 
 
@@ -56,13 +61,11 @@ def bare_name(text: str) -> str:
     return counted[1] if counted else name
 
 
-# Tool names that every API takes.
-
-LONGEST_NAME = 64
-
-
 def hashed_name(key: object, readable: str) -> str:
-    """The same key gets the same name in every request, so that the history and prompt caches hold."""
+    """A name that every API takes.
+
+    The same key gets the same name in every request, so that the history and prompt caches hold.
+    """
     digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:10]
     # The end of the name says what the tool does, so that is the part to keep.
     return f"t{digest}_{re.sub(r'[^A-Za-z0-9_-]', '_', readable)[-(LONGEST_NAME - 12) :]}"
@@ -84,10 +87,9 @@ def _short(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else hashed_name(name, name)
 
 
-_PREFIX = "functions."
-
-
 class Tools:
+    """The offered tools by name, with their schemas. It finds the tool that a misspelt name means."""
+
     def __init__(self) -> None:
         self.namespaces: dict[str, Tools] = {}
         self._schemas: dict[str, Any] = {}
@@ -165,6 +167,3 @@ def no_tool_left(dropped: list[str]) -> ToolstitchError:
 
 def _letters(name: str) -> str:
     return name.lower().translate(_NO_SEPARATORS)
-
-
-_NO_SEPARATORS = str.maketrans("", "", "_-. \t\r\n")

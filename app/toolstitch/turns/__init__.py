@@ -1,1 +1,7 @@
-"""An attempt reads one upstream reply; a supervisor makes one turn of its attempts."""
+"""One reply for the client, out of one or more replies from upstreams.
+
+The `supervisor` is the turn's state machine. Each `attempt` reads one upstream reply, and its frames go to the client's
+writer, through a `hold` if they must wait. When it has ended, `checks` looks for a fault, with `schema` for the
+arguments. A fault carries its `feedback` for the model, and `retries` decides whether to ask again and keeps the sound
+calls. `ending` says which attempt the turn ends as.
+"""

@@ -163,8 +163,7 @@ class Attempt:
     def fail(self, error: ToolstitchError) -> None:
         self.ended = True
         self.error = error
-        refused = refused_text(error)
-        if refused and self._markup and not self.reader.calls:
+        if self._markup and not self.reader.calls and (refused := refused_text(error)):
             with suppress(ToolstitchError, RecursionError):
                 self._recover(refused)
 
@@ -330,6 +329,8 @@ def _as_history(block: Block) -> list[Text | Reasoning]:
 
 
 class WholeReply:
+    """The bytes of a reply that is no stream, which go out as they came if the repair changes nothing."""
+
     def __init__(self, most_bytes: int) -> None:
         self._body: bytearray | None = bytearray()
         self._most_bytes = most_bytes

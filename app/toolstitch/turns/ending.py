@@ -1,4 +1,7 @@
-"""Which of its attempts a turn ends as. A later attempt never leaves the client with less than an earlier one."""
+"""Which of its attempts a turn ends as, and what it says of their usage.
+
+A later attempt never leaves the client with less than an earlier one, and nothing that was billed is hidden.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

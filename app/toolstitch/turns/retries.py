@@ -1,4 +1,4 @@
-"""How often one upstream may still be asked in a turn, and what its next request adds."""
+"""What one upstream's rejected attempts leave for the next: the retries, the feedback and the sound calls."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -73,7 +73,12 @@ class RetryBudget:
 
 @dataclass(slots=True)
 class RejectedCalls:
-    """What the model has meant to call so far, in its order."""
+    """What the model has meant to call so far, in its order, so that the sound calls can be carried over.
+
+    The model is asked to make every call again, but often repeats only the faulty one. A sound call goes out with the
+    accepted attempt unless that has made it again: unchanged, or as a spare call of the same tool, which means that the
+    model has changed its mind.
+    """
 
     calls: list[Call] = field(default_factory=list)
     # A copy, ready to go out, of each call that has nothing wrong with it.
@@ -168,7 +173,7 @@ def _may_continue(later: Call, call: Call) -> bool:
 
 
 def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
-    """For a call that was never judged, since its attempt failed first."""
+    """Whether a call is whole that was never judged, since its attempt failed first."""
     if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
         return False
     is_last = call is attempt.reader.calls[-1]

@@ -1,8 +1,4 @@
-"""Which keywords of JSON Schema are checked, and how much work they may do.
-
-No regular expression of a client's is run. Nor is a keyword that another's being unchecked would make stricter.
-A client checks a call with the zod or pydantic model that its schema was made from, so what those take passes too.
-"""
+"""Check a call's arguments against its tool's JSON Schema, with bounded work. Where in doubt, the call passes."""
 
 import json
 import re
@@ -36,14 +32,35 @@ _is_numeral = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.AS
 _is_whole_numeral = re.compile(r"\s*[+-]?\d+(\.0*)?\s*", re.ASCII).fullmatch
 _TRUTH_WORDS = ("0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true")
 _running: ContextVar["Work"] = ContextVar("schema_work")
+_SCHEMA = {"$ref": "#"}
+_SCHEMAS = {"type": "array", "minItems": 1, "items": _SCHEMA}
+_SCHEMAS_BY_NAME = {"type": "object", "additionalProperties": _SCHEMA}
+_TYPE = {"enum": ["array", "boolean", "integer", "null", "number", "object", "string"]}
+_KEYS = {"type": "array", "items": {"type": "string"}}
+_FORMS: dict[str, Any] = {
+    **dict.fromkeys(("items", "additionalProperties"), _SCHEMA),
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "prefixItems"), _SCHEMAS),
+    **dict.fromkeys(("properties", "$defs", "definitions"), _SCHEMAS_BY_NAME),
+    **{name: {"type": "number"} for name in _BOUNDS},
+    **{name: {"type": "integer", "minimum": 0} for name in _COUNTS},
+    "dependentRequired": {"type": "object", "additionalProperties": _KEYS},
+    "enum": {"type": "array", "minItems": 1},
+    "required": _KEYS,
+    "type": {"anyOf": [_TYPE, {"type": "array", "minItems": 1, "items": _TYPE}]},
+}
+
+_MOST_PROBLEMS = 5
+# Together they bound the cache at 1 MiB of schema text.
+_LARGEST_CACHED_SCHEMA = 4 << 10
+_MOST_CACHED_SCHEMAS = 256
 
 
 class TooMuchWorkError(Exception):
-    pass
+    """A check has reached its bound, and so the call passes."""
 
 
 class Work:
-    """A step is about one keyword on one value."""
+    """Counts a check's steps against their bound. A step is about one keyword on one value."""
 
     def __init__(self) -> None:
         self._steps = 0
@@ -241,38 +258,14 @@ def _is_data(key: str, value: Any) -> bool:
 
 
 _CLASSES = {is_strict: _validator_class(is_strict) for is_strict in (False, True)}
-_SCHEMA = {"$ref": "#"}
-_SCHEMAS = {"type": "array", "minItems": 1, "items": _SCHEMA}
-_SCHEMAS_BY_NAME = {"type": "object", "additionalProperties": _SCHEMA}
-_TYPE = {"enum": ["array", "boolean", "integer", "null", "number", "object", "string"]}
-_KEYS = {"type": "array", "items": {"type": "string"}}
-_FORMS: dict[str, Any] = {
-    **dict.fromkeys(("items", "additionalProperties"), _SCHEMA),
-    **dict.fromkeys(("allOf", "anyOf", "oneOf", "prefixItems"), _SCHEMAS),
-    **dict.fromkeys(("properties", "$defs", "definitions"), _SCHEMAS_BY_NAME),
-    **{name: {"type": "number"} for name in _BOUNDS},
-    **{name: {"type": "integer", "minimum": 0} for name in _COUNTS},
-    "dependentRequired": {"type": "object", "additionalProperties": _KEYS},
-    "enum": {"type": "array", "minItems": 1},
-    "required": _KEYS,
-    "type": {"anyOf": [_TYPE, {"type": "array", "minItems": 1, "items": _TYPE}]},
-}
 # The standard's own metaschema would also refuse a schema for a keyword that is not checked, such as a `pattern`.
 USABLE_SCHEMA = _validator_class(is_strict=False, converts=False)(
     {"type": ["object", "boolean"], "properties": _FORMS}, registry=Registry()
 )
 
 
-# Check a call's arguments against its tool's JSON Schema. Where in doubt, the call passes.
-
-_MOST_PROBLEMS = 5
-# Together they bound the cache at 1 MiB of schema text.
-_LARGEST_CACHED_SCHEMA = 4 << 10
-_MOST_CACHED_SCHEMAS = 256
-
-
 class SchemaCheck:
-    """For one attempt, whose calls share a bound on the work."""
+    """Checks the calls of one attempt, which share a bound on the work."""
 
     def __init__(self) -> None:
         self._on_arguments = Work()

@@ -72,6 +72,8 @@ class Supervisor:
 
     def __init__(self, api: Api, writer_context: WriterContext) -> None:
         self.state = TurnState.READY
+        # It follows `state`, and is a field because drivers read it for every chunk.
+        self.ended = False
         self.writer_context = writer_context
         # Of the client's own request.
         self.facts = writer_context.facts
@@ -108,10 +110,6 @@ class Supervisor:
     @retries.setter
     def retries(self, budget: RetryBudget) -> None:
         self._retries = budget
-
-    @property
-    def ended(self) -> bool:
-        return self.state in _ENDS
 
     @property
     def asks_again(self) -> bool:
@@ -286,6 +284,7 @@ class Supervisor:
     def _move(self, state: TurnState) -> None:
         assert state in _TRANSITIONS[self.state], f"A turn cannot go from {self.state.name} to {state.name}."
         self.state = state
+        self.ended = state in _ENDS
 
     def _retry_budget(self) -> RetryBudget:
         if self._retries is None:

@@ -1,4 +1,4 @@
-"""One element for the call and one for each argument, whose value is raw text."""
+"""Calls written as elements, as in XML: mostly one for the call and one for each argument, whose value is raw text."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,20 @@ _is_ordinary_xml = re.compile(r"<\w+ name=").fullmatch
 _LONGEST_ATTRIBUTES = 64
 _TYPE_BY_STRING_FLAG = {"true": "string", "false": "json"}
 
+# An element's text, or its children.
+Content = str | list[tuple[str, "Content"]]
+
+_BARS = ("｜｜", "｜", "||", "|")
+_OPENERS = (*(f"<{bar}DSML" for bar in _BARS), "<DSML", "｜DSML｜", "|DSML|")
+_CLOSERS = (*(f"</{bar}DSML" for bar in _BARS), "</DSML")
+_match_rest_of_tag = re.compile(r"[｜|]{0,2} ?[\w.:▁-]{0,64}[｜|]{0,2}>?").match
+# With one of these it is the tag of a call or an argument, which must not be passed over.
+_find_inner_name = re.compile("invoke|param").search
+
 
 class Element(NamedTuple):
+    """The spelling of an element that has a name or key in its opening tag."""
+
     # What stands before and after the name or key. After a space, it is an attribute, and others may follow.
     opener: str
     opener_end: str
@@ -34,6 +46,8 @@ def xml(tag: str) -> Element:
 
 
 class Values(NamedTuple):
+    """How a dialect writes its arguments."""
+
     element: Element
     # The template puts each value on lines of its own.
     trims_newlines: bool = False
@@ -102,13 +116,8 @@ def _read_argument_tag(tape: Tape, element: Element) -> Reading[tuple[str, str]]
     return found[1] or found[2] or found[3], stated_type
 
 
-# Elements named after their keys, at every depth. A special token stands before each tag, so no value can hold one.
-
-# An element's text, or its children.
-Content = str | list[tuple[str, "Content"]]
-
-
 def nested_elements(token: str) -> Dialect:
+    """Elements named after their keys, at every depth. A special token before each tag keeps tags out of values."""
     call = Element(f"{token}<invoke name=", ">", f"{token}</invoke>")
 
     def parse(tape: Tape) -> Reading[list[TextCall]]:
@@ -165,11 +174,11 @@ def _leaf(tape: Tape, text: str, shape: SchemaTypes | None) -> Any:
     return typed(tape, text, shape)
 
 
-# A bare name, and then an element for each key and another for its raw value.
-
-
 def key_value(prefix: str = "") -> Dialect:
-    """`prefix` stands before the name of each tag."""
+    """A bare name, and then an element for each key and another for its raw value.
+
+    `prefix` stands before the name of each tag.
+    """
     opener, separator = f"<{prefix}tool_call>", f"<{prefix}tool_sep>"
     key_opener, value_opener = f"<{prefix}arg_key>", f"<{prefix}arg_value>"
     key_closer = f"</{prefix}arg_key>"
@@ -205,16 +214,11 @@ def key_value(prefix: str = "") -> Dialect:
     return Dialect((opener,), parse, tails=(tags.tail,))
 
 
-_BARS = ("｜｜", "｜", "||", "|")
-_OPENERS = (*(f"<{bar}DSML" for bar in _BARS), "<DSML", "｜DSML｜", "|DSML|")
-_CLOSERS = (*(f"</{bar}DSML" for bar in _BARS), "</DSML")
-_match_rest_of_tag = re.compile(r"[｜|]{0,2} ?[\w.:▁-]{0,64}[｜|]{0,2}>?").match
-# With one of these it is the tag of a call or an argument, which must not be passed over.
-_find_inner_name = re.compile("invoke|param").search
-
-
 def dsml(spellings: Sequence[Dialect]) -> Dialect:
-    """`spellings` each read one call."""
+    """DeepSeek's wrapper around calls, where each of `spellings` reads one call.
+
+    Its tags come misspelt, cut short, doubled, or with a bar or a bracket missing.
+    """
     by_opener = {opener: dialect for dialect in spellings for opener in dialect.openers}
     closers = [f"</{bar}DSML{bar}" for bar in _BARS]
 

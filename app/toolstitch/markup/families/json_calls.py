@@ -1,4 +1,4 @@
-"""JSON that holds both the name and the arguments: `{"name": "read", "arguments": {}}`, several, or a list."""
+"""Calls written as JSON: `{"name": "read", "arguments": {}}`, several, a list, or arguments after a name."""
 
 import re
 from collections.abc import Callable
@@ -14,6 +14,8 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _CALL_KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "tool_call_id")
 # After a marker these begin a call too, though not one that this parser can read.
 _OTHER_BODIES = ("```", '"name"', "<name>", "<invoke", "<parameter", "<arg_key>")
+
+_match_decorated_name = re.compile(r"(?:functions\.)?(.+?)(?::\d+)?").fullmatch
 
 
 def call_from(fields: Json) -> TextCall:
@@ -34,7 +36,10 @@ def arguments_in(fields: Json) -> Any:
 
 
 def json_calls(*, begins: str = "", read_call: Callable[[Json], TextCall] = call_from) -> Dialect:
-    """`begins` is for a marker that prose has too: it opens a call only if the JSON begins so, whitespace aside."""
+    """JSON that holds both the name and the arguments.
+
+    `begins` is for a marker that prose has too: it opens a call only if the JSON begins so, whitespace aside.
+    """
 
     def parse(tape: Tape) -> Reading[list[TextCall]]:
         for length in range(1, len(begins) + 1):
@@ -75,13 +80,10 @@ def _call(name: str, arguments: Any) -> TextCall:
     raise NoMatchError
 
 
-# A name in the markup, and then the arguments as a JSON object.
-
-_match_decorated_name = re.compile(r"(?:functions\.)?(.+?)(?::\d+)?").fullmatch
-
-
 def named_json(grammar: str) -> Dialect:
-    """`grammar` lists the markers around `NAME` and `{}`, with spaces between.
+    """A name in the markup, and then the arguments as a JSON object.
+
+    `grammar` lists the markers around `NAME` and `{}`, with spaces between.
 
     A marker that ends in `?` may be missing, and one that ends in `ID` has an id after it.
     """
