@@ -7,7 +7,7 @@ from toolstitch.providers.past_arguments import with_object_arguments
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.schemas import with_accepted_schema
 from toolstitch.providers.shapes.registry import SHAPES
-from toolstitch.providers.shapes.shape import Shape
+from toolstitch.model.view import Shape
 
 
 def adapt(request: Json, api: str, quirks: Quirks) -> Json:

@@ -10,7 +10,7 @@ from itertools import count
 from toolstitch.base.ids import is_nine_characters, nine_characters
 from toolstitch.base.jsonio import Json
 from toolstitch.model.conversation import PastCall
-from toolstitch.providers.shapes.shape import Rename, Shape
+from toolstitch.model.view import Rename, Shape
 
 _CONFORMS: dict[str, Callable[[str], object]] = {
     "nine_characters": is_nine_characters,

@@ -2,7 +2,7 @@
 
 from toolstitch.base.jsonio import Json, as_dict, as_text, without
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.shapes.shape import Shape
+from toolstitch.model.view import Shape
 
 # No list of allowed parameters can do without these.
 _ESSENTIAL = ("model", "stream", "tools", "tool_choice")

@@ -8,7 +8,7 @@ from toolstitch.model.state import call_key
 from toolstitch.providers.call_ids import with_new_ids
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes.registry import SHAPES
-from toolstitch.providers.shapes.shape import Recall
+from toolstitch.model.view import Recall
 
 _STORED_TYPES: dict[str, type] = {
     "reasoning_content": str,

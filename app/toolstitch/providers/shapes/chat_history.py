@@ -7,7 +7,7 @@ from toolstitch.model.conversation import INTERRUPTED
 from toolstitch.providers.pairing import Step, paired
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes.chat_reasoning import with_accepted_reasoning
-from toolstitch.providers.shapes.shape import (
+from toolstitch.model.view import (
     BETWEEN_RESULT_AND_USER,
     IMAGE_ARRIVES,
     IMAGE_MOVED,

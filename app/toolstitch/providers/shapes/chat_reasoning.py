@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, without
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.shapes.shape import Shape
+from toolstitch.model.view import Shape
 
 _RESTORABLE = ("reasoning_content", "reasoning_details")
 # The reader keeps the signature of a `thinking` part here.

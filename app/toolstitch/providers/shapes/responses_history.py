@@ -7,7 +7,7 @@ from toolstitch.base.jsonio import Json, as_str, as_text
 from toolstitch.model.conversation import INTERRUPTED
 from toolstitch.providers.pairing import Step, paired
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.shapes.shape import (
+from toolstitch.model.view import (
     BETWEEN_RESULT_AND_USER,
     IMAGE_ARRIVES,
     IMAGE_MOVED,

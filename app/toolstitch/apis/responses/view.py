@@ -9,7 +9,7 @@ from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes import responses_history
 from toolstitch.providers.shapes.responses_history import is_call, is_result, runs
-from toolstitch.providers.shapes.shape import (
+from toolstitch.model.view import (
     Change,
     ChangeCalls,
     Recall,

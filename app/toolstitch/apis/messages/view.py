@@ -7,7 +7,7 @@ from toolstitch.model.conversation import AssistantTurn, PastCall
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes import messages_history
 from toolstitch.providers.shapes.messages_history import blocks_in
-from toolstitch.providers.shapes.shape import (
+from toolstitch.model.view import (
     Change,
     ChangeCalls,
     Recall,

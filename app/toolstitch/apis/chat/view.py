@@ -8,7 +8,7 @@ from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import AssistantTurn, PastCall
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.shapes import chat_history, chat_reasoning
-from toolstitch.providers.shapes.shape import (
+from toolstitch.model.view import (
     Change,
     ChangeCalls,
     Recall,
