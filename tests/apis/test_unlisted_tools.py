@@ -8,8 +8,8 @@ from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import apis_of
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.providers.adapt import adapt
 from toolstitch.providers.quirks import Quirks
+from toolstitch.providers.rewrite import adapt
 
 HI = [{"role": "user", "content": "Hi."}]
 FUNCTION = {"type": "function", "name": "f", "parameters": {"type": "object"}}
@@ -54,7 +54,7 @@ def test_the_later_result_of_a_call_that_was_running_stays_a_result():
         return {"role": "user", "content": blocks}
 
     def sent(history):
-        return adapt({"messages": history}, "messages", Quirks(tool_results="paired"))["messages"]
+        return adapt({"messages": history}, APIS["messages"], Quirks(tool_results="paired"))["messages"]
 
     begun = [*HI, use("a"), results(("a", "running")), use("b"), results(("a", "running"), ("b", "completed"))]
     ended = [*begun, use("c"), results(("c", "completed"), ("a", "completed"))]

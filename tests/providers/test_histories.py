@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from tests.providers.spelling import IMAGE, PATHS, as_chat, calls, result, said, spelled
 from tests.providers.test_strict_upstreams import alternates, is_paired
-from toolstitch.providers import turn_memory
-from toolstitch.providers.adapt import adapt
+from toolstitch.apis.registry import APIS
+from toolstitch.providers import recall
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.shapes.registry import SHAPES
-from toolstitch.providers.tool_names import with_plain_names
+from toolstitch.providers.rewrite import adapt, with_plain_names
 
 GO = said("user", "Go.")
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -52,7 +51,7 @@ messages = st.one_of(
 def test_any_history_comes_out_in_order_with_every_result_and_needs_no_second_pass(api, history):
     request = spelled(api, {"messages": [GO, *history]})
     before = copy.deepcopy(request)
-    adapted = adapt(request, api, ORDERLY)
+    adapted = adapt(request, APIS[api], ORDERLY)
     seen = as_chat(api, adapted)
     assert is_paired(seen)
     assert alternates(seen) or api == "responses"
@@ -60,7 +59,7 @@ def test_any_history_comes_out_in_order_with_every_result_and_needs_no_second_pa
         str(before).count(w) for w in ("FOUND", "a.png")
     ]
     assert request == before
-    assert adapt(adapted, api, ORDERLY) is adapted
+    assert adapt(adapted, APIS[api], ORDERLY) is adapted
 
 
 answered = st.lists(ids, min_size=1, max_size=2).map(lambda each: [calls(*each), *(result(one) for one in each)])
@@ -68,7 +67,7 @@ answered = st.lists(ids, min_size=1, max_size=2).map(lambda each: [calls(*each),
 
 @pytest.mark.parametrize("api", PATHS)
 def test_a_history_that_passes_for_orderly_needs_none_of_the_rules_that_are_then_skipped(api):
-    shape, verdicts = SHAPES[api], set()
+    shape, verdicts = APIS[api].view, set()
 
     @given(st.lists(answered | messages.map(lambda message: [message]), max_size=4))
     def check(runs):
@@ -115,27 +114,29 @@ def test_a_malformed_request_is_left_for_the_upstream_to_refuse(api, data):
         holder, key = data.draw(st.sampled_from(list(places(request))))
         holder[key] = data.draw(junk)
     before = copy.deepcopy(request)
-    named, _ = with_plain_names(request, api, EVERYTHING)
-    assert adapt(turn_memory.restore(named, api, {}, EVERYTHING), api, EVERYTHING)["model"] == before["model"]
+    named, _ = with_plain_names(request, APIS[api], EVERYTHING)
+    assert adapt(recall.restore(named, APIS[api], {}, EVERYTHING), APIS[api], EVERYTHING)["model"] == before["model"]
     assert request == before
 
 
 def test_words_between_a_chat_call_and_its_result_join_the_call():
     request = {"messages": [GO, calls("a"), said("assistant", "Reading."), result("a")]}
-    adapted = adapt(request, "chat", Quirks(tool_results="paired"))
+    adapted = adapt(request, APIS["chat"], Quirks(tool_results="paired"))
     assert adapted["messages"] == [GO, {**calls("a"), "content": "Reading."}, result("a")]
 
 
 def test_a_refusal_survives_the_loss_of_its_field():
     request = {"messages": [{"role": "assistant", "content": None, "refusal": "No."}]}
-    assert adapt(request, "chat", Quirks(message_fields={"assistant": []}))["messages"] == [said("assistant", "No.")]
+    assert adapt(request, APIS["chat"], Quirks(message_fields={"assistant": []}))["messages"] == [
+        said("assistant", "No.")
+    ]
 
 
 @pytest.mark.parametrize("stored", [{"previous_response_id": "r"}, {"conversation": "c"}, {}])
 def test_a_result_whose_call_the_upstream_has_stored_is_no_stray(stored):
     request = {**spelled("responses", {"messages": [result("call_1")]}), **stored}
     request["input"][:0] = [] if stored else [{"type": "item_reference", "id": "fc_1"}]
-    assert adapt(request, "responses", Quirks(tool_results="paired", call_ids="nine_characters")) is request
+    assert adapt(request, APIS["responses"], Quirks(tool_results="paired", call_ids="nine_characters")) is request
 
 
 def test_hosted_tools_and_their_items_are_left_alone():
@@ -143,20 +144,20 @@ def test_hosted_tools_and_their_items_are_left_alone():
     shell = [{"type": "shell_call", "call_id": "s"}, {"type": "shell_call_output", "call_id": "s", "output": []}]
     tools = [{"type": "web_search"}, {"type": "mcp", "server_label": "a.b"}]
     request = {"input": [GO, search, *shell], "tools": tools, "tool_choice": {"type": "web_search"}}
-    assert adapt(request, "responses", EVERYTHING) is request
+    assert adapt(request, APIS["responses"], EVERYTHING) is request
 
 
 def test_a_stored_conversation_keeps_its_developer_message_as_an_item():
     request = {"instructions": "One.", "input": [said("developer", "Two."), GO]}
     single = Quirks(system_messages="single")
-    assert adapt(request, "responses", single) == {**request, "input": [said("user", "Two."), GO]}
-    assert adapt({**request, "store": False}, "responses", single)["instructions"] == "One.\n\nTwo."
+    assert adapt(request, APIS["responses"], single) == {**request, "input": [said("user", "Two."), GO]}
+    assert adapt({**request, "store": False}, APIS["responses"], single)["instructions"] == "One.\n\nTwo."
 
 
 def test_server_tools_and_their_blocks_are_left_alone():
     blocks = [{"type": "server_tool_use", "id": "s", "name": "web_search"}, {"type": "web_search_tool_result"}]
     request = {"messages": [GO, said("assistant", blocks)], "tools": [{"type": "web_search_20250305", "name": "w"}]}
-    assert adapt(request, "messages", EVERYTHING) is request
+    assert adapt(request, APIS["messages"], EVERYTHING) is request
 
 
 def test_a_repaired_messages_request_keeps_its_cache_breakpoints():
@@ -169,7 +170,7 @@ def test_a_repaired_messages_request_keeps_its_cache_breakpoints():
         "system": [billing, {**rules, **CACHED}],
         "messages": [GO, said("assistant", [use]), said("user", words)],
     }
-    adapted = adapt(request, "messages", Quirks(billing_line="drop", tool_results="paired", images="placeholder"))
+    adapted = adapt(request, APIS["messages"], Quirks(billing_line="drop", tool_results="paired", images="placeholder"))
     assert adapted["system"] == [{**rules, **CACHED}]
     assert adapted["messages"][2]["content"][0] == its_result
     assert str(adapted).count("cache_control") == 4

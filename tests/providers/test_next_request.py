@@ -8,8 +8,9 @@ import pytest
 
 from tests.support.streams import call, chat_stream, chunk, read_stream
 from tests.support.upstream import eventually
-from toolstitch.providers.adapt import adapt
+from toolstitch.apis.registry import APIS
 from toolstitch.providers.quirks import Quirks
+from toolstitch.providers.rewrite import adapt
 
 SIGNED = {"google": {"thought_signature": "U0lH"}}
 DETAIL = {"type": "reasoning.text", "index": 0}
@@ -206,13 +207,13 @@ def test_leading_system_messages_merge_and_a_conforming_id_stays():
         {"role": "system", "content": parts},
         {"role": "tool", "tool_call_id": "abcdefghi"},
     ]
-    adapted = adapt({"messages": messages}, "chat", Quirks(system_messages="single", call_ids="nine_characters"))
+    adapted = adapt({"messages": messages}, APIS["chat"], Quirks(system_messages="single", call_ids="nine_characters"))
     assert adapted["messages"] == [{"role": "system", "content": [{"type": "text", "text": "a"}, *parts]}, messages[2]]
 
 
 def test_parameters_are_renamed_and_set():
     quirks = Quirks(rename_params={"a": "b", "c": "d"}, set_params={"e": None})
-    assert adapt({"a": 1, "c": 2, "d": 3}, "chat", quirks) == {"b": 1, "d": 3, "e": None}
+    assert adapt({"a": 1, "c": 2, "d": 3}, APIS["chat"], quirks) == {"b": 1, "d": 3, "e": None}
 
 
 async def test_a_call_in_the_text_is_hinted_once_when_the_quirk_is_off(mocked_proxy, mock, caplog):

@@ -15,6 +15,7 @@ from toolstitch.model.facts import RequestFacts
 from toolstitch.model.policy import MemoryBudget, Policy
 from toolstitch.model.provenance import Provenance, binds_its_signatures
 from toolstitch.model.usage import Usage
+from toolstitch.model.view import RequestView
 
 Emit = Callable[[Frame], None]
 
@@ -235,8 +236,8 @@ class Api:
     # Requests.
 
     facts: Callable[[Json], RequestFacts]
-    # The request's field for the history, and entries in that field's form.
-    history_key: str
+    view: RequestView
+    # Entries in the form of the request's history.
     encode_entries: Callable[[list[Entry]], list[Json]]
     # It also takes how many of the history's first entries came from the store, and not from the client.
     decode: Callable[[Json, int], Conversation]
@@ -276,3 +277,7 @@ class Api:
     estimate_tokens: Callable[[Json], int] | None = None
     # For the quirk `function_tools_only`. It also takes whether hosted tools stay.
     with_function_tools: Callable[[Json, bool], FunctionTools] | None = None
+
+    @property
+    def history_key(self) -> str:
+        return self.view.history_key

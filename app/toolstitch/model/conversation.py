@@ -8,6 +8,7 @@ from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.state import PLAIN, ProviderState
 
 INTERRUPTED = "The call was interrupted and has no result."
+STRAY_RESULT = "The result of an earlier tool call:"
 
 
 @dataclass(slots=True)
@@ -188,7 +189,7 @@ class History:
         calls = self._awaiting.get(call_id)
         if not calls:
             # Providers reject a result with no call, but the model should still see it.
-            self.add_user([Text("The result of an earlier tool call:"), *content])
+            self.add_user([Text(STRAY_RESULT), *content])
             return
         calls[0].result.extend(content)
         if len(calls) > 1:

@@ -1,1 +1,9 @@
-"""What differs between providers: quirks, profiles, and the changes that their requests need."""
+"""What providers demand of a request, and the rewriting that meets it.
+
+- `quirks` declares every setting. `profiles/` and `families/` hold their values for known providers and models.
+- `rewrite` applies them to a request. It hands the history to `history`, and each tool's schema to `schemas`.
+- `recall` says what turn memory keeps of a reply, and puts that back into a later request.
+- `tool_prompt` describes the tools in words, for a server that takes none.
+
+The rules see a request through its API's `RequestView`, so that each is written once.
+"""

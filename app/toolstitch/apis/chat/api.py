@@ -5,6 +5,7 @@ from toolstitch.apis.chat.encode import encode, encode_entries
 from toolstitch.apis.chat.marks import without_marks
 from toolstitch.apis.chat.reader import ChatReader
 from toolstitch.apis.chat.request import NAME, facts_of
+from toolstitch.apis.chat.view import ChatView
 from toolstitch.apis.chat.writer import writer_for
 from toolstitch.model.api import Api
 
@@ -15,7 +16,7 @@ CHAT = Api(
     facts=facts_of,
     reader=ChatReader,
     writer=writer_for,
-    history_key="messages",
+    view=ChatView(),
     encode_entries=encode_entries,
     decode=decode,
     encode=encode,

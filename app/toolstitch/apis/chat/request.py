@@ -16,7 +16,7 @@ def facts_of(request: Json) -> RequestFacts:
         wants_json=as_dict(request.get("response_format")).get("type") in ("json_object", "json_schema"),
         wants_no_output=wants_no_output(request),
     )
-    _read_choice(facts, request.get("tool_choice"))
+    read_choice(facts, request.get("tool_choice"))
     if type(choices := request.get("n")) is int and choices > 1:
         facts.choices = choices
     for tool in dicts(request.get("tools")):
@@ -64,7 +64,7 @@ def _definition(tool: Json) -> Json:
     return as_dict(tool.get("function") or tool.get("custom"))
 
 
-def _read_choice(facts: RequestFacts, choice: object) -> None:
+def read_choice(facts: RequestFacts, choice: object) -> None:
     if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
         rule = as_dict(choice.get("allowed_tools")) or choice
         facts.allowed = {as_str((_definition(tool) or tool).get("name")) for tool in dicts(rule.get("tools"))} - {""}

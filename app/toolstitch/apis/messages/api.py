@@ -8,6 +8,7 @@ from toolstitch.apis.messages.ending import error_body, mark_overflow
 from toolstitch.apis.messages.marks import without_marks
 from toolstitch.apis.messages.reader import MessagesReader
 from toolstitch.apis.messages.request import NAME, estimate_tokens, facts_of
+from toolstitch.apis.messages.view import MessagesView
 from toolstitch.apis.messages.writer import MessagesWriter
 from toolstitch.base.jsonio import Json, as_count, as_str
 from toolstitch.model.api import Api, ModelList, OwnHeaders, has_dated_form
@@ -39,7 +40,7 @@ MESSAGES = Api(
     facts=facts_of,
     reader=MessagesReader,
     writer=MessagesWriter,
-    history_key="messages",
+    view=MessagesView(),
     encode_entries=encode_entries,
     decode=decode,
     encode=encode,

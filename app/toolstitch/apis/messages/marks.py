@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
+from toolstitch.apis.messages.request import THINKING_TYPES
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, without
 from toolstitch.model.api import Destination
 from toolstitch.model.provenance import OWN_UPSTREAM, scope_in
@@ -36,7 +37,6 @@ def original(call_id: str) -> str:
 
 
 _ID_KEYS = ("id", "tool_use_id")
-_THINKING = ("thinking", "redacted_thinking")
 
 
 def without_marks(request: Json, destination: Destination) -> Json:
@@ -85,7 +85,7 @@ def _loop_begins_with_thinking(request: Json) -> bool:
             first = message
         elif message.get("role") == "user" and "tool_result" not in _types_in(message):
             break
-    return first is None or any(kind in _THINKING for kind in _types_in(first)[:1])
+    return first is None or any(kind in THINKING_TYPES for kind in _types_in(first)[:1])
 
 
 def _types_in(message: Json) -> list[object]:
@@ -111,7 +111,7 @@ def _turn_in_scope(turn: list[Json], scopes: Collection[str]) -> list[Json]:
             signature = as_dict(block).get("signature")
             if scope_in(signature):
                 to_come -= 1
-            elif as_dict(block).get("type") not in _THINKING or (is_in_scope and not to_come):
+            elif as_dict(block).get("type") not in THINKING_TYPES or (is_in_scope and not to_come):
                 blocks.append(block)
             elif not to_come and (text := only_its_text(signature)):
                 blocks.append({**block, "signature": text})
@@ -122,7 +122,7 @@ def _turn_in_scope(turn: list[Json], scopes: Collection[str]) -> list[Json]:
 def _with_thinking_first(turn: list[Json]) -> list[Json]:
     """A rejected attempt's words may stand ahead of the accepted one's thinking, which the API wants first."""
     blocks = [block for message in turn for block in message["content"]]
-    place = next((at for at, block in enumerate(blocks) if as_dict(block).get("type") in _THINKING), 0)
+    place = next((at for at, block in enumerate(blocks) if as_dict(block).get("type") in THINKING_TYPES), 0)
     if not place:
         return turn
     return [{**turn[0], "content": [blocks[place], *blocks[:place], *blocks[place + 1 :]]}]

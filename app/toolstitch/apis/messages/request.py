@@ -9,6 +9,7 @@ from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_
 from toolstitch.model.facts import RequestFacts
 
 NAME = "messages"
+THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 def facts_of(request: Json) -> RequestFacts:
@@ -22,17 +23,25 @@ def facts_of(request: Json) -> RequestFacts:
             facts.has_deferred_tools = True
     # Code that runs in a container goes on from where the last request left it.
     facts.changes_stored_state = bool(request.get("container"))
-    choice = as_dict(request.get("tool_choice"))
-    facts.tools_allowed = choice.get("type") != "none"
-    facts.requires_a_call = choice.get("type") in ("any", "tool")
-    if choice.get("type") == "tool":
-        facts.required_tool = as_str(choice.get("name"))
-    facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
+    read_choice(facts, request.get("tool_choice"))
     facts.wants_json = bool(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
     facts.wants_no_output = wants_no_output(request)
     facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
     _read_last_results(facts, as_list(request.get("messages")))
     return facts
+
+
+def read_choice(facts: RequestFacts, given: object) -> None:
+    choice = as_dict(given)
+    facts.tools_allowed = choice.get("type") != "none"
+    facts.requires_a_call = choice.get("type") in ("any", "tool")
+    if choice.get("type") == "tool":
+        facts.required_tool = as_str(choice.get("name"))
+    facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
+
+
+def blocks_in(message: Json, *types: str) -> list[Json]:
+    return [block for block in dicts(message.get("content")) if block.get("type") in types]
 
 
 def wants_no_output(request: Json) -> bool:
@@ -61,7 +70,7 @@ def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
 def _past_calls(request: Json) -> Iterator[Json]:
     for message in dicts(request.get("messages")):
         if message.get("role") == "assistant":
-            yield from (block for block in dicts(message.get("content")) if block.get("type") == "tool_use")
+            yield from blocks_in(message, "tool_use")
 
 
 # How many tokens a request may have, where the upstream does not say. It errs high: a low count delays compaction.

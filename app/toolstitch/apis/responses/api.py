@@ -8,6 +8,7 @@ from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX
 from toolstitch.apis.responses.translate.decode import decode
 from toolstitch.apis.responses.translate.encode import encode, encode_entries
 from toolstitch.apis.responses.translate.toolset import with_function_tools
+from toolstitch.apis.responses.view import ResponsesView
 from toolstitch.apis.responses.write.writer import ResponsesWriter
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.model.api import Api, Storage
@@ -24,7 +25,7 @@ RESPONSES = Api(
     facts=facts_of,
     reader=ResponsesReader,
     writer=ResponsesWriter,
-    history_key="input",
+    view=ResponsesView(),
     encode_entries=encode_entries,
     decode=decode,
     encode=encode,

@@ -33,7 +33,7 @@ def facts_of(request: Json) -> RequestFacts:
             facts.has_unlisted_tools = True
     facts.has_unlisted_tools = facts.has_unlisted_tools or bool(request.get("prompt"))
     facts.changes_stored_state = bool(request.get("conversation") or request.get("background"))
-    _read_choice(facts, request.get("tool_choice"))
+    read_choice(facts, request.get("tool_choice"))
     facts.past_call_ids.update(as_str(item.get("call_id")) for item in dicts(request.get("input")))
     facts.allows_parallel_calls = request.get("parallel_tool_calls") is not False
     text_format = as_dict(as_dict(request.get("text")).get("format"))
@@ -65,7 +65,7 @@ def _read_last_results(facts: RequestFacts, items: list[object]) -> None:
     facts.follows_results = bool(answered)
 
 
-def _read_choice(facts: RequestFacts, choice: object) -> None:
+def read_choice(facts: RequestFacts, choice: object) -> None:
     if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
         facts.allowed = {as_str(tool.get("name")) for tool in dicts(choice.get("tools"))} - {""}
         choice = choice.get("mode")
@@ -97,3 +97,9 @@ def input_items(request: Json) -> list[Json]:
 def is_reference(item: Json) -> bool:
     """Whether an item only names a stored one. The API lets a reference leave out its `type`, or set it to null."""
     return item.get("type") == "item_reference" or (not item.get("type") and "id" in item and "role" not in item)
+
+
+def is_the_models(item: Json) -> bool:
+    """Whether the model wrote an item: its words, its reasoning or a call."""
+    kind = as_str(item.get("type"))
+    return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")

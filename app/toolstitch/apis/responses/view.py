@@ -1,34 +1,46 @@
-"""A Responses request. Hosted tools and their items are left as they are."""
+"""Reads and edits a Responses request in its wire form. Hosted tools and their items stay as they are."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
+from toolstitch.apis.responses.forms import CUSTOM_CALL, FUNCTION_CALL
+from toolstitch.apis.responses.request import TOOL_CARRIERS, is_reference, is_the_models, read_choice
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning
-from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.shapes import responses_history
-from toolstitch.providers.shapes.responses_history import is_call, is_result, runs
+from toolstitch.model.facts import RequestFacts
 from toolstitch.model.view import (
     Change,
     ChangeCalls,
     Recall,
     Rename,
-    Shape,
+    RequestView,
+    Segment,
+    WantedState,
     if_changed,
     map_list,
     map_object,
     map_text,
 )
 
-_TOOL_CARRIERS = ("additional_tools", "tool_search_output")
+_RESULTS = (f"{FUNCTION_CALL}_output", f"{CUSTOM_CALL}_output")
 
 
-class ResponsesShape(Shape):
+class ResponsesView(RequestView):
+    """Each message, call, result and piece of reasoning is an item, and the upstream may hold the earlier ones."""
+
     history_key = "input"
+    system_key = "instructions"
     effort_holder = "reasoning"
     text_type = "input_text"
     image_type = "input_image"
+    result_key = "output"
+
+    def has_tools(self, request: Json) -> bool:
+        is_carried = any(item.get("type") in TOOL_CARRIERS for item in self.history(request))
+        return bool(request.get("tools") or request.get("prompt")) or is_carried
 
     def map_functions(self, request: Json, change: Change) -> Json:
         def changed(tool: Json) -> Json:
@@ -38,55 +50,17 @@ class ResponsesShape(Shape):
 
         return _map_tools(request, changed)
 
-    def map_calls(self, request: Json, change: ChangeCalls, result_id: Rename = str) -> Json:
-        items: list[Json] = []
-        for run in runs(self.history(request)):
-            calls = [_past_call(item) for item in run if is_call(item)]
-            changes = zip(calls, change(calls) if calls else [], strict=True)
-            for item in run:
-                if is_call(item):
-                    item = _rewritten(item, *next(changes))
-                items.append(map_text(item, "call_id", result_id) if is_result(item) else item)
-        return self.with_history(request, items)
-
-    def ids_if_orderly(self, request: Json) -> list[str] | None:
-        ids: list[str] = []
-        answered = 0
-        is_among_results = False
-        for item in self.history(request):
-            if is_result(item):
-                is_awaited = answered < len(ids) and item.get("call_id") == ids[answered]
-                if not is_awaited or self.has_image(item.get("output")):
-                    return None
-                answered += 1
-                is_among_results = answered < len(ids)
-            elif is_among_results:
-                return None
-            elif is_call(item):
-                ids.append(as_text(item.get("call_id")))
-            elif answered < len(ids):
-                return None
-        return ids if answered == len(ids) else None
-
     def map_names(self, request: Json, rename: Rename) -> Json:
         def named(holder: Json) -> Json:
             # A server that knows namespaces makes the names inside them itself.
-            is_plain = holder.get("type") in (FUNCTION, "function_call") and not holder.get("namespace")
+            is_plain = holder.get("type") in (FUNCTION, FUNCTION_CALL) and not holder.get("namespace")
             return map_text(holder, "name", rename) if is_plain else holder
 
         request = map_object(request, "tool_choice", lambda choice: map_list(named(choice), "tools", named))
         return map_list(_map_tools(request, named), "input", named)
 
-    def forced_tool(self, request: Json) -> str | None:
-        choice = request.get("tool_choice")
-        if not isinstance(choice, dict):
-            return "" if choice == "required" else None
-        if choice.get("type") in (FUNCTION, CUSTOM):
-            return as_str(choice.get("name"))
-        return "" if choice.get("mode") == "required" else None
-
-    def with_free_choice(self, request: Json) -> Json:
-        return {**request, "tool_choice": "auto"}
+    def read_choice(self, facts: RequestFacts, choice: object) -> None:
+        read_choice(facts, choice)
 
     def without_json_schema(self, request: Json) -> tuple[Json, Any]:
         form = as_dict(as_dict(request.get("text")).get("format"))
@@ -94,56 +68,148 @@ class ResponsesShape(Shape):
             return request, None
         return {**request, "text": {**request["text"], "format": {"type": "json_object"}}}, form.get("schema") or {}
 
-    def has_tools(self, request: Json) -> bool:
-        is_carried = any(item.get("type") in _TOOL_CARRIERS for item in self.history(request))
-        return bool(request.get("tools") or request.get("prompt")) or is_carried
-
     def is_whole(self, request: Json) -> bool:
-        if request.get("previous_response_id") or request.get("conversation"):
-            return False
-        return not any(item.get("type") == "item_reference" or item.keys() == {"id"} for item in self.history(request))
-
-    def user(self, content: Any) -> Json:
-        return {"type": "message", "role": "user", "content": self.parts(content)}
+        return not (_continues(request) or any(map(is_reference, self.history(request))))
 
     def with_note(self, request: Json, note: str) -> Json:
         if isinstance(request.get("input"), str):
             return {**request, "input": self.joined([request["input"], note])}
         return super().with_note(request, note)
 
-    def with_accepted_history(self, request: Json, quirks: Quirks) -> Json:
-        return responses_history.accepted(self, request, quirks)
+    def is_system(self, entry: Json) -> bool:
+        return super().is_system(entry) and entry.get("type", "message") == "message"
 
-    def to_remember(self, turn: AssistantTurn, encoded: list[Json], quirks: Quirks) -> list[tuple[PastCall, Json]]:
+    def with_system_joined(self, request: Json, count: int, upstream_stores: bool) -> tuple[Json, int]:
+        """Join them to `instructions` if there are any, since a server makes a system message of those too."""
+        if _continues(request):
+            return request, 0
+        if not request.get("instructions"):
+            return super().with_system_joined(request, count, upstream_stores)
+        items = self.history(request)
+        texts = [part.get("text") for item in items[:count] for part in self.parts(item.get("content"))]
+        # A stored conversation keeps its items, and forgets its instructions.
+        is_stored = upstream_stores and request.get("store") is not False
+        if is_stored or count == len(items) or not all(isinstance(text, str) for text in texts):
+            return request, 0
+        return {**request, "instructions": self.joined([request["instructions"], *texts]), "input": items[count:]}, 0
+
+    def is_the_models(self, entry: Json) -> bool:
+        return is_the_models(entry)
+
+    def without_reasoning_text(self, entry: Json) -> Json | None:
+        # An item that the upstream knows by its id or its ciphertext belongs with the calls after it.
+        is_text = entry.get("type") == "reasoning" and entry.get("content") and not entry.get("encrypted_content")
+        return None if is_text else entry
+
+    def without_empty_content(self, entry: Json) -> Json | None:
+        if entry.get("role") != "assistant":
+            return entry
+        content = entry.get("content")
+        if isinstance(content, list):
+            content = [part for part in content if as_dict(part).get("text") != ""]
+        return entry if content else None
+
+    def map_calls(self, request: Json, change: ChangeCalls, result_id: Rename = str) -> Json:
+        items: list[Json] = []
+        for run in _runs(self.history(request)):
+            calls = [_past_call(item) for item in run if _is_call(item)]
+            changes = zip(calls, change(calls) if calls else [], strict=True)
+            for item in run:
+                if _is_call(item):
+                    item = _rewritten(item, *next(changes))
+                items.append(map_text(item, "call_id", result_id) if self.is_result(item) else item)
+        return self.with_history(request, items)
+
+    def ids_if_orderly(self, request: Json) -> list[str] | None:
+        ids: list[str] = []
+        answered = 0
+        is_among_results = False
+        for item in self.history(request):
+            if self.is_result(item):
+                is_awaited = answered < len(ids) and item.get("call_id") == ids[answered]
+                if not is_awaited or self.has_image(item.get("output")):
+                    return None
+                answered += 1
+                is_among_results = answered < len(ids)
+            elif is_among_results:
+                return None
+            elif _is_call(item):
+                ids.append(as_text(item.get("call_id")))
+            elif answered < len(ids):
+                return None
+        return ids if answered == len(ids) else None
+
+    def is_result(self, entry: Json) -> bool:
+        return entry.get("type") in _RESULTS
+
+    def segments(self, entries: list[Json]) -> list[Segment]:
+        # The result of an asynchronous call may come at any time, and some outputs are notices that answer no call.
+        unbound = {as_text(item.get("call_id")) for item in entries if _is_call(item) and item.get("async")} | {""}
+        segments: list[Segment] = []
+        for run in _runs(entries):
+            if is_the_models(run[0]):
+                calls = [(as_text(item.get("call_id")), item) for item in run if _is_call(item)]
+                segments.append(Segment(run, [(call_id, item) for call_id, item in calls if call_id not in unbound]))
+                continue
+            for item in run:
+                call_id = as_text(item.get("call_id"))
+                is_bound = self.is_result(item) and call_id not in unbound
+                segments.append(Segment([item], answers=call_id if is_bound else None))
+        return segments
+
+    def failed_result(self, call: Json, text: str) -> Json:
+        return {"type": f"{call['type']}_output", "call_id": call["call_id"], "output": text}
+
+    def to_remember(self, turn: AssistantTurn, encoded: list[Json], wanted: WantedState) -> list[tuple[PastCall, Json]]:
         # Not from `encoded`, whose items have lost the ids that some servers demand.
         items = [part.state.fields for part in turn.parts if isinstance(part, Reasoning) and part.state]
         items = [item for item in items if _holds_reasoning(item)]
-        return [(turn.calls[0], {"items": items})] if items and quirks.restores_reasoning else []
+        return [(turn.calls[0], {"items": items})] if items and wanted.reasoning else []
 
-    def with_recalled(self, request: Json, recall: Recall, quirks: Quirks) -> Json:
-        if not (quirks.restores_reasoning and self.is_whole(request)):
+    def with_recalled(self, request: Json, recall: Recall, wanted: WantedState) -> Json:
+        if not (wanted.reasoning and self.is_whole(request)):
             return request
         items: list[Json] = []
-        for run in runs(self.history(request)):
-            calls = [_past_call(item) for item in run if is_call(item)]
+        for run in _runs(self.history(request)):
+            calls = [_past_call(item) for item in run if _is_call(item)]
             if calls and not any(map(_holds_reasoning, run)):
                 recalled = [item for call in calls for item in dicts(recall(call).get("items"))]
-                if reasoning := recalled or _placeholder(quirks):
+                if reasoning := recalled or _placeholder(wanted.reasoning_placeholder):
                     run = [*reasoning, *(item for item in run if item.get("type") != "reasoning")]
             items += run
         return self.with_history(request, items)
 
+    def assistant(self, text: str) -> Json:
+        words = {"type": "output_text", "text": text, "annotations": []}
+        return {"type": "message", "role": "assistant", "content": [words]}
+
+    def user(self, content: Any) -> Json:
+        return {"type": "message", "role": "user", "content": self.parts(content)}
+
+
+def _continues(request: Json) -> bool:
+    return bool(request.get("previous_response_id") or request.get("conversation"))
+
+
+def _is_call(item: Json) -> bool:
+    return item.get("type") in (FUNCTION_CALL, CUSTOM_CALL)
+
+
+def _runs(items: list[Json]) -> Iterator[list[Json]]:
+    """The items of each model turn, and those between two turns."""
+    return (list(run) for _, run in groupby(items, is_the_models))
+
 
 def _map_tools(request: Json, change: Change) -> Json:
     def carried(item: Json) -> Json:
-        return map_list(item, "tools", change) if item.get("type") in _TOOL_CARRIERS else item
+        return map_list(item, "tools", change) if item.get("type") in TOOL_CARRIERS else item
 
     return map_list(map_list(request, "tools", change), "input", carried)
 
 
 def _past_call(item: Json) -> PastCall:
     call = PastCall(as_text(item.get("call_id")), as_str(item.get("name")), as_text(item.get("arguments")))
-    return call if item["type"] == "function_call" else replace(call, arguments=as_text(item.get("input")), kind=CUSTOM)
+    return call if item["type"] == FUNCTION_CALL else replace(call, arguments=as_text(item.get("input")), kind=CUSTOM)
 
 
 def _rewritten(item: Json, old: PastCall, new: PastCall) -> Json:
@@ -156,8 +222,7 @@ def _holds_reasoning(item: Json) -> bool:
     return item.get("type") == "reasoning" and bool(item.get("content") or item.get("encrypted_content"))
 
 
-def _placeholder(quirks: Quirks) -> list[Json]:
-    text = quirks.reasoning_placeholder
-    if text is None or quirks.reasoning_content != "restore":
+def _placeholder(text: str | None) -> list[Json]:
+    if text is None:
         return []
     return [{"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": text}]}]

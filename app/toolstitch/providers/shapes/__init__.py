@@ -1,1 +1,0 @@
-"""Where each API's request keeps the things that quirks change."""
