@@ -10,6 +10,7 @@ from tests.providers.spelling import IMAGE, PATHS, as_chat, calls, result, said,
 from tests.providers.test_strict_upstreams import alternates, is_paired
 from toolstitch.apis.registry import APIS
 from toolstitch.providers import recall
+from toolstitch.providers.history import with_accepted_history
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import adapt, with_plain_names
 
@@ -67,15 +68,15 @@ answered = st.lists(ids, min_size=1, max_size=2).map(lambda each: [calls(*each),
 
 @pytest.mark.parametrize("api", PATHS)
 def test_a_history_that_passes_for_orderly_needs_none_of_the_rules_that_are_then_skipped(api):
-    shape, verdicts = APIS[api].view, set()
+    view, verdicts = APIS[api].view, set()
 
     @given(st.lists(answered | messages.map(lambda message: [message]), max_size=4))
     def check(runs):
         request = spelled(api, {"messages": [GO, *(message for run in runs for message in run)]})
-        found = shape.ids_if_orderly(request)
+        found = view.ids_if_orderly(request)
         verdicts.add(None if found is None else bool(found))
         if found is not None:
-            assert shape.with_accepted_history(request, Quirks(tool_results="paired", images="user_only")) == request
+            assert with_accepted_history(view, request, Quirks(tool_results="paired", images="user_only")) == request
             assert found == [
                 call["id"] for each in as_chat(api, request)["messages"] for call in each.get("tool_calls") or ()
             ]

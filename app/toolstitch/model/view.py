@@ -192,6 +192,14 @@ class RequestView(ABC):
     @abstractmethod
     def failed_result(self, call: Json, text: str) -> Json: ...
 
+    def as_one_result(self, first: Json, second: Json) -> Json:
+        """One result with the content of both. Two plain texts each get their own lines."""
+        one, other = first.get(self.result_key), second.get(self.result_key)
+        has_parts = isinstance(one, list) or isinstance(other, list)
+        content = self.joined([one, other]) if has_parts else f"{as_text(one)}\n{as_text(other)}"
+        flags = {key: second[key] for key in ("cache_control", "is_error") if second.get(key)}
+        return {**first, **flags, self.result_key: content}
+
     def as_words(self, result: Json, preface: str) -> Json:
         """A user's message with a result's content."""
         return self.user(self.joined([preface, result.get(self.result_key)]))

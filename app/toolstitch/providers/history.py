@@ -126,7 +126,10 @@ class _Place:
 
 
 def _paired(view: RequestView, entries: list[Json]) -> list[Json]:
-    """Follow each turn at once with one result for each call, wherever the client left it."""
+    """Follow each turn at once with one result for each call, wherever the client left it.
+
+    A further result joins its call's, as it does in a translated request.
+    """
     places: list[_Place] = []
     # Ids may repeat between turns; a result belongs to the latest turn that has its id.
     place_of: dict[str, _Place] = {}
@@ -138,11 +141,14 @@ def _paired(view: RequestView, entries: list[Json]) -> list[Json]:
                 place_of[call_id] = places[-1]
             continue
         place = place_of.get(segment.answers)
-        if place is None or not place.waiting[segment.answers]:
+        if place is None:
             places.append(_Place(Segment([view.as_words(segment.entries[0], STRAY_RESULT)])))
-        else:
+        elif place.waiting[segment.answers]:
             place.waiting[segment.answers].popleft()
             place.results.append(segment)
+        else:
+            earlier = next(result for result in reversed(place.results) if result.answers == segment.answers)
+            earlier.entries = [view.as_one_result(earlier.entries[0], segment.entries[0])]
     ordered: list[Segment] = []
     for place in places:
         ordered += [place.segment, *place.results]

@@ -59,8 +59,8 @@ class RequestQuirks(Section):
     )
     tool_results: Literal["keep", "paired"] = Field(
         default="keep",
-        description="Follow each call at once with one result. A missing one says so, and a stray one becomes user "
-        "text.",
+        description="Follow each call at once with one result. A missing one says so, a second joins the first, "
+        "and a stray one becomes user text.",
     )
     role_order: Literal["keep", "alternate"] = Field(
         default="keep", description="Merge neighbours of one role, and put an assistant's line between result and user."

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from toolstitch.apis.messages.marks import original
-from toolstitch.apis.messages.request import effort_of, wants_no_output
+from toolstitch.apis.messages.request import effort_of, output_format, wants_no_output
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank, without
 from toolstitch.model.conversation import (
@@ -118,7 +118,7 @@ def decode(request: Json, recalled: int = 0) -> Conversation:
 
 
 def _settings_of(request: Json) -> Conversation:
-    form = as_dict(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
+    form = output_format(request)
     return Conversation(
         model=as_str(request.get("model")),
         stream=bool(request.get("stream")),

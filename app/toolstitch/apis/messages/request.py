@@ -24,7 +24,7 @@ def facts_of(request: Json) -> RequestFacts:
     # Code that runs in a container goes on from where the last request left it.
     facts.changes_stored_state = bool(request.get("container"))
     read_choice(facts, request.get("tool_choice"))
-    facts.wants_json = bool(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
+    facts.wants_json = bool(output_format(request))
     facts.wants_no_output = wants_no_output(request)
     facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
     _read_last_results(facts, as_list(request.get("messages")))
@@ -38,6 +38,10 @@ def read_choice(facts: RequestFacts, given: object) -> None:
     if choice.get("type") == "tool":
         facts.required_tool = as_str(choice.get("name"))
     facts.allows_parallel_calls = choice.get("disable_parallel_tool_use") is not True
+
+
+def output_format(request: Json) -> Json:
+    return as_dict(as_dict(request.get("output_config")).get("format") or request.get("output_format"))
 
 
 def blocks_in(message: Json, *types: str) -> list[Json]:

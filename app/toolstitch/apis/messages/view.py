@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from toolstitch.apis.messages.request import THINKING_TYPES, blocks_in, read_choice
+from toolstitch.apis.messages.request import THINKING_TYPES, blocks_in, output_format, read_choice
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, object_in, without
 from toolstitch.model.conversation import AssistantTurn, PastCall
 from toolstitch.model.facts import RequestFacts
@@ -62,7 +62,14 @@ class MessagesView(RequestView):
         return {**request, "tool_choice": {**without(request["tool_choice"], "name"), "type": "auto"}}
 
     def without_json_schema(self, request: Json) -> tuple[Json, Any]:
-        return request, None
+        """Ask for no format at all, since this API cannot ask for just any JSON object."""
+        form = output_format(request)
+        if form.get("type") != "json_schema":
+            return request, None
+        config = without(as_dict(request.get("output_config")), "format")
+        request = without(request, "output_format")
+        request = {**request, "output_config": config} if config else without(request, "output_config")
+        return request, form.get("schema") or {}
 
     def with_system_joined(self, request: Json, count: int, upstream_stores: bool) -> tuple[Json, int]:
         """Join nothing, since the system prompt is in `system` alone."""

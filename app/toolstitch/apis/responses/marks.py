@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from itertools import groupby
 
+from toolstitch.apis.responses.request import is_reference, is_the_models
 from toolstitch.base.jsonio import Json, as_dict, as_str, without
 from toolstitch.model.api import Destination
 from toolstitch.model.provenance import CARRIED_PREFIX, MARK_PREFIX, OWN_UPSTREAM, scope_in
 from toolstitch.model.state import only_its_text
-
-_REFERENCE = "item_reference"
 
 
 def without_marks(request: Json, destination: Destination) -> Json:
@@ -21,7 +20,7 @@ def without_void_state(request: Json, scopes: Collection[str], is_translated: bo
     if not isinstance(items, list):
         return request
     kept: list[Json] = []
-    for is_a_turn, run in groupby(items, _is_the_models):
+    for is_a_turn, run in groupby(items, _is_in_a_turn):
         turn = list(run)
         kept += _cleaned(turn, scopes, is_translated) if is_a_turn else turn
     return request if kept == items else {**request, "input": kept}
@@ -39,7 +38,7 @@ def _cleaned(turn: list[Json], scopes: Collection[str], is_translated: bool) -> 
         accepted = [kept for item in accepted for kept in _for_another_upstream(item, is_translated)]
     elif is_mixed or (marks and not any(map(_is_reasoning, accepted))):
         accepted = [_without_id(item) for item in accepted if _stands_alone(item)]
-    words = [_without_id(item) for item in earlier if item.get("type") != _REFERENCE]
+    words = [_without_id(item) for item in earlier if not is_reference(item)]
     if is_translated and accepted and _is_reasoning(accepted[0]):
         # Messages wants a turn's thinking first.
         return [accepted[0], *words, *accepted[1:]]
@@ -61,7 +60,7 @@ def _stands_alone(item: Json) -> bool:
 def _without_id(item: Json) -> Json:
     """Only the items that a client may write itself can do without."""
     is_writable = item.get("type") in (None, "message", "reasoning", "function_call", "custom_tool_call")
-    return without(item, "id") if is_writable else item
+    return without(item, "id") if is_writable and not is_reference(item) else item
 
 
 def _scope_of(item: Json) -> str:
@@ -72,11 +71,8 @@ def _scope_of(item: Json) -> str:
 
 
 def _is_reasoning(item: Json) -> bool:
-    kind = item.get("type")
-    return kind == "reasoning" or (kind == _REFERENCE and as_str(item.get("id")).startswith("rs_"))
+    return item.get("type") == "reasoning" or (is_reference(item) and as_str(item.get("id")).startswith("rs_"))
 
 
-def _is_the_models(item: object) -> bool:
-    fields = as_dict(item)
-    kind = as_str(fields.get("type"))
-    return fields.get("role") == "assistant" or kind in ("reasoning", _REFERENCE) or kind.endswith("_call")
+def _is_in_a_turn(item: object) -> bool:
+    return is_the_models(as_dict(item)) or is_reference(as_dict(item))
