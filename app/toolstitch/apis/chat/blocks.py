@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolstitch.apis.chat.message import Message
+from toolstitch.apis.chat.reply import Message
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, dumps, is_blank
 from toolstitch.model.events import Block, BlockEnd, BlockKind, BlockStart, Citation, Event, Opaque, TextDelta

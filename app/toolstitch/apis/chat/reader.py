@@ -8,9 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolstitch.apis.chat import placement
 from toolstitch.apis.chat.blocks import STATE_FIELDS, TEXT_KINDS, flatten_content
-from toolstitch.apis.chat.choice import Choice
+from toolstitch.apis.chat.choice import (
+    Choice,
+    Found,
+    is_in_place,
+    move_calls_into_a_choice,
+    put_in_place,
+    wrapped_chunk,
+)
 from toolstitch.apis.chat.entries import is_bare, says_only
 from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, Reply, read_usage
 from toolstitch.apis.chat.request import NAME
@@ -171,14 +177,14 @@ class ChatReader:
         if raw is None or not event.get("choices") or _may_report_an_error(raw) or b'Exception"' in raw:
             if error := stated_error(event):
                 raise error
-            if not event.get("choices") and (chunk := placement.wrapped_chunk(event)):
+            if not event.get("choices") and (chunk := wrapped_chunk(event)):
                 self._log.note(Rule.ENVELOPE)
                 self.read(chunk, None, name)
                 return
             self._note_section_error(event)
             if event.pop("error", None):
                 raw = None
-        if placement.move_calls_into_a_choice(event):
+        if move_calls_into_a_choice(event):
             raw = None
         options = event.get("choices")
         if not options:
@@ -355,8 +361,8 @@ class ChatReader:
         choice = self._choice_at(option.get("index"))
         frame.choice = choice.index
         found = None
-        if not placement.is_in_place(option, choice):
-            found = placement.put_in_place(option, choice, self._is_whole, self._log)
+        if not is_in_place(option, choice):
+            found = put_in_place(option, choice, self._is_whole, self._log)
             frame.raw = None
         delta = option["delta"]
         if "error" in option or "error" in delta:
@@ -406,7 +412,7 @@ class ChatReader:
             choice.note_content()
         return has_content
 
-    def _read_calls(self, entries: object, found: placement.Found | None, choice: Choice) -> CallFragment | None:
+    def _read_calls(self, entries: object, found: Found | None, choice: Choice) -> CallFragment | None:
         fragment = None
         if entries is not None:
             if entries and not (found and found.was_beside_delta):

@@ -12,8 +12,7 @@ from toolstitch.apis.chat.marks import (
     take_out_state,
     without_state_on_calls,
 )
-from toolstitch.apis.chat.message import Message, accumulate, finished
-from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS, write_usage
+from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS, Message, accumulate, finished, write_usage
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id

@@ -1,8 +1,10 @@
 """The kinds of output item and of text part, and how to read one's text."""
 
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from toolstitch.base.jsonio import Json, as_str, as_text, dicts
+from toolstitch.base.jsonio import Json, as_str, as_text, dicts, join_surrogates
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH
 
 FUNCTION_CALL = "function_call"
@@ -133,3 +135,39 @@ def text_of(body: Json) -> str:
     if isinstance(content := body.get("content"), str):
         return content
     return "".join(copy.text for field in TEXT_FIELDS for copy in text_copies(body, field))
+
+
+# The `native` of an Opaque event whose body needs a snapshot of the response so far.
+PROGRESS = "progress"
+
+
+@dataclass(slots=True, eq=False)
+class UpstreamPart:
+    kind: PartKind
+    # Its place among its item's parts in the same field.
+    index: int
+    body: Json
+    pieces: list[str] = field(default_factory=list)
+    # The upstream's done copy, where it contradicts the deltas.
+    restated: str = ""
+    text_done: bool = False
+    done: bool = False
+
+    @property
+    def streamed(self) -> str:
+        return join_surrogates("".join(self.pieces))
+
+
+class Step(Enum):
+    ADDED = auto()
+    TEXT_DONE = auto()
+    DONE = auto()
+    # Such as an annotation.
+    OTHER = auto()
+
+
+class PartStep(NamedTuple):
+    """The `native` of an Opaque event about a part."""
+
+    part: UpstreamPart
+    step: Step

@@ -9,6 +9,7 @@ from toolstitch.apis.responses.forms import (
     FUNCTION_CALL,
     OUTPUT_TEXT,
     PART_KINDS,
+    PROGRESS,
     REASONING_TEXT,
     SUMMARY_TEXT,
     CallForm,
@@ -18,7 +19,7 @@ from toolstitch.apis.responses.forms import (
 from toolstitch.apis.responses.read.final_output import refuse_unlisted_copies, take_output
 from toolstitch.apis.responses.read.items import Items
 from toolstitch.apis.responses.read.misplaced import MessageCalls, is_call_part, put_in_place, text_elsewhere
-from toolstitch.apis.responses.read.upstream_item import PROGRESS, UpstreamItem
+from toolstitch.apis.responses.read.upstream_item import UpstreamItem
 from toolstitch.apis.responses.request import NAME
 from toolstitch.apis.responses.response import read_usage
 from toolstitch.base.errors import ToolstitchError, quoted

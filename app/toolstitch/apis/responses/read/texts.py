@@ -2,8 +2,19 @@
 
 from collections.abc import Hashable
 
-from toolstitch.apis.responses.forms import PART_KINDS, REFUSAL, TEXT_FIELDS, PartKind, TextCopy, as_parts, text_copies
-from toolstitch.apis.responses.read.upstream_item import PartStep, Step, UpstreamItem, UpstreamPart
+from toolstitch.apis.responses.forms import (
+    PART_KINDS,
+    REFUSAL,
+    TEXT_FIELDS,
+    PartKind,
+    PartStep,
+    Step,
+    TextCopy,
+    UpstreamPart,
+    as_parts,
+    text_copies,
+)
+from toolstitch.apis.responses.read.upstream_item import UpstreamItem
 from toolstitch.apis.responses.request import NAME
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_str, dumps

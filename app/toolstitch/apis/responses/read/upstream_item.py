@@ -2,52 +2,23 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import NamedTuple
 
-from toolstitch.apis.responses.forms import CALL_FORMS, TEXT_FIELDS, TEXT_ITEMS, PartKind, call_kind, call_text, text_of
+from toolstitch.apis.responses.forms import (
+    CALL_FORMS,
+    TEXT_FIELDS,
+    TEXT_ITEMS,
+    UpstreamPart,
+    call_kind,
+    call_text,
+    text_of,
+)
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, as_str, dumps, join_surrogates
+from toolstitch.base.jsonio import Json, as_str, dumps
 from toolstitch.calls.arguments import CLOSED
 from toolstitch.calls.compare import PrefixMatcher, extends, value_of
 from toolstitch.calls.entry import LedgerEntry
 from toolstitch.calls.ledger import Ledger
 from toolstitch.model.events import Block
-
-# The `native` of an Opaque event whose body needs a snapshot of the response so far.
-PROGRESS = "progress"
-
-
-@dataclass(slots=True, eq=False)
-class UpstreamPart:
-    kind: PartKind
-    # Its place among its item's parts in the same field.
-    index: int
-    body: Json
-    pieces: list[str] = field(default_factory=list)
-    # The upstream's done copy, where it contradicts the deltas.
-    restated: str = ""
-    text_done: bool = False
-    done: bool = False
-
-    @property
-    def streamed(self) -> str:
-        return join_surrogates("".join(self.pieces))
-
-
-class Step(Enum):
-    ADDED = auto()
-    TEXT_DONE = auto()
-    DONE = auto()
-    # Such as an annotation.
-    OTHER = auto()
-
-
-class PartStep(NamedTuple):
-    """The `native` of an Opaque event about a part."""
-
-    part: UpstreamPart
-    step: Step
 
 
 @dataclass(slots=True, eq=False)

@@ -9,8 +9,10 @@ from toolstitch.apis.responses.forms import (
     REFUSAL,
     SUMMARY_TEXT,
     PartKind,
+    PartStep,
+    Step,
+    UpstreamPart,
 )
-from toolstitch.apis.responses.read.upstream_item import PartStep, Step, UpstreamPart
 from toolstitch.apis.responses.request import NAME
 from toolstitch.apis.responses.write.outbox import Outbox
 from toolstitch.apis.responses.write.output import InputReader, Item, Part, payload

@@ -12,8 +12,8 @@ from toolstitch.apis.responses.forms import (
     TEXT_FIELDS,
     TEXT_ITEMS,
     PartKind,
+    UpstreamPart,
 )
-from toolstitch.apis.responses.read.upstream_item import UpstreamPart
 from toolstitch.base.jsonio import Json, join_surrogates, whole_characters
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, Call, Outcome, ToolAlias, unparsable_tail
 from toolstitch.model.events import Block

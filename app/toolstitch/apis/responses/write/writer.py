@@ -1,7 +1,7 @@
 """Write a Responses reply, as a stream or as one body."""
 
 from toolstitch.apis.responses.compaction import COMPACTION, compaction_item
-from toolstitch.apis.responses.read.upstream_item import PROGRESS, PartStep
+from toolstitch.apis.responses.forms import PROGRESS, PartStep
 from toolstitch.apis.responses.request import NAME
 from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX, new_response, write_usage
 from toolstitch.apis.responses.write.items import BlockItems, CallItems
