@@ -8,13 +8,11 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.base.upstream_errors import mark_overflow
 from toolstitch.model.call import Call, ToolAlias
-from toolstitch.model.context import Context
+from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.conversation import Conversation, Entry
-from toolstitch.model.events import Block, Frame, TurnStart
+from toolstitch.model.events import Block, Frame, TurnStart, Usage
 from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import MemoryBudget, Policy
 from toolstitch.model.provenance import Provenance, binds_its_signatures
-from toolstitch.model.usage import Usage
 from toolstitch.model.view import RequestView
 
 Emit = Callable[[Frame], None]
@@ -104,7 +102,7 @@ class Reader(Protocol):
 
 @dataclass(slots=True)
 class WriterContext:
-    """Whom a writer writes for."""
+    """What a writer knows of the client's request and of the turn."""
 
     request: Json
     facts: RequestFacts

@@ -13,11 +13,15 @@ STRAY_RESULT = "The result of an earlier tool call:"
 
 @dataclass(slots=True)
 class Text:
+    """Words, from either side."""
+
     text: str
 
 
 @dataclass(slots=True)
 class Image:
+    """An image in a message or a result."""
+
     # A web address or a data URL.
     url: str
     detail: str = ""
@@ -25,6 +29,8 @@ class Image:
 
 @dataclass(slots=True)
 class File:
+    """A document that is sent inline."""
+
     # A data URL.
     data: str
     name: str = ""
@@ -32,6 +38,8 @@ class File:
 
 @dataclass(slots=True)
 class Audio:
+    """A recording that is sent inline."""
+
     # Base64.
     data: str
     format: str
@@ -42,6 +50,8 @@ Content = Text | Image | File | Audio
 
 @dataclass(slots=True)
 class Reasoning:
+    """The model's reasoning, with whatever its provider needs to take it back."""
+
     text: str
     state: ProviderState | None = None
 
@@ -61,11 +71,15 @@ class PastCall:
 
 @dataclass(slots=True)
 class UserTurn:
+    """What the user said between two of the model's turns."""
+
     content: list[Content]
 
 
 @dataclass(slots=True)
 class AssistantTurn:
+    """One turn of the model's, in the order that it was written."""
+
     parts: list[Text | Reasoning | PastCall] = field(default_factory=list)
 
     @property
@@ -78,6 +92,8 @@ Entry = UserTurn | AssistantTurn
 
 @dataclass(slots=True)
 class Tool:
+    """A tool that the model may call."""
+
     name: str
     description: str = ""
     # A function's schema, or a custom tool's format.
@@ -88,6 +104,8 @@ class Tool:
 
 @dataclass(slots=True)
 class ToolChoice:
+    """Whether the model may or must call a tool."""
+
     # auto, none or required.
     mode: str = "auto"
     # The one tool that is required.
@@ -96,6 +114,8 @@ class ToolChoice:
 
 @dataclass(slots=True)
 class Conversation:
+    """A whole request: its history, its tools and its settings."""
+
     model: str = ""
     system: list[str] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
@@ -136,11 +156,11 @@ def media_in(content: list[Content]) -> list[Content]:
     return [part for part in content if not isinstance(part, Text)]
 
 
-# Builds a conversation's history in an order that strict providers accept, whatever order the client kept.
-
-
 class History:
-    """Adjacent reasoning, text and calls become one assistant turn, and each result joins its call."""
+    """Builds a conversation's history in an order that strict providers accept, whatever order the client kept.
+
+    Adjacent reasoning, text and calls become one assistant turn, and each result joins its call.
+    """
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation

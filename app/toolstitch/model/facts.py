@@ -16,6 +16,8 @@ _TOOL_SEARCHES = ("ToolSearch", "tool_search")
 
 @dataclass(slots=True)
 class RequestFacts:
+    """What a reply is checked against, read once from its request."""
+
     api: str
     model: str = ""
     stream: bool = True

@@ -16,8 +16,8 @@ from toolstitch.base.ids import is_nine_characters, nine_characters
 from toolstitch.base.jsonio import Json, as_text, loads
 from toolstitch.calls.arguments import BARE, BLANK, CLOSED, read_whole
 from toolstitch.model.call import FUNCTION
+from toolstitch.model.context import Policy
 from toolstitch.model.conversation import INTERRUPTED, STRAY_RESULT, PastCall
-from toolstitch.model.policy import Policy
 from toolstitch.model.view import Rename, RequestView, Segment
 from toolstitch.providers.quirks import Quirks
 

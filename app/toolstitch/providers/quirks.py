@@ -133,6 +133,8 @@ class RequestQuirks(Section):
 
 
 class Quirks(RequestQuirks):
+    """Every quirk: those that rewrite a request, and those for routing and for reading the reply."""
+
     retries: int = Field(
         default=2,
         ge=0,

@@ -1,4 +1,8 @@
-"""Rules that each look at one schema, and not at those inside it."""
+"""Rewrites a tool's JSON Schema into the subset that a provider takes.
+
+`with_accepted_schema`, at the end, applies the rules that the quirks name. Most look at one schema alone, and
+`everywhere` takes them to those inside it. References and a compound root need the whole.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,11 +13,10 @@ from urllib.parse import unquote
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, loads, without
 from toolstitch.providers.quirks import Quirks
 
-# Where a schema holds other schemas. A property's name, a default or an example is never taken for a keyword.
-
 Rule = Callable[[Json], Json]
 
 DEFINITIONS = ("$defs", "definitions")
+# Where a schema holds other schemas. A property's name, a default or an example is never taken for a keyword.
 _BY_NAME = frozenset(("properties", "patternProperties", "dependentSchemas", "dependencies", *DEFINITIONS))
 _ONE_OR_A_LIST = frozenset((
     "additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "else", "if", "items", "not", "oneOf",
@@ -251,8 +254,6 @@ def _any_of(schemas: list[Any]) -> Any:
     return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
 
-# A tool's definition with a profile's schema rules applied.
-
 # With the cache's 256 entries, and their results, that is 8 MiB at most.
 _LARGEST_CACHED = 16 << 10
 # In the order in which they apply.
@@ -267,7 +268,7 @@ _EVERYWHERE: dict[str, Rule] = {
 
 
 def with_accepted_schema(function: Json, key: str, quirks: Quirks) -> Json:
-    """`key` is the field of `function` that holds its schema."""
+    """A tool's definition with the schema rules applied. `key` is the field of `function` that holds its schema."""
     schema = as_dict(function.get(key))
     text = dumps(schema)
     rewrite = _rewritten if len(text) <= _LARGEST_CACHED else _rewritten.__wrapped__

@@ -1,4 +1,4 @@
-"""Chat Completions, put together."""
+"""Fills in the `Api` record for Chat Completions."""
 
 from toolstitch.apis.chat.decode import decode
 from toolstitch.apis.chat.encode import encode, encode_entries

@@ -5,8 +5,8 @@ from typing import Any
 from toolstitch.apis.chat.reply import Message
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, dumps, is_blank
+from toolstitch.model.context import MemoryBudget
 from toolstitch.model.events import Block, BlockEnd, BlockKind, BlockStart, Citation, Event, Opaque, TextDelta
-from toolstitch.model.policy import MemoryBudget
 from toolstitch.model.state import ProviderState
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")

@@ -27,8 +27,6 @@ from toolstitch.model.events import (
 )
 from toolstitch.model.rules import RepairLog, Rule
 
-# Weigh the calls in a closing `message` against those that were streamed.
-
 
 def not_yet_streamed(ledger: Ledger, listed: list[CallFragment]) -> list[CallFragment]:
     """Let each listed call confirm or fill in its streamed self, and return those that have none."""
@@ -85,6 +83,8 @@ _FINAL_REASONS = (*CUTS, LEGACY_FINISH)
 
 
 class Choice:
+    """Follows one choice of a reply: hands its calls to the ledger, and decides how it ends."""
+
     def __init__(self, context: Context, index: int) -> None:
         self.index = index
         self.ledger = Ledger(context, index)
@@ -344,6 +344,8 @@ class Choice:
             raise ToolstitchError("tool_call_invalid", "Two calls arrived in `function_call`, which holds only one.")
 
 
+# Chunks that do not keep their delta or their calls where they belong.
+
 _ODD_KEYS_IN_DELTA = frozenset(("tool_call", "toolCalls"))
 _CALL_KEYS = _ODD_KEYS_IN_DELTA | {"tool_calls", "function_call"}
 _KEYS_BESIDE_DELTA = _CALL_KEYS | {"message"}
@@ -353,6 +355,8 @@ _CHUNK_KEYS = _CALL_KEYS | {"choices", "usage", "error"}
 
 @dataclass(slots=True)
 class Found:
+    """What `put_in_place` has learnt of a chunk's calls."""
+
     # The delta's calls are whole ones, as in a non-streamed reply.
     is_whole: bool = False
     was_beside_delta: bool = False

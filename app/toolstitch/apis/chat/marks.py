@@ -1,5 +1,6 @@
-"""What a Chat client is not handed while its attempt may be rejected: signatures, and the logprobs of held calls.
+"""Keeps a rejected attempt's state from a Chat client, and from the upstream that it asks next.
 
+Reasoning streams, so a mark voids it afterwards. Signatures and the logprobs of held calls are withheld instead, since
 Chat clients join what repeats, and the format has no place for a mark that would tell two attempts' state apart.
 """
 
@@ -11,8 +12,6 @@ from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank
 from toolstitch.model.api import Destination, WriterContext
 from toolstitch.model.events import BlockKind, CallStart, Event, Frame, Opaque, TextDelta, TurnEnd
 from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
-
-# The mark in a Chat reply's reasoning, and a request without what its upstream must not get.
 
 # The fields that list pieces of reasoning: each with its pieces' type, and their key for the text.
 PIECE_FORMS = {"reasoning_details": ("reasoning.text", "text"), "thinking_blocks": ("thinking", "thinking")}
@@ -99,6 +98,8 @@ def take_out_state(frame: Frame) -> None:
 
 
 class Withheld:
+    """Holds an attempt's signatures and logprobs until the turn is sure to end as that attempt."""
+
     def __init__(self, context: WriterContext) -> None:
         # It holds something for a turn that can have no call, which its first words settle.
         self.awaits_text = False

@@ -18,21 +18,18 @@ from toolstitch.apis.chat.choice import (
     wrapped_chunk,
 )
 from toolstitch.apis.chat.entries import is_bare, says_only
-from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, Reply, read_usage
+from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, ReplyState, read_usage
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, loads
-from toolstitch.base.pattern import Path, Pattern
+from toolstitch.base.sse import Path, Pattern
 from toolstitch.base.upstream_errors import holds_error, reported_error, section_error, stated_error
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call, CallFragment
 from toolstitch.model.context import Context
-from toolstitch.model.events import CUTS, TOOL_CALLS, Block, Frame, TurnEnd
+from toolstitch.model.events import CUTS, TOOL_CALLS, Block, Frame, TurnEnd, Usage
 from toolstitch.model.rules import Rule
-from toolstitch.model.usage import Usage
-
-# What the reader has learnt from a chunk that only added text or arguments, for the next one like it.
 
 _DELTA: Path = ("choices", 0, "delta")
 _ARGUMENTS: Path = (*_DELTA, "tool_calls", 0, "function", "arguments")
@@ -47,6 +44,8 @@ _ENTRY_KEYS = {"index", "id", "type", "function"}
 
 @dataclass(slots=True)
 class TextRepeat:
+    """The pattern of a chunk that only added text, by which the next one like it is read unparsed."""
+
     pattern: Pattern
     choice: Choice
     # The delta's one field of text, if all its others are blank.
@@ -57,6 +56,8 @@ class TextRepeat:
 
 @dataclass(slots=True)
 class CallRepeat:
+    """The same for a chunk that only added arguments to a call."""
+
     pattern: Pattern
     choice: Choice
     fragment: CallFragment
@@ -106,13 +107,15 @@ _may_report_an_error = re.compile(rb'"(?:err|base_resp"|message")').search
 
 
 class ChatReader:
+    """The `Reader` for Chat Completions. It hands each choice of a chunk to a `Choice`."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self.ended = False
         self.upstream_id = ""
         self._context = context
         self._log = context.log
         self._emit = emit
-        self._reply = Reply(context)
+        self._reply = ReplyState(context)
         self._choices: dict[int, Choice] = {}
         self._before_envelope: list[Json] = []
         self._is_whole = False

@@ -6,9 +6,8 @@ from typing import Any
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, dicts, join_surrogates
 from toolstitch.model.context import Context
-from toolstitch.model.events import TurnStart
+from toolstitch.model.events import TurnStart, Usage, split_counts, with_count
 from toolstitch.model.rules import Rule
-from toolstitch.model.usage import Usage, split_counts, with_count
 
 CHUNK = "chat.completion.chunk"
 ENVELOPE_KEYS = frozenset(("id", "object", "created", "model", "choices", "usage", "toolstitch"))
@@ -17,7 +16,9 @@ PADDING_KEYS = ("obfuscation", "p")
 CHOICE_KEYS = frozenset(("index", "delta", "finish_reason"))
 
 
-class Reply:
+class ReplyState:
+    """Keeps what a reply's chunks have said beside their choices: the envelope, the usage and vendor fields."""
+
     def __init__(self, context: Context) -> None:
         self.start: TurnStart | None = None
         self.usage: Json | None = None
@@ -115,6 +116,8 @@ def write_usage(usage: Usage) -> Json:
     }
 
 
+# The assistant message.
+
 _STREAMED_TEXT = frozenset(
     ("content", "refusal", "reasoning", "reasoning_content", "reasoning_text", "transcript", "data", "arguments")
 )
@@ -129,6 +132,8 @@ class _Text:
 
 
 class Message:
+    """Adds deltas up to the assistant message."""
+
     def __init__(self) -> None:
         self._fields: Json = {}
         self._details: list[Json] = []

@@ -1,4 +1,4 @@
-"""What a Chat Completions request tells us about its reply."""
+"""Reads a Chat Completions request: what it asks of its reply, and the facts that the other modules share."""
 
 from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
 from toolstitch.model.facts import RequestFacts

@@ -30,14 +30,13 @@ from toolstitch.model.events import (
     TurnEnd,
     TurnFailed,
     TurnStart,
+    Usage,
+    turn_report,
 )
-from toolstitch.model.usage import Usage, turn_report
-
-# A frame's text as a Chat delta.
 
 
 def delta_of(frame: Frame) -> Json:
-    """With no role and no call. The upstream's own delta lies under it, so that unknown fields survive."""
+    """A frame's text as a delta, with no role or call. The upstream's own lies under it, so unknown fields survive."""
     delta: Json = {}
     if frame.api == NAME and frame.body:
         delta = dict(frame.body["choices"][0]["delta"])

@@ -1,4 +1,4 @@
-"""The Messages API, put together."""
+"""Fills in the `Api` record for Messages."""
 
 from collections.abc import Callable
 

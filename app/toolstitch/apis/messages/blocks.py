@@ -34,6 +34,8 @@ class _OpenBlock:
 
 
 class Blocks:
+    """Turns the upstream's text, thinking and other blocks into block events."""
+
     def __init__(self, context: Context, emit: Emit, parts: list[Block]) -> None:
         """Each new block is added to `parts`."""
         self._context = context

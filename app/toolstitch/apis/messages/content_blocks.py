@@ -13,13 +13,6 @@ from toolstitch.model.events import Block, BlockKind, CallEnd, TextDelta
 from toolstitch.model.provenance import mark_for
 from toolstitch.model.state import PLAIN, ProviderState, pack
 
-# Content blocks on their way to the client: one after another, numbered from 0.
-#
-# Invariants:
-# - Only the first block in the queue is sent. The others collect their events.
-# - A block gets its number and its start only once it has something to show.
-# - `message_start` waits for the first block, so that until then an error can still be an HTTP status.
-
 _EVENT_OVERHEAD = 512
 _MOST_EARLY_EVENTS = 16
 
@@ -29,6 +22,8 @@ Message = tuple[Json, bytes | None]
 
 @dataclass(slots=True, eq=False)
 class Slot:
+    """One content block on its way to the client, with the events that wait for its turn."""
+
     # The content block, as the whole message lists it. It is complete once the slot is closed.
     content: Json
     waiting: list[Message] = field(default_factory=list)
@@ -39,6 +34,14 @@ class Slot:
 
 
 class Outbox:
+    """Sends content blocks to the client one after another, numbered from 0.
+
+    Invariants:
+    - Only the first block in the queue is sent. The others collect their events.
+    - A block gets its number and its start only once it has something to show.
+    - `message_start` waits for the first block, so that until then an error can still be an HTTP status.
+    """
+
     def __init__(self, context: WriterContext, out: list[bytes]) -> None:
         self.shown: list[Slot] = []
         self.has_opened = False
@@ -126,6 +129,8 @@ _STOP = "content_block_stop"
 
 
 class ContentBlocks:
+    """Turns the events of blocks and calls into those of content blocks."""
+
     def __init__(self, outbox: Outbox) -> None:
         self.started_calls: list[Call] = []
         self._outbox = outbox

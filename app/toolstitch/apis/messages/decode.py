@@ -24,8 +24,6 @@ from toolstitch.model.facts import PREWARM_TOKENS
 from toolstitch.model.state import unpack
 from toolstitch.model.tools import no_tool_left, shorten_names
 
-# A request's content blocks as neutral content.
-
 
 def blocks_of(content: Any, field: str) -> list[Json]:
     if content is None:

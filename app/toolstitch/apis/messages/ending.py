@@ -5,8 +5,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_count, as_dict
 from toolstitch.base.upstream_errors import OVERFLOW_CODE, is_overflow
 from toolstitch.calls.verdict import Ending
-from toolstitch.model.events import CUTS, FILTERED, LENGTH, STOP, TOOL_CALLS, UNKNOWN, standard_finish
-from toolstitch.model.usage import Usage
+from toolstitch.model.events import CUTS, FILTERED, LENGTH, STOP, TOOL_CALLS, UNKNOWN, Usage, standard_finish
 
 _FINISHES = {
     "end_turn": STOP,
@@ -22,6 +21,8 @@ STOP_REASONS = {STOP: "end_turn", TOOL_CALLS: "tool_use", LENGTH: "max_tokens", 
 
 
 class Stop:
+    """Keeps what the upstream has said of why its message stopped."""
+
     def __init__(self) -> None:
         # One of the finishes in `events`, or UNKNOWN; empty until the upstream gives a reason.
         self.finish = ""

@@ -10,20 +10,16 @@ from toolstitch.apis.messages.tool_uses import ToolUses
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank, loads
-from toolstitch.base.pattern import Pattern, Repeat, Take
-from toolstitch.base.sse import is_event_name
+from toolstitch.base.sse import Pattern, Repeat, Take, is_event_name
 from toolstitch.base.upstream_errors import find_error
 from toolstitch.calls.places import find_arguments
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context
-from toolstitch.model.events import STOP, TOOL_CALLS, Block, BlockKind, Frame, Opaque, TurnEnd, TurnStart
+from toolstitch.model.events import STOP, TOOL_CALLS, Block, BlockKind, Frame, Opaque, TurnEnd, TurnStart, Usage
 from toolstitch.model.rules import Rule
-from toolstitch.model.usage import Usage
 
-# What an event, a block or a delta is, for upstreams that give no type or the wrong one.
-
-# Each type by the key that gives it away.
+# Some upstreams give no type, or the wrong one. Here is each type by the key that gives it away.
 _EVENT_TYPES = {"content_block": "content_block_start", "message": "message_start", "content": "message"}
 _DELTA_TYPES = {"partial_json": "input_json_delta", "thinking": "thinking_delta", "text": "text_delta"}
 TEXT_KEYS = {kind: key for key, kind in _DELTA_TYPES.items()}
@@ -66,6 +62,8 @@ _CALL_TYPES = ("tool_use", "tool_call", "function_call")
 
 
 class MessagesReader:
+    """The `Reader` for Messages. It hands calls to `ToolUses`, and other blocks to `Blocks`."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self.ended = False
         self.has_started = False

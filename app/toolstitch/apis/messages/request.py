@@ -1,4 +1,4 @@
-"""What a Messages request tells us about its reply."""
+"""Reads a Messages request: what it asks of its reply, how many tokens it may have, and its effort."""
 
 import math
 from collections.abc import Iterator

@@ -15,6 +15,8 @@ _NO_INPUT = ("", "{}", "[]")
 
 
 class ToolUses:
+    """Turns the events of `tool_use` blocks into fragments for the ledger."""
+
     def __init__(self, context: Context) -> None:
         self.ledger = Ledger(context, keeps_places=True)
         # A start that brought its input. It waits, since any deltas replace that input, as they do in every SDK.

@@ -24,15 +24,17 @@ from toolstitch.model.events import (
     TurnEnd,
     TurnFailed,
     TurnStart,
+    turn_report,
 )
 from toolstitch.model.marks import Marks
 from toolstitch.model.provenance import NOWHERE
-from toolstitch.model.usage import turn_report
 
 _MOST_DROPPED = 64
 
 
 class MessagesWriter:
+    """The `Writer` for Messages. It writes the start and the end, and `ContentBlocks` what lies between."""
+
     def __init__(self, context: WriterContext) -> None:
         self.out: list[bytes] = []
         self.dropped: dict[str, None] = {}

@@ -1,4 +1,4 @@
-"""The Responses API, put together."""
+"""Fills in the `Api` record for Responses."""
 
 from toolstitch.apis.responses import compaction
 from toolstitch.apis.responses.marks import without_marks

@@ -1,4 +1,4 @@
-"""The kinds of output item and of text part, and how to read one's text."""
+"""What the reader and the writer share: the kinds of output item and of text part, and an upstream's parts."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -143,6 +143,8 @@ PROGRESS = "progress"
 
 @dataclass(slots=True, eq=False)
 class UpstreamPart:
+    """One text part of an upstream's item, with what has been streamed of it."""
+
     kind: PartKind
     # Its place among its item's parts in the same field.
     index: int
@@ -158,7 +160,9 @@ class UpstreamPart:
         return join_surrogates("".join(self.pieces))
 
 
-class Step(Enum):
+class PartStage(Enum):
+    """Which event of a part has come."""
+
     ADDED = auto()
     TEXT_DONE = auto()
     DONE = auto()
@@ -170,4 +174,4 @@ class PartStep(NamedTuple):
     """The `native` of an Opaque event about a part."""
 
     part: UpstreamPart
-    step: Step
+    step: PartStage

@@ -1,4 +1,4 @@
-"""What a Responses request tells us about its reply."""
+"""Reads a Responses request: what it asks of its reply, and the facts that the other modules share."""
 
 from collections.abc import Iterator
 

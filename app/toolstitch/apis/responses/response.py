@@ -5,7 +5,7 @@ from dataclasses import replace
 from toolstitch.apis.responses.request import NAME
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_count, as_dict, dicts
-from toolstitch.model.usage import Usage, split_counts, with_count
+from toolstitch.model.events import Usage, split_counts, with_count
 
 # Each marks ids that no upstream has heard of: those of a native reply that had none, and those of a translated one.
 OWN_PREFIX = "resp_ts_"

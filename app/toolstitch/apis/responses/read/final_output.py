@@ -14,11 +14,9 @@ from toolstitch.calls.twins import ambiguous
 from toolstitch.model.call import FUNCTION, Outcome
 from toolstitch.model.rules import RepairLog, Rule
 
-# Pair the final `output` with the streamed items, on ever weaker evidence.
-
 
 def pair_output(items: list[UpstreamItem], output: list[Json], likeness: Likeness) -> list[UpstreamItem | None]:
-    """The streamed item for each of `output`. None marks a new one."""
+    """Find the streamed item for each of `output`, on ever weaker evidence. None marks a new one."""
     pairing = _Pairing(items, output, likeness)
     shares_ids = len({(item.id, item.call_id) for item in items}) < len(items)
     if shares_ids:

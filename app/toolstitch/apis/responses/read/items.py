@@ -31,11 +31,11 @@ from toolstitch.model.events import Block, BlockEnd, BlockKind, BlockStart, Even
 from toolstitch.model.rules import Rule
 from toolstitch.model.state import ProviderState
 
-# Arguments events that came before their item, and wait for it.
-
 
 @dataclass(slots=True)
 class EarlyEvent:
+    """An arguments event that came before its item."""
+
     item_type: str
     item_id: str
     index: Hashable
@@ -46,6 +46,8 @@ class EarlyEvent:
 
 
 class EarlyEvents:
+    """Keeps early events until an item claims them."""
+
     def __init__(self, tracker: Tracker) -> None:
         self.waiting: list[EarlyEvent] = []
         # The ids that the final output gives to more than one item.
@@ -109,6 +111,8 @@ _RECORD_OVERHEAD = 256
 
 
 class Items:
+    """Opens, feeds and closes the upstream's output items."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self.ledger = Ledger(context, itemized=True)
         self.likeness = Likeness(self.ledger)

@@ -1,4 +1,4 @@
-"""Put a call's name and arguments where the Responses API has them."""
+"""Finds calls, and their names and arguments, that are not where the Responses API has them."""
 
 from typing import Any
 
@@ -48,8 +48,6 @@ def _is_text(value: Any) -> bool:
     return not is_schema(value) and value not in _NO_TEXT
 
 
-# Calls that stand inside a message. They wait for the turn's end, since each may also come as an item of its own.
-
 _PART_TYPES = ("tool_call", "tool_use", FUNCTION_CALL)
 
 
@@ -58,6 +56,8 @@ def is_call_part(part: object) -> bool:
 
 
 class MessageCalls:
+    """Collects calls that stand inside a message. They wait for the turn's end, since each may also come as an item."""
+
     def __init__(self, context: Context, items: Items) -> None:
         self._context = context
         self._items = items

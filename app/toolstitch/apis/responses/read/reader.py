@@ -25,8 +25,7 @@ from toolstitch.apis.responses.response import read_usage
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts, loads
-from toolstitch.base.pattern import Pattern, Repeat, Take
-from toolstitch.base.sse import is_event_name
+from toolstitch.base.sse import Pattern, Repeat, Take, is_event_name
 from toolstitch.base.upstream_errors import find_error, holds_error, reported_error
 from toolstitch.calls.verdict import Ending
 from toolstitch.model.api import Emit
@@ -43,9 +42,9 @@ from toolstitch.model.events import (
     Opaque,
     TurnEnd,
     TurnStart,
+    Usage,
 )
 from toolstitch.model.rules import Rule
-from toolstitch.model.usage import Usage
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response.cancelled")
 _MOST_PROGRESS_KINDS = 4
@@ -61,6 +60,8 @@ _PART_EVENTS = {
 
 
 class ResponsesReader:
+    """The `Reader` for Responses. It hands the items' events to `Items`, and settles them against the final output."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self.ended = False
         # A Responses upstream says that it is finished only in its last event.

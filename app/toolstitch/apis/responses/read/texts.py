@@ -7,8 +7,8 @@ from toolstitch.apis.responses.forms import (
     REFUSAL,
     TEXT_FIELDS,
     PartKind,
+    PartStage,
     PartStep,
-    Step,
     TextCopy,
     UpstreamPart,
     as_parts,
@@ -28,6 +28,8 @@ _PIECE_OVERHEAD = 8
 
 
 class Texts:
+    """Turns the events of text parts into block events, and checks them against their done copies."""
+
     def __init__(self, context: Context, emit: Emit) -> None:
         self._context = context
         self._log = context.log
@@ -42,7 +44,7 @@ class Texts:
             return
         part = self._new_part(item, kind, as_dict(event.get("part")))
         self._by_index[_key(item, kind, event)] = part
-        self._emit_step(item, part, Step.ADDED, event)
+        self._emit_step(item, part, PartStage.ADDED, event)
 
     def delta(self, item: UpstreamItem, kind: PartKind, event: Json, raw: bytes | None) -> UpstreamPart:
         text = event.get("delta")
@@ -59,7 +61,7 @@ class Texts:
         part = self._part(item, kind, event)
         self._catch_up(item, part, as_str(event.get(kind.text_key)))
         part.text_done = True
-        self._emit_step(item, part, Step.TEXT_DONE, event)
+        self._emit_step(item, part, PartStage.TEXT_DONE, event)
 
     def part_done(self, item: UpstreamItem, kind: PartKind, event: Json) -> None:
         part = self._find(item, kind, event)
@@ -71,7 +73,7 @@ class Texts:
         self._catch_up(item, part, as_str(part.body.get(kind.text_key)))
         part.text_done = True
         part.done = True
-        self._emit_step(item, part, Step.DONE, event)
+        self._emit_step(item, part, PartStage.DONE, event)
 
     def other(self, item: UpstreamItem, event: Json) -> None:
         """An event of an item that we do not model. It may name a part, as an annotation does."""
@@ -79,7 +81,7 @@ class Texts:
         events: list[Event] = [opaque]
         parts = (self._by_index.get(_key(item, kind, event)) for kind in PART_KINDS.values() if kind.index_key in event)
         if part := next(filter(None, parts), None):
-            opaque.native = PartStep(part, Step.OTHER)
+            opaque.native = PartStep(part, PartStage.OTHER)
             if item.block and "annotation" in event:
                 self._context.budget.charge(len(dumps(event["annotation"])))
                 events.append(Citation(item.block, as_dict(event["annotation"])))
@@ -135,7 +137,7 @@ class Texts:
             item.block.pieces.append(text)
         self._emit(Frame([TextDelta(item.block, text, is_refusal, part)], NAME, event, raw))
 
-    def _emit_step(self, item: UpstreamItem, part: UpstreamPart, step: Step, event: Json) -> None:
+    def _emit_step(self, item: UpstreamItem, part: UpstreamPart, step: PartStage, event: Json) -> None:
         self._emit(Frame([Opaque(owner=item.block, native=PartStep(part, step))], NAME, event))
 
     def _is_late(self, item: UpstreamItem, kind: PartKind, event: Json) -> bool:

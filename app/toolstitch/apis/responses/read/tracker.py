@@ -17,6 +17,8 @@ Key = tuple[str, Hashable]
 
 
 class Tracker:
+    """Finds the output item that an event speaks of."""
+
     def __init__(self, likeness: Likeness) -> None:
         self.all: list[UpstreamItem] = []
         self._likeness = likeness

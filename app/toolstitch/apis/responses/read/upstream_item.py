@@ -23,6 +23,8 @@ from toolstitch.model.events import Block
 
 @dataclass(slots=True, eq=False)
 class UpstreamItem:
+    """One output item, as the upstream has told it so far."""
+
     type: str
     # All that its copies have said. It is also its block's or call's `native`, so it changes only in place.
     body: Json
@@ -53,10 +55,9 @@ class UpstreamItem:
         return [part for part in self.parts if part.kind.field == field_name]
 
 
-# Could a full copy of an item, in a done event or the final output, be of this streamed item?
-
-
 class Likeness:
+    """Judges whether a full copy of an item, in a done event or the final output, could be of a streamed item."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 

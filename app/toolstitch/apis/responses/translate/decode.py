@@ -27,8 +27,6 @@ from toolstitch.model.conversation import (
 from toolstitch.model.facts import PREWARM_TOKENS
 from toolstitch.model.state import unpack
 
-# Responses content parts as a conversation's content.
-
 _TEXT_KEYS = {"input_text": "text", "output_text": "text", "text": "text", "refusal": "refusal"}
 _match_audio_url = re.compile(r"data:audio/(?P<subtype>[\w.+-]+)(?:;[^;,]*)*;base64,", re.IGNORECASE).match
 # Where a format's name is not its media subtype.

@@ -11,15 +11,13 @@ from toolstitch.model.api import FunctionTools
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, ToolAlias
 from toolstitch.model.tools import LONGEST_NAME, hashed_name
 
-# What Codex's agents say to each other, as ordinary messages.
-
 AGENT_MESSAGE = "agent_message"
 # How OpenAI's ciphertext begins.
 _CIPHERTEXT = "gAAAA"
 
 
 def as_user_message(item: Json) -> Json:
-    """Codex names the sender in the text itself."""
+    """What one of Codex's agents says to another, as an ordinary message. The text itself names the sender."""
     content = item.get("content")
     if isinstance(content, list):
         content = [_readable(part) for part in content]
@@ -55,6 +53,8 @@ def with_function_tools(request: Json, keeps_hosted: bool) -> FunctionTools:
 
 
 class Toolset:
+    """A request's tools of every kind, each as a function with a name of its own."""
+
     def __init__(self, request: Json, *, keeps_hosted: bool = False) -> None:
         # What each function stands for, by the name that the upstream knows.
         self.aliases: dict[str, ToolAlias] = {}

@@ -9,8 +9,8 @@ from toolstitch.apis.responses.forms import (
     REFUSAL,
     SUMMARY_TEXT,
     PartKind,
+    PartStage,
     PartStep,
-    Step,
     UpstreamPart,
 )
 from toolstitch.apis.responses.request import NAME
@@ -25,6 +25,8 @@ from toolstitch.model.state import PLAIN, ProviderState, pack
 
 
 class BlockItems:
+    """Writes text, reasoning and other blocks as output items."""
+
     def __init__(self, outbox: Outbox) -> None:
         self.items: dict[Block, Item] = {}
         self._outbox = outbox
@@ -55,11 +57,11 @@ class BlockItems:
 
     def part_step(self, item: Item, step: PartStep, event: Json) -> None:
         source = step.part
-        if step.step is Step.ADDED:
+        if step.step is PartStage.ADDED:
             item.part_for[source] = self._outbox.open_part(item, source.kind, source.body, event)
             return
         part = item.part_for.get(source) or self._open_part_for(item, source)
-        if step.step is Step.OTHER:
+        if step.step is PartStage.OTHER:
             event[part.kind.index_key] = part.index
             if "annotation" in event:
                 part.annotations.append(event["annotation"])
@@ -68,7 +70,7 @@ class BlockItems:
         is_the_whole_text = len(item.parts_in(part.kind.field)) == 1 and not (item.block and item.block.is_edited)
         if is_the_whole_text:
             part.restated = source.restated
-        if step.step is Step.TEXT_DONE:
+        if step.step is PartStage.TEXT_DONE:
             self._outbox.end_text(item, part, event)
         else:
             self._outbox.close_part(item, part, event)
@@ -133,10 +135,9 @@ def _kind_of(event: TextDelta) -> PartKind:
     return REFUSAL if event.is_refusal else OUTPUT_TEXT
 
 
-# Write calls as output items.
-
-
 class CallItems:
+    """Writes calls as output items."""
+
     def __init__(self, outbox: Outbox) -> None:
         self.items: dict[Call, Item] = {}
         self.started: list[Call] = []

@@ -21,6 +21,8 @@ _MOST_HELD = 32
 
 
 class Outbox:
+    """Sends the items' events in order, and keeps those of an item that is not yet open."""
+
     def __init__(self, context: WriterContext, out: list[bytes]) -> None:
         self.opened: list[Item] = []
         # While events are held: the id that they will have.

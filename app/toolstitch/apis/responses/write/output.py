@@ -18,13 +18,12 @@ from toolstitch.base.jsonio import Json, join_surrogates, whole_characters
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, Call, Outcome, ToolAlias, unparsable_tail
 from toolstitch.model.events import Block
 
-# Show a function call as the kind of tool that the client declared.
-
 _match_opening = re.compile(r'\s*\{\s*"input"\s*:\s*"').match
 _LONGEST_OPENING = 64
 
 
 def as_declared(body: Json, call: Call, alias: ToolAlias, is_done: bool) -> Json:
+    """Show a function call as the kind of tool that the client declared."""
     shown = {key: value for key, value in body.items() if key not in ("name", "namespace")}
     shown["type"] = ITEM_TYPES[alias.kind]
     if alias.kind == TOOL_SEARCH:
@@ -83,6 +82,8 @@ class InputReader:
 
 @dataclass(slots=True, eq=False)
 class Part:
+    """One part of an item's content or summary, with its text so far."""
+
     kind: PartKind
     index: int
     body: Json
@@ -106,6 +107,8 @@ class Part:
 
 @dataclass(slots=True, eq=False)
 class Item:
+    """One output item as the client sees it."""
+
     type: str
     body: Json
     id: str = ""

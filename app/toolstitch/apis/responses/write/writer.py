@@ -31,16 +31,18 @@ from toolstitch.model.events import (
     TurnEnd,
     TurnFailed,
     TurnStart,
+    turn_report,
 )
 from toolstitch.model.marks import Marks
 from toolstitch.model.provenance import Provenance
-from toolstitch.model.usage import turn_report
 
 _INCOMPLETE_REASONS = {LENGTH: "max_output_tokens", FILTERED: "content_filter"}
 _MOST_DROPPED = 64
 
 
 class ResponsesWriter:
+    """The `Writer` for Responses. It writes the response's own events, and hands blocks and calls to `items`."""
+
     def __init__(self, context: WriterContext) -> None:
         self.out: list[bytes] = []
         self.dropped: dict[str, None] = {}
