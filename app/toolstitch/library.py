@@ -10,7 +10,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, dumps, loads
 from toolstitch.base.upstream_errors import find_error
 from toolstitch.model.api import Api
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import supervisor_for
 from toolstitch.turns.supervisor import Supervisor
 

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from toolstitch.base.jsonio import Json
-from toolstitch.model.policy import MIB, Policy
+from toolstitch.model.context import MIB, Policy
 from toolstitch.providers.quirks import Quirks, Section
 
 MEMORY_STORE = "memory"
