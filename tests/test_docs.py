@@ -33,9 +33,9 @@ def test_every_error_code_is_in_troubleshooting():
     assert [code for code in codes if f"`{code}`" not in page] == []
 
 
-def test_the_librarys_example_runs(upstream, monkeypatch):
+def test_the_librarys_examples_run(upstream, monkeypatch):
     upstream.streams(chat_stream(call("{}", "now", id="c1")))
     monkeypatch.setenv("OPENAI_BASE_URL", upstream.url)
     monkeypatch.setenv("OPENAI_API_KEY", "k")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert "index-missing" in subprocess.check_output([sys.executable, "-c", example[1]], text=True)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert "index-missing" in subprocess.check_output([sys.executable, "-c", "\n".join(examples)], text=True)
