@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.streams import END, ROLE, call, read_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
-from toolstitch.server.flow import Flow
+from toolstitch.proxy.pump import Flow
 
 PIECES = ['{"a":"', *"abcdefghijklmnopqrst", '"}']
 

@@ -15,9 +15,9 @@ from tests.support.upstream import PATIENCE, eventually
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
 from toolstitch.model.policy import MIB
-from toolstitch.report.metrics import SHARED_FOLDER_VARIABLE
-from toolstitch.server.in_flight import Claim, InFlight, room_for_a_worker
-from toolstitch.server.json_size import parsed_size
+from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
+from toolstitch.proxy.memory_limit import Claim, InFlight, room_for_a_worker
+from toolstitch.proxy.memory_limit import parsed_size
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending a large body:ResourceWarning")
 

@@ -11,7 +11,7 @@ from aiohttp import ClientResponse
 
 from tests.support.streams import END, ROLE, call, chat_stream
 from tests.support.upstream import eventually
-from toolstitch.server.relay import Relay
+from toolstitch.proxy.relay import Relay
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from toolstitch.base.redaction import Secrets
 from toolstitch.capture.format import new_capture
-from toolstitch.capture.recording import Recording
+from toolstitch.capture.format import Recording
 from toolstitch.config.document import ConfigError
 from toolstitch.report.log import log
 from toolstitch.report.turn import TurnOutcome, outcome_of

@@ -11,7 +11,7 @@ from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.apis.responses.compaction import asks_for_compaction, summary_request
 from toolstitch.base.jsonio import Json, as_str, dumps
 from toolstitch.base.upstream_errors import tell_overflow_in_the_stream
-from toolstitch.memory.stored_responses import StoredResponses
+from toolstitch.proxy.stored_responses import StoredResponses
 from toolstitch.memory.turn_memory import Memory, prefixes
 from toolstitch.model.api import Api
 from toolstitch.model.conversation import Entry

@@ -10,9 +10,9 @@ from toolstitch.base.jsonio import dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
-from toolstitch.memory.repeat import outline, possible_originals
+from toolstitch.memory.turn_memory import outline, possible_originals
 from toolstitch.model.events import Block
-from toolstitch.proxy.budget import TurnBudget
+from toolstitch.proxy.timers import TurnBudget
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 from toolstitch.proxy.request import TurnRequest

@@ -12,8 +12,8 @@ from toolstitch.config.model import Config
 from toolstitch.memory.stores import ping
 from toolstitch.report.lines import flush_log
 from toolstitch.server.process.reload import follow
-from toolstitch.server.service import Service
-from toolstitch.server.setup import TransportFactory
+from toolstitch.proxy.proxy import Service
+from toolstitch.proxy.proxy import TransportFactory
 from toolstitch.upstream.aiohttp_transport import transport_for
 
 _OWN_PATHS = ("/healthz", "/readyz", "/metrics")

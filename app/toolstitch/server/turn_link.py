@@ -9,10 +9,10 @@ import httpx
 from toolstitch.apis.messages.api import MESSAGES
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.server import heavy_work
-from toolstitch.server.flow import Flow
-from toolstitch.server.json_size import text_size
+from toolstitch.proxy.pump import Flow
+from toolstitch.proxy.memory_limit import text_size
 from toolstitch.server.process.drain import Drain
-from toolstitch.server.relay import PARTING_SECONDS, Relay
+from toolstitch.proxy.relay import PARTING_SECONDS, Relay
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.api_headers import from_messages, to_messages, without_beta

@@ -8,7 +8,7 @@ from types import FrameType
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.report.log import log
-from toolstitch.server.relay import Relay
+from toolstitch.proxy.relay import Relay
 
 _POLL_SECONDS = 0.05
 

@@ -14,7 +14,7 @@ from toolstitch.config.model import Config
 from toolstitch.report.lines import STANDARD_ERROR
 from toolstitch.report.log import log, logger
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.setup import Setup
+from toolstitch.proxy.proxy import Setup
 from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
 
 # The socket, the processes, the log and the store outlive a reload.

@@ -21,7 +21,7 @@ from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
 from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.report.log import log
-from toolstitch.report.metrics import SHARED_FOLDER_VARIABLE
+from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
 from toolstitch.server.process.listener import settings_for
 from toolstitch.server.process.reload import Reloader, on_hangup
 

@@ -13,8 +13,8 @@ from toolstitch.proxy.request import (
 )
 from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.proxy.turn import Exchange, Refusal
-from toolstitch.server.relay import Relay
-from toolstitch.server.routes.passthrough import relay_unrepaired
+from toolstitch.proxy.relay import Relay
+from toolstitch.proxy.passthrough import relay_unrepaired
 from toolstitch.server.turn_link import TurnLink
 from toolstitch.upstream.headers import RELEASE, is_json
 from toolstitch.upstream.reply import UpstreamReply

@@ -8,8 +8,8 @@ from toolstitch.base.errors import over_limit
 from toolstitch.base.jsonio import as_dict, as_str, dumps, loads
 from toolstitch.memory.stores import store_is_optional
 from toolstitch.proxy.routing import Target, UpstreamTable
-from toolstitch.server.in_flight import Claim
-from toolstitch.server.relay import Relay
+from toolstitch.proxy.memory_limit import Claim
+from toolstitch.proxy.relay import Relay
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.upstream.headers import Headers, first, is_json
 from toolstitch.upstream.provider import Provider

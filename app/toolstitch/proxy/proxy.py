@@ -1,6 +1,13 @@
 """Every request under /v1: guard it, route it, relay it, log it."""
 
 from collections.abc import Callable
+import httpx
+from toolstitch.capture.recorder import Recorder
+from toolstitch.config import model
+from toolstitch.proxy.routing import UpstreamTable
+from toolstitch.server.guards import Guards
+from toolstitch.upstream.provider import Provider
+from collections.abc import Callable
 from functools import partial
 
 from starlette.types import Receive, Scope, Send
@@ -10,7 +17,7 @@ from toolstitch.apis.registry import APIS
 from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.config import model
-from toolstitch.memory.forwarding import forwarded
+from toolstitch.proxy.stored_responses import forwarded
 from toolstitch.memory.stores import open_store
 from toolstitch.model.api import Api
 from toolstitch.proxy.leg import Leg
@@ -18,19 +25,18 @@ from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.proxy.turn import Exchange
 from toolstitch.report.lines import log_request
 from toolstitch.report.log import Record
-from toolstitch.report.metrics import Metrics
-from toolstitch.server.client import Client
+from toolstitch.server.metrics import Metrics
+from toolstitch.proxy.client import Client
 from toolstitch.server.guards import Guards, preflight_headers
-from toolstitch.server.in_flight import Claim, InFlight
+from toolstitch.proxy.memory_limit import Claim, InFlight
 from toolstitch.server.process.drain import Drain, shutting_down
-from toolstitch.server.relay import Relay
-from toolstitch.server.routes.compact import serve_compact
-from toolstitch.server.routes.count_tokens import count_tokens
-from toolstitch.server.routes.models import is_own_list, list_models
-from toolstitch.server.routes.passthrough import pass_through
-from toolstitch.server.routes.stored import follow_forwarding, is_stored_here, serve_stored
+from toolstitch.proxy.relay import Relay
+from toolstitch.proxy.routes import serve_compact
+from toolstitch.proxy.routes import count_tokens
+from toolstitch.proxy.models import is_own_list, list_models
+from toolstitch.proxy.passthrough import pass_through
+from toolstitch.proxy.routes import follow_forwarding, is_stored_here, serve_stored
 from toolstitch.server.routes.turns import read_request, serve_turn
-from toolstitch.server.setup import Setup, TransportFactory
 from toolstitch.server.turn_link import TurnLink
 from toolstitch.server.turn_record import note_turn
 
@@ -150,3 +156,34 @@ class Service:
             Exchange, link=link, store=self.store, record=relay.client.record, recorder=setup.recorder
         )
         await serve_compact(relay, link, Leg(asked, self.store), exchange_for)
+
+
+# All that one version of the configuration decides. A request keeps the one that it began with.
+
+
+
+
+TransportFactory = Callable[[model.Upstream], httpx.AsyncBaseTransport]
+
+
+class Setup:
+    """Building one opens no connection, and raises ConfigError for a file or folder that it cannot use."""
+
+    def __init__(
+        self, config: model.Config, transport_for: TransportFactory, count_dropped_capture: Callable[[str], None]
+    ) -> None:
+        limits = self.limits = config.limits
+        upstreams = {
+            name: Provider(name, each, limits, transport_for(each), config.server.accepted_keys)
+            for name, each in config.upstreams.items()
+        }
+        self.routes = UpstreamTable(upstreams)
+        self.guards = Guards(config)
+        self.recorder: Recorder | None = None
+        if folder := config.server.capture:
+            self.recorder = Recorder(folder, limits.capture_bytes, config.server.workers, count_dropped_capture)
+        self.open_requests = 0
+
+    async def close(self) -> None:
+        for upstream in self.routes.upstreams.values():
+            await upstream.transport.aclose()

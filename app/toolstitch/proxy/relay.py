@@ -13,12 +13,12 @@ from toolstitch.config.model import Limits, Timeouts
 from toolstitch.proxy.turn import Exchange
 from toolstitch.report.log import log, logger
 from toolstitch.server import heavy_work
-from toolstitch.server.client import Client, client_left
-from toolstitch.server.output import UNBUFFERED, Output
+from toolstitch.proxy.client import Client, client_left
+from toolstitch.proxy.client import UNBUFFERED, Output
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.aiohttp_transport import on_resend
 from toolstitch.upstream.headers import Headers, first, for_client
-from toolstitch.upstream.progress import Progress
+from toolstitch.proxy.timers import Progress
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
 

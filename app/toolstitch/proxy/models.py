@@ -12,7 +12,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, dicts, loads
 from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.report.log import log
-from toolstitch.server.relay import Relay
+from toolstitch.proxy.relay import Relay
 from toolstitch.upstream.api_headers import from_messages, speaks_messages, to_messages
 from toolstitch.upstream.headers import Headers, for_new_body
 from toolstitch.upstream.provider import Provider
