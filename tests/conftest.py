@@ -1,4 +1,6 @@
+import gc
 import os
+import ssl
 from contextlib import ExitStack
 
 import httpx
@@ -15,6 +17,15 @@ common = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("seeded", derandomize=True, max_examples=300, **common)
 settings.register_profile("deep", max_examples=10_000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+# The proxy speaks plain HTTP here, and reading the trusted roots costs more than most tests do.
+TRUSTS_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def pytest_collection_finish():
+    """Spare each full collection a walk over the thousands of collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +50,8 @@ def start_proxy(upstream):
             config = {"upstreams": {"up": {"base_url": upstream.url, **settings}}, **(top or {})}
             app = create_app(build_config(config))
             address = stack.enter_context(in_background(app))
-            client = stack.enter_context(httpx.Client(base_url=f"{address}/v1", timeout=PATIENCE))
-            client.address, client.service = address, app.state.service
+            client = stack.enter_context(httpx.Client(base_url=f"{address}/v1", timeout=PATIENCE, verify=TRUSTS_NOBODY))
+            client.address, client.server, client.service = address, app.state.service, app.state.service.proxy
             return client
 
         yield start
@@ -59,7 +70,7 @@ def mocked_proxy(mock):
         config = {"upstreams": {"up": {"base_url": "http://up.test/v1", **settings}}, **(top or {})}
         app = create_app(build_config(config), lambda _: httpx.MockTransport(mock.async_handler))
         client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost/v1")
-        client.service = app.state.service
+        client.server, client.service = app.state.service, app.state.service.proxy
         return client
 
     return start

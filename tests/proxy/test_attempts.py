@@ -125,7 +125,7 @@ def test_a_shutdown_ends_the_turn_as_it_would_have_with_no_retry(upstream, start
     proxy = start_proxy(timeouts=PATIENT, fallback=[{"upstream": "up", "model": "other"}])
 
     def script(exchange):
-        proxy.service.drain.has_begun = True
+        proxy.service.is_draining = True
         calling("c1", OFF_SCHEMA)(exchange)
 
     upstream.script = script

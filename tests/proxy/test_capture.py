@@ -94,7 +94,7 @@ async def test_the_folder_is_bounded_and_healthy_replies_are_not_kept(mocked_pro
 
 def dropped(proxy, reason):
     start = f'toolstitch_captures_dropped_total{{reason="{reason}"}} '
-    lines = proxy.service.metrics.render().decode().splitlines()
+    lines = proxy.server.metrics.render().decode().splitlines()
     return sum(float(line.removeprefix(start)) for line in lines if line.startswith(start))
 
 

@@ -7,9 +7,11 @@ from redis import Redis
 
 from tests.store.test_redis import SIGNED, redis_at
 from tests.support.streams import call, chat_stream
+from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import dumps
-from toolstitch.memory.turn_memory import restore_ids
+from toolstitch.memory.archive import restore_ids
+from toolstitch.memory.stores import OptionalStore
 from toolstitch.store.memory import MemoryStore
 from toolstitch.store.redis import RedisStore
 from toolstitch.store.scoped import ScopedStore
@@ -68,9 +70,17 @@ async def test_turn_memory(proxy, mock, value):
 
 @pytest.mark.parametrize("value", WRONG)
 async def test_an_id(value):
-    shelf, request = ScopedStore(MemoryStore(9999, 60), "", b""), {"previous_response_id": "resp_ts_1"}
-    await shelf.set({"id:resp_ts_1": value})
-    assert await restore_ids(shelf, request) is request
+    shelf, request = OptionalStore(MemoryStore(9999, 60), "", b""), {"previous_response_id": "resp_ts_1"}
+    await shelf.set({"id:resp_ts_1": value}, "")
+    assert await restore_ids(shelf, RESPONSES.storage, request) is request
+
+
+@pytest.mark.parametrize("reference", [{"type": "item_reference"}, {"type": None}, {}])
+async def test_every_form_of_a_reference_has_ids_mapped_back(reference):
+    shelf = OptionalStore(MemoryStore(9999, 60), "", b"")
+    await shelf.set({"id:abcdefghi": "theirs"}, "")
+    items = [{**reference, "id": "fc_1"}, {"type": "function_call_output", "call_id": "abcdefghi", "output": ""}]
+    assert (await restore_ids(shelf, RESPONSES.storage, {"input": items}))["input"][1]["call_id"] == "theirs"
 
 
 @pytest.mark.parametrize("value", WRONG)

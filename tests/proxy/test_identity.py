@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support.streams import chat_stream, chunk
+from toolstitch.config.load import build_config
+from toolstitch.upstream.credentials import KeyHeaders
 
 KEY_HEADERS = [
     "x-litellm-api-key",
@@ -61,9 +63,10 @@ async def test_other_headers_do_not_split_a_user(proxy, name):
     assert (await proxy.get(path, headers={"apikey": "ann", name: "2"})).status_code == 200
 
 
-def test_the_identity_that_released_versions_stored_under_is_unchanged(proxy):
+def test_the_identity_that_released_versions_stored_under_is_unchanged():
     headers = [(b"x-api-key", b"two"), (b"authorization", b"Bearer one"), (b"idempotency-key", b"1")]
-    assert proxy.service.guards.authenticate(headers, b"key=three")[1] == b"one\ntwo\nthree"
+    config = build_config({"upstreams": {"up": {"base_url": "http://up.test/v1"}}})
+    assert KeyHeaders(config).identity(headers, b"key=three") == b"one\ntwo\nthree"
 
 
 async def test_listing_models_shows_a_gateway_key_to_one_upstream_only(mocked_proxy, mock):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.attempts import CHAT, GOOD, PROMPT, RESPONSES
 from tests.support.streams import ROLE, call, chunk
-from toolstitch.proxy.request import repeats_after_an_error
+from toolstitch.proxy.request import habits_of
 
 WORDS = {"role": "assistant", "content": "Let me check."}
 THOUGHT = {"type": "reasoning", "id": "rs_1", "summary": []}
@@ -49,4 +49,4 @@ async def test_a_conversation_that_has_moved_on_is_no_repeat(messages_of_the_rep
 
 @pytest.mark.parametrize(("api", "goes_on"), [("chat", True), ("responses", False)])
 def test_a_clients_habit_may_hold_for_one_api(api, goes_on):
-    assert repeats_after_an_error(b"ai-sdk-openai/4.0.133 ai-sdk-provider-utils/5.0.91", api) is goes_on
+    assert habits_of("ai-sdk-openai/4.0.133 ai-sdk-provider-utils/5.0.91", api).repeats_after_an_error is goes_on

@@ -27,7 +27,7 @@ from tests.support.upstream import PATIENCE, eventually
 from toolstitch.apis.registry import APIS
 from toolstitch.capture.format import facts_as_json, facts_from, facts_model
 from toolstitch.cli import main
-from toolstitch.server.process.drain import shutting_down
+from toolstitch.proxy.proxy import shutting_down
 
 REQUESTS = {"chat": CHAT, "responses": RESPONSES, "messages": MESSAGES}
 ROUTES = {

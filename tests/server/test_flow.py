@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.streams import END, ROLE, call, read_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
-from toolstitch.proxy.pump import Flow
+from toolstitch.proxy.pump import Pump
 
 PIECES = ['{"a":"', *"abcdefghijklmnopqrst", '"}']
 
@@ -14,13 +14,13 @@ PIECES = ['{"a":"', *"abcdefghijklmnopqrst", '"}']
 @pytest.fixture
 def taken(monkeypatch):
     """Whether each read that was offered to the shortcut was dealt with there."""
-    verdicts, take = [], Flow._take_shortcut
+    verdicts, take = [], Pump._take_shortcut
 
     def watched(flow, data):
         verdicts.append(take(flow, data))
         return verdicts[-1]
 
-    monkeypatch.setattr(Flow, "_take_shortcut", watched)
+    monkeypatch.setattr(Pump, "_take_shortcut", watched)
     return verdicts
 
 

@@ -14,10 +14,8 @@ from tests.support.streams import chat_stream, chunk
 from tests.support.upstream import PATIENCE, eventually
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
-from toolstitch.model.policy import MIB
-from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
-from toolstitch.proxy.memory_limit import Claim, InFlight, room_for_a_worker
-from toolstitch.proxy.memory_limit import parsed_size
+from toolstitch.model.context import MIB
+from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE, Claim, InFlight, parsed_size, room_for_a_worker
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending a large body:ResourceWarning")
 

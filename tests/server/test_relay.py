@@ -13,7 +13,7 @@ from tests.support.scripts import call_ids
 from tests.support.streams import END, ROLE, call, chat_stream, chunk, frame, read_stream
 from tests.support.upstream import PATIENCE, eventually
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.server import heavy_work
+from toolstitch.proxy import relay as relays
 from toolstitch.turns.supervisor import Supervisor
 
 STREAM = {"model": "m", "messages": [], "stream": True}
@@ -88,10 +88,8 @@ def test_health_checks_are_answered_during_heavy_work(upstream, start_proxy, sta
 
 def test_an_interruption_waits_for_heavy_work_and_follows_its_output(upstream, start_proxy, stall, monkeypatch):
     loops = []
-    in_thread = heavy_work.in_thread
-    monkeypatch.setattr(
-        heavy_work, "in_thread", lambda step: loops.append(asyncio.get_running_loop()) or in_thread(step)
-    )
+    in_thread = relays.in_thread
+    monkeypatch.setattr(relays, "in_thread", lambda step: loops.append(asyncio.get_running_loop()) or in_thread(step))
     upstream.script = lambda up: (up.start(), up.write(ROLE + chunk({"content": LARGE})), up.hang())
     stall.when = completes_a_large_event
     proxy = start_proxy()

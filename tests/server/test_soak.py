@@ -3,12 +3,14 @@
 import asyncio
 import gc
 import gzip
+import json
 import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from aiohttp import ClientResponse
 
+from tests.support.clock import ManualClock
 from tests.support.streams import END, ROLE, call, chat_stream
 from tests.support.upstream import eventually
 from toolstitch.proxy.relay import Relay
@@ -28,6 +30,8 @@ FAULTS = {
     "never-closes": lambda up: (up.start(), up.write(call("{}", "t") + END), up.hang()),
     "client-leaves": lambda up: (up.start(), up.write(HALF), up.hang()),
 }
+# Only a time-out ends these.
+HANGING = ("hangs-before", "hangs-after", "never-closes")
 WATCHED = (Relay, Supervisor, Attempt, ClientResponse)
 
 
@@ -49,19 +53,32 @@ def test_the_census_sees_an_open_stream(upstream, start_proxy):
 
 def test_a_soak_leaks_nothing(upstream, start_proxy):
     upstream.script = lambda up: FAULTS[up.json["model"]](up)
-    proxy = start_proxy(timeouts={"headers": 0.3, "idle": 0.3, "heartbeat": 0.1}, quirks={"responses": "bridge"})
+    timeouts = {"headers": 3, "idle": 3, "heartbeat": 1, "patience": 0}
+    proxy = start_proxy(timeouts=timeouts, quirks={"responses": "bridge"})
+    clock = proxy.service.clock = ManualClock()
+    names = list(FAULTS)
 
     def one_request(number):
-        fault, path = list(FAULTS)[number % len(FAULTS)], "/responses" if number % 2 else "/chat/completions"
+        fault, path = names[number % len(names)], "/responses" if number % 2 else "/chat/completions"
         body = {"model": fault, "stream": True, "store": False, "input": "Go."}
         with proxy.stream("POST", path, json=body, headers={"connection": "close"}) as reply:
             if fault != "client-leaves":
                 reply.read()
             return fault, reply.status_code
 
+    def batch(pool):
+        """Each fault on each route, all at once. Time stands still until only those that hang are left."""
+        seen = len(upstream.bodies)
+        requests = [pool.submit(one_request, number) for number in range(2 * len(names))]
+        prompt = [each for number, each in enumerate(requests) if names[number % len(names)] not in HANGING]
+        eventually(lambda: all(each.done() for each in prompt))
+        eventually(lambda: sum(json.loads(body)["model"] in HANGING for body in upstream.bodies[seen:]) >= 6)
+        eventually(lambda: clock.advance(1) or all(each.done() for each in requests))
+        return {each.result() for each in requests}
+
     def round_of(count):
-        with ThreadPoolExecutor(16) as pool:
-            outcomes = set(pool.map(one_request, range(count)))
+        with ThreadPoolExecutor(2 * len(names)) as pool:
+            outcomes = set().union(*(batch(pool) for _ in range(count // (2 * len(names)))))
         eventually(lambda: not proxy.service.relays)
         return outcomes
 

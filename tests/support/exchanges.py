@@ -1,21 +1,26 @@
-"""A whole exchange with no socket and no clock: scripted replies go in, and what the client gets comes out."""
+"""The whole proxy with no socket and no real time: scripted replies go in, and what the client gets comes out."""
 
 import asyncio
 import json
-from types import SimpleNamespace
+from unittest.mock import patch
+
+import httpx
 
 from tests.conformance.cases import Drop, Seen, Wait
 from tests.conformance.outcome import Outcome, as_error
-from tests.support.grammar import GrammarCheck
+from tests.support.clock import ManualClock
+from tests.support.grammar import check_grammar
 from tests.support.streams import READERS, apis_of, events, outcome
 from toolstitch.apis.registry import APIS
-from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
-from toolstitch.memory.stores import open_store
-from toolstitch.proxy.request import TurnRequest, repeats_after_an_error, repeats_an_empty_reply
-from toolstitch.proxy.turn import Exchange
-from toolstitch.report.log import Record
-from toolstitch.upstream.provider import Provider
+from toolstitch.proxy import turn
+from toolstitch.proxy.client import Request
+from toolstitch.proxy.plan import new_supervisor
+from toolstitch.proxy.proxy import Proxy
+
+# A silent upstream outlasts the patience, and no other time-out.
+TIMEOUTS = {"patience": 1, "grace": 200, "heartbeat": 200}
+SILENCE = 2
 
 
 def text_received(api, stream):
@@ -24,71 +29,72 @@ def text_received(api, stream):
 
 
 class ScriptedProxy:
-    """It is the exchange's link too. The last reply repeats."""
+    """A proxy, its upstream and its `Client`. The last reply repeats."""
 
     def __init__(self, route, replies, **quirks):
         self.api, quirks["api"] = apis_of(route)
-        config = build_config({"upstreams": {"up": {"base_url": "http://up.test/v1", "quirks": quirks}}})
+        upstream = {"base_url": "http://up.test/v1", "quirks": quirks, "timeouts": TIMEOUTS}
         self.requests = []
-        self._provider = Provider("up", config.upstreams["up"], config.limits, None)
-        self._store = open_store(config)
         self._replies = replies
+        self._clock = ManualClock()
+        config = build_config({"upstreams": {"up": upstream}})
+        self._proxy = Proxy(config, lambda _: httpx.MockTransport(self._answer), clock=self._clock)
+        self._proxy.observers.clear()
 
     def ask(self, request, user_agent=""):
-        asked = TurnRequest(APIS[self.api], request, json.dumps(request).encode(), self._provider)
-        asked.repeats_after_an_error = repeats_after_an_error(user_agent.encode(), self.api)
-        asked.repeats_an_empty_reply = repeats_an_empty_reply(user_agent.encode())
-        exchange = Exchange(asked, self, self._store, Record("POST", ""), None)
-        self.supervisor, self.output = exchange.supervisor, b""
-        self.supervisor.writer = GrammarCheck(self.supervisor.writer)
-        if refusal := asyncio.run(exchange.run()):
-            return Outcome(error=as_error(json.loads(refusal.body)["error"]))
-        self.output += self.supervisor.take()
+        headers = [(b"content-type", b"application/json"), (b"user-agent", user_agent.encode())]
+        sent = Request("POST", f"/v1/{APIS[self.api].path}".encode(), b"", headers, json.dumps(request).encode())
+        self.output = b""
+        with patch.object(turn, "new_supervisor", self._checked_supervisor):
+            report = asyncio.run(self._proxy.serve(sent, self))
+        assert report.error != "internal_error"
+        if report.status != 200:
+            error, self.output = json.loads(self.output)["error"], b""
+            return Outcome(error=as_error(error))
         return outcome(self.api, self.supervisor, self.output)
 
-    def follow(self, supervisor):
-        assert supervisor is self.supervisor
+    def _checked_supervisor(self, *given):
+        self.supervisor = new_supervisor(*given)
+        check_grammar(self.supervisor)
+        return self.supervisor
 
-    def start_heartbeats(self):
-        pass
+    # The upstream.
 
-    def limit_time(self, ends_at):
-        pass
-
-    async def post(self, provider, path, body, is_stranger, is_further=False):
+    def _answer(self, request):
         reply = self._replies[min(len(self.requests), len(self._replies) - 1)]
-        self.requests.append(json.loads(body))
-        return SimpleNamespace(status=reply.status, is_success=reply.status == 200, headers=[], steps=reply.steps)
+        self.requests.append(json.loads(request.content))
+        return httpx.Response(reply.status, headers={"content-type": reply.content_type}, content=self._play(reply))
 
-    async def read_error(self, provider, reply):
-        return b"".join(reply.steps), []
-
-    async def pause(self, seconds):
-        self.output += self.supervisor.take()
-        return True
-
-    async def read(self, reply):
+    async def _play(self, reply):
         for step in reply.steps:
-            self._play(step)
-            if self.supervisor.attempt.ended:
-                break
-            self.output += self.supervisor.take()
-        self.supervisor.close()
+            match step:
+                case Drop():
+                    raise httpx.ReadError("The connection died.")
+                case Wait():
+                    await self._stay_silent()
+                case Seen(text):
+                    if self.supervisor.is_stream and text not in text_received(self.api, self.output):
+                        await self._stay_silent()
+                        assert text in text_received(self.api, self.output)
+                case _:
+                    yield step
 
-    def _play(self, step):
-        match step:
-            case Drop():
-                raise ToolstitchError("upstream_truncated", "The connection died.")
-            case Wait():
-                self._let_time_pass()
-            case Seen(text):
-                if self.supervisor.writer_context.facts.stream and text not in text_received(self.api, self.output):
-                    self._let_time_pass()
-                    assert text in text_received(self.api, self.output)
-            case _:
-                self.supervisor.feed(step)
+    async def _stay_silent(self):
+        self._clock.advance(SILENCE)
+        # The timer fires, and then its write runs.
+        for _ in range(3):
+            await asyncio.sleep(0)
 
-    def _let_time_pass(self):
-        if self.supervisor.attempt.context.has_call:
-            self.supervisor.lose_patience()
-            self.output += self.supervisor.take()
+    # The client.
+
+    async def start(self, status, headers):
+        pass
+
+    async def write(self, data, *, last=False):
+        self.output += data
+
+    def has_room(self):
+        return False
+
+    async def wait_until_gone(self):
+        await asyncio.Event().wait()

@@ -1,10 +1,10 @@
-"""Read a capture, of any version."""
+"""The capture format: what is recorded of a turn, how that is written, and how any version is read."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from typing import Annotated, Any, get_type_hints
 
@@ -17,25 +17,18 @@ from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error, tell_overflow_in_the_stream
 from toolstitch.capture.replay import Saved, SavedAttempt
 from toolstitch.model.call import ToolAlias
+from toolstitch.model.context import Policy
 from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import Policy
 from toolstitch.model.tools import Tools
 from toolstitch.report.turn import attempt_reports, outcome_of
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
-from dataclasses import dataclass, field
-from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json
-from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.supervisor import Supervisor
-
-# What the upstreams sent in one exchange, and how each reply ended. A capture is made from this.
-
-
 
 
 @dataclass(slots=True)
 class RecordedReply:
+    """What an upstream sent in one attempt, and how that ended."""
+
     # 0 if none came.
     status: int = 0
     body: bytearray = field(default_factory=bytearray)
@@ -45,6 +38,8 @@ class RecordedReply:
 
 
 class Recording:
+    """The replies of one turn as they arrive. A capture is made from this."""
+
     def __init__(self, supervisor: Supervisor, request_bytes: int, room: int) -> None:
         self.supervisor = supervisor
         self.replies: dict[Attempt, RecordedReply] = {}
@@ -84,7 +79,6 @@ class Recording:
 
 def error_fields(error: ToolstitchError) -> Json:
     return {"code": error.code, "message": error.message, "status": error.status}
-
 
 
 # A request as a capture holds it: only what the core reads of it, in one form for every API, and so no prompt.

@@ -11,14 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from toolstitch.base.redaction import Secrets
-from toolstitch.capture.format import new_capture
-from toolstitch.capture.format import Recording
+from toolstitch.capture.format import Recording, new_capture
 from toolstitch.config.document import ConfigError
 from toolstitch.report.log import log
-from toolstitch.report.turn import TurnOutcome, outcome_of
+from toolstitch.report.turn import TurnOutcome, TurnReport
 from toolstitch.turns.supervisor import Supervisor
-
-# The folder of captures: private, bounded, and shared between workers that do not talk to each other.
 
 _PATTERN = "capture-*.json"
 _UNFINISHED = ".part"
@@ -33,7 +30,10 @@ def new_name() -> str:
 
 
 class CaptureFolder:
-    """A listing frees a tenth of the folder. Each worker fills its share of that before it lists again."""
+    """The folder of captures: private, bounded, and shared between workers that do not talk to each other.
+
+    A listing frees a tenth of the folder. Each worker fills its share of that before it lists again.
+    """
 
     def __init__(self, path: Path, max_bytes: int, workers: int) -> None:
         self._path = path
@@ -95,6 +95,8 @@ _WHY_DROPPED = {
 
 
 class Recorder:
+    """Decides which turns are captured, and writes them one at a time, off the event loop."""
+
     def __init__(self, folder: Path, max_bytes: int, workers: int, count_drop: Callable[[str], None]) -> None:
         self._folder = CaptureFolder(folder, max_bytes, workers)
         self._max_bytes = max_bytes
@@ -106,10 +108,9 @@ class Recorder:
         # No one exchange may push most of the others out.
         return Recording(supervisor, request_bytes, self._max_bytes // 4)
 
-    def name_for(self, recording: Recording) -> str:
+    def name_for(self, report: TurnReport, recording: Recording) -> str:
         """The file that it is to be saved in, or "" if it is not. The log names it before the disk has it."""
-        supervisor = recording.supervisor
-        if not (supervisor.ended and supervisor.attempts) or outcome_of(supervisor) is TurnOutcome.SOUND:
+        if report.outcome in (None, TurnOutcome.SOUND):
             return ""
         if recording.is_too_large:
             self._drop("too_large")

@@ -1,19 +1,19 @@
 """Play a saved turn through the core again, as the proxy drove it."""
 
+import time
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api
+from toolstitch.model.api import Api, WriterContext
 from toolstitch.model.call import Call, CallFragment, ToolAlias
-from toolstitch.model.context import Context
+from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import Policy
-from toolstitch.proxy.plan import supervisor_with
 from toolstitch.turns.attempt import ErrorFilter
 from toolstitch.turns.retries import RetryBudget
+from toolstitch.turns.supervisor import Supervisor
 
 Observer = Callable[[CallFragment, Call | None, str], object]
 
@@ -55,7 +55,8 @@ class Saved:
 
 class Replay:
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
-        self.supervisor = supervisor_with(saved.api, saved.facts, saved.policy)
+        budget = MemoryBudget(saved.policy.max_held_bytes)
+        self.supervisor = Supervisor(saved.api, WriterContext({}, saved.facts, saved.policy, budget, time.time))
         self.supervisor.holds_calls = saved.holds_calls
         self._saved = saved
         self._observer = observer

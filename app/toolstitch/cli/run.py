@@ -18,8 +18,8 @@ from toolstitch.config.model import Config
 from toolstitch.diagnose.terminal import printable
 from toolstitch.diagnose.wording import counted
 from toolstitch.report.lines import is_noise, log_handler
-from toolstitch.report.log import Record, logger
-from toolstitch.report.turn import TurnOutcome
+from toolstitch.report.log import logger
+from toolstitch.report.turn import TurnOutcome, TurnReport
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import in_background
@@ -59,18 +59,18 @@ class RunReport:
         self._last_upstream_message = ""
         self._has_captures = False
 
-    def count(self, record: Record) -> None:
+    def count(self, report: TurnReport) -> None:
         self._requests += 1
-        self._repairs.update(record.repairs)
-        self._further_attempts += len(record.attempts[1:])
-        self._has_captures = self._has_captures or bool(record.capture)
-        if record.outcome:
-            self._outcomes[record.outcome] += 1
-        if record.outcome == TurnOutcome.SAVED:
-            self._saved_from.update(attempt["cause"] for attempt in record.attempts if attempt["cause"])
-        if record.error:
-            self._failures[record.error] += 1
-            self._last_upstream_message = record.upstream_message or self._last_upstream_message
+        self._repairs.update(report.repairs)
+        self._further_attempts += len(report.attempts[1:])
+        self._has_captures = self._has_captures or bool(report.capture)
+        if report.outcome:
+            self._outcomes[report.outcome] += 1
+        if report.outcome == TurnOutcome.SAVED:
+            self._saved_from.update(attempt["cause"] for attempt in report.attempts if attempt["cause"])
+        if report.error:
+            self._failures[report.error] += 1
+            self._last_upstream_message = report.upstream_message or self._last_upstream_message
 
     def lines(self, captures: Path | None) -> list[str]:
         details = {
@@ -138,7 +138,7 @@ def run(command: tuple[str, ...], log_file: Path | None, **given: Any) -> None:
 def _start(config: Config, report: RunReport, stack: ExitStack) -> str:
     refuse_open_access(config)
     app = create_app(config)
-    app.state.service.observers.append(report.count)
+    app.state.service.proxy.observers.append(report.count)
     address = stack.enter_context(in_background(app, config.server.host, config.server.port))
     return address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
 

@@ -7,27 +7,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.responses.api import RESPONSES
+from toolstitch.apis.registry import APIS, DEFAULT_API
 from toolstitch.base.errors import Origin, ToolstitchError, quoted
 from toolstitch.base.jsonio import Json, as_str, dicts, dumps
-from toolstitch.config.model import Limits
-from toolstitch.diagnose.direct_link import DirectLink
+from toolstitch.config.model import Config
 from toolstitch.diagnose.wording import counted
+from toolstitch.memory.turn_memory import TurnMemory
 from toolstitch.model.api import Api
 from toolstitch.model.events import LENGTH
 from toolstitch.model.rules import Rule
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.request import TurnRequest
-from toolstitch.proxy.turn import Exchange
-from toolstitch.report.log import Record
-from toolstitch.store.memory import MemoryStore
+from toolstitch.proxy.client import Request
+from toolstitch.proxy.proxy import Proxy
 from toolstitch.turns.attempt import Attempt
+from toolstitch.upstream.headers import JSON_TYPE, Headers
 from toolstitch.upstream.provider import Provider
-
-# Send one of the probe's requests as the server would, and tell an answer from an accident.
 
 _PAUSES = (1.0, 4.0)
 _SECONDS_PER_REQUEST = 300
@@ -41,6 +35,8 @@ class InconclusiveError(Exception):
 
 @dataclass(slots=True)
 class Reply:
+    """What came of one of the probe's requests."""
+
     # The HTTP status; 0 if none came.
     status: int
     attempt: Attempt
@@ -54,12 +50,12 @@ class Reply:
 
     @property
     def was_refused(self) -> bool:
-        """Not if the model took the request, and only then went wrong."""
+        """Whether the provider rejected the request. A bad tool call does not count."""
         return self.error is not None and self.error.origin is not Origin.MODEL
 
     @property
     def was_cut(self) -> bool:
-        """The cap struck in the reasoning or in a call. A model that writes prose until then was not about to call."""
+        """Whether the cap struck in the reasoning or in a call. A model that wrote prose was not about to call."""
         attempt = self.attempt
         return attempt.reader.cut_by(0) == LENGTH and (bool(attempt.reader.calls) or not attempt.has_text)
 
@@ -86,7 +82,27 @@ class Reply:
         return f"{'a call written as text' if self.attempt.has_leaked_call() else 'no call'}; {said}"
 
 
+class _NoClient:
+    """A `Client` that throws the reply away, since the probe reads only the report."""
+
+    async def start(self, status: int, headers: Headers) -> None: ...
+
+    async def write(self, data: bytes, *, last: bool = False) -> None: ...
+
+    def has_room(self) -> bool:
+        return False
+
+    def write_now(self, data: bytes) -> None: ...
+
+    async def wait_until_gone(self) -> None:
+        await asyncio.Event().wait()
+
+    def abort(self) -> None: ...
+
+
 class Sender:
+    """Sends one of the probe's requests through a proxy, and again if its failure was an accident."""
+
     def __init__(self, upstream: Provider, progress: Callable[[str], None]) -> None:
         self._upstream = upstream
         self._progress = progress
@@ -107,7 +123,7 @@ class Sender:
         ticker = asyncio.create_task(self._show_life())
         try:
             async with asyncio.timeout(_SECONDS_PER_REQUEST):
-                return await self._exchange(api, request, quirks, earlier)
+                return await self._serve(api, request, quirks, earlier)
         except TimeoutError:
             raise InconclusiveError(f"no whole reply in {_SECONDS_PER_REQUEST} s; try a lower --max-tokens") from None
         finally:
@@ -119,26 +135,33 @@ class Sender:
             await asyncio.sleep(_SECONDS_BETWEEN_SIGNS_OF_LIFE)
             self._progress(f"  waiting, {time.monotonic() - started:.0f} s so far ...")
 
-    async def _exchange(self, api: Api, request: Json, quirks: Quirks, earlier: Reply | None) -> Reply:
-        limits = Limits()
-        # A second attempt would hide the faults that the probe is looking for.
-        only_these = {"quirks": quirks.overlaid(Quirks(retries=0)), "model_quirks": {}}
-        settings = self._upstream.settings.model_copy(update=only_these)
-        provider = Provider(self._upstream.name, settings, limits, self._upstream.transport)
-        # Only the server has a log to give this hint in.
+    async def _serve(self, api: Api, request: Json, quirks: Quirks, earlier: Reply | None) -> Reply:
+        upstream = self._upstream
+        proxy = Proxy(self._config_with(quirks), lambda _: upstream.transport)
+        # The probe says what it finds in its own words, and not in a log.
+        proxy.observers.clear()
+        provider = proxy.routes.upstreams[upstream.name]
         provider.hinted_text_calls = True
-        asked = TurnRequest(api, request, dumps(request), provider)
-        store = MemoryStore(limits.store_bytes, limits.store_seconds)
         if earlier:
-            await Leg(asked, store).remember(earlier.attempt, None)
-        link = DirectLink(limits)
-        exchange = Exchange(asked, link, store, Record("POST", api.path), None)
-        try:
-            await exchange.run()
-        finally:
-            await link.close()
-        supervisor = exchange.supervisor
-        return Reply(link.status, supervisor.attempt, supervisor.writer.result or {}, supervisor.error)
+            await TurnMemory(proxy.store, upstream.name, b"").remember(earlier.attempt, provider.settings.quirks)
+        path = f"/{upstream.name}/v1/{api.path}".encode()
+        report = await proxy.serve(Request("POST", path, b"", [JSON_TYPE], dumps(request)), _NoClient())
+        if report.final_attempt is None:
+            raise ToolstitchError(report.error, f"The request could not be made with these quirks ({report.error}).")
+        return Reply(report.upstream_status, report.final_attempt, report.result or {}, report.failure)
+
+    def _config_with(self, quirks: Quirks) -> Config:
+        settings = self._upstream.settings
+        # The probe has a time limit of its own.
+        never = dict.fromkeys(("headers", "idle", "heartbeat", "patience"), 2 * _SECONDS_PER_REQUEST)
+        changes = {
+            # A second attempt would hide the faults that the probe is looking for.
+            "quirks": quirks.overlaid(Quirks(retries=0)),
+            "model_quirks": {},
+            "fallback": [],
+            "timeouts": settings.timeouts.model_copy(update=never),
+        }
+        return Config.model_construct(upstreams={self._upstream.name: settings.model_copy(update=changes)})
 
 
 _CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -153,7 +176,7 @@ _GREETING = "Say OK."
 _PARALLEL = "Call get_weather for Paris and for Tokyo, both at once."
 _NO_ARGUMENTS = "Call get_time."
 # In the order in which one is preferred.
-_APIS = (CHAT, RESPONSES, MESSAGES)
+_APIS = tuple(dict.fromkeys((DEFAULT_API.name, *APIS)))
 _HISTORY_REMEDIES = {
     "thought_signatures": "restore",
     "reasoning_content": "restore",
@@ -166,7 +189,7 @@ _HOPELESS_STATUSES = (401, 402, 403, 404)
 
 
 class Probe:
-    """Its tool loops are a Chat client's, which the proxy carries to whichever API the upstream has."""
+    """Finds a provider's quirks by a Chat client's tool loops, which the proxy carries to any API."""
 
     def __init__(self, upstream: Provider, model: str, max_tokens: int, progress: Callable[[str], None]) -> None:
         self.quirks: Json = {}
@@ -200,7 +223,7 @@ class Probe:
             self.problems.append(f"{title}: {error}. No quirk follows from that; probe again later.")
 
     async def _choose_the_api(self) -> None:
-        apis = [api for api in _APIS if self._given.api in (None, api.name)]
+        apis = [APIS[name] for name in _APIS if self._given.api in (None, name)]
         # By API: whether its route works. One that may be failing only now is left out.
         works: dict[str, bool] = {}
         failures = []
@@ -222,18 +245,18 @@ class Probe:
         if self._given.api:
             return
         is_the_only_one = len(working) == 1 and len(works) == len(apis)
-        if is_the_only_one or not works[CHAT.name]:
+        if is_the_only_one or not works[DEFAULT_API.name]:
             self.quirks["api"] = working[0]
-        elif works.get(RESPONSES.name) is False and self._given.responses == "auto":
+        elif works.get("responses") is False and self._given.responses == "auto":
             self.quirks["responses"] = "bridge"
 
     async def _greet(self, api: Api) -> Reply:
         request: Json = {"model": self._model, "stream": True}
         request[api.history_key] = [{"role": "user", "content": _GREETING}]
-        request["max_output_tokens" if api is RESPONSES else "max_tokens"] = self._max_tokens
+        request[api.max_tokens_key] = self._max_tokens
         native: Json = {"api": api.name, "tools_by_prompt": False}
         reply = await self._sender.send(api, request, self._quirks_with(native))
-        if api is not CHAT or reply.status not in (400, 422):
+        if api is not DEFAULT_API or reply.status not in (400, 422):
             return reply
         # The probe's own cap may be what it refuses.
         renamed = {"rename_params": {**self._given.rename_params, "max_tokens": "max_completion_tokens"}}
@@ -256,7 +279,7 @@ class Probe:
                 break
         if not reply.calls:
             advice = f" It was cut at {self._max_tokens} tokens; raise --max-tokens." if first.was_cut else ""
-            self.problems.append(f"TurnRequest for {title}: {str(first).rstrip('.')}.{advice}")
+            self.problems.append(f"Asked for {title}: {str(first).rstrip('.')}.{advice}")
         return reply
 
     def _remedies_for(self, reply: Reply) -> list[Json]:
@@ -268,7 +291,7 @@ class Probe:
             return [reply.error.remedy]
         quirks = self._quirks_with({})
         remedies: list[Json] = [{"upstream_streaming": False}] if quirks.upstream_streaming else []
-        if quirks.api in (None, CHAT.name) and not quirks.tools_by_prompt:
+        if quirks.api in (None, DEFAULT_API.name) and not quirks.tools_by_prompt:
             remedies.append({"tools_by_prompt": True})
         return remedies
 
@@ -313,11 +336,13 @@ class Probe:
     async def _ask(self, messages: list[Json], trial: Json, earlier: Reply | None = None) -> Reply:
         request = {"model": self._model, "stream": True, "max_tokens": self._max_tokens}
         quirks = self._quirks_with(trial)
-        reply = await self._sender.send(CHAT, {**request, "tools": _TOOLS, "messages": messages}, quirks, earlier)
+        reply = await self._sender.send(
+            DEFAULT_API, {**request, "tools": _TOOLS, "messages": messages}, quirks, earlier
+        )
         if reply.error and reply.status in _HOPELESS_STATUSES:
             raise ToolstitchError(reply.error.code, f"The provider answered {reply}")
         if quirks.upstream_streaming:
-            self.repairs.update({rule: None for rule, _ in reply.attempt.context.log.entries})
+            self.repairs.update({rule: None for rule, _ in reply.attempt.repairs.entries})
         return reply
 
     def _quirks_with(self, trial: Json) -> Quirks:

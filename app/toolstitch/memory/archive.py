@@ -10,7 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from toolstitch.base.errors import ToolstitchError, bad_request, quoted
-from toolstitch.base.jsonio import Json, as_dict, as_str, dumps
+from toolstitch.base.ids import is_nine_characters
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps
+from toolstitch.memory.stores import OptionalStore
+from toolstitch.model.api import Reader, Storage
 from toolstitch.store.scoped import ScopedStore
 
 _BLOCK = 32
@@ -21,12 +24,15 @@ _ADVICE = (
 
 
 class Archive:
+    """One client's stored responses. An outage of the store is raised."""
+
     def __init__(self, store: ScopedStore) -> None:
         self._store = store
 
-    async def conversation(self, previous_id: object, items: list[Json]) -> list[Json]:
-        """The stored history, then `items` with each reference filled in."""
-        references = {at: as_str(item.get("id")) for at, item in enumerate(items) if is_reference(item)}
+    async def conversation(self, storage: Storage, request: Json) -> list[Json]:
+        """The stored history, then the request's own items with each reference filled in."""
+        previous_id, items = request.get("previous_response_id"), storage.input_items(request)
+        references = {at: as_str(item.get("id")) for at, item in enumerate(items) if storage.is_reference(item)}
         found = await self._store.get([f"item:{item_id}" for item_id in references.values()])
         items = list(items)
         for (at, item_id), item in zip(references.items(), found, strict=True):
@@ -94,10 +100,39 @@ def _name_for(value: object) -> str:
     return hashlib.sha256(dumps(value)).hexdigest()[:32]
 
 
-def is_reference(item: Json) -> bool:
-    return item.get("type") == "item_reference" or (not item.get("type") and "id" in item and "role" not in item)
-
-
 def _not_found(response_id: str) -> ToolstitchError:
     message = f"The previous response {quoted(response_id)} was not found. {_ADVICE}"
     return bad_request(message, "previous_response_id", "previous_response_not_found")
+
+
+async def remember_ids(store: OptionalStore, storage: Storage, reader: Reader, response_id: str) -> None:
+    """Store the ids that were replaced, for an upstream that keeps the conversation under its own."""
+    calls = [call for call in reader.calls if call.is_deliverable]
+    replaced = {call.id: call.upstream_id for call in calls if call.upstream_id not in ("", call.id)}
+    if reader.upstream_id and response_id.startswith(storage.own_prefix):
+        replaced[response_id] = reader.upstream_id
+    await store.set({f"id:{ours}": theirs for ours, theirs in replaced.items()}, "replaced ids were not stored")
+
+
+async def restore_ids(store: OptionalStore, storage: Storage, request: Json) -> Json:
+    """The request with the upstream's own ids; the same object if none was replaced."""
+    items, previous = dicts(request.get("input")), as_str(request.get("previous_response_id"))
+    if not (previous or request.get("conversation") or any(map(storage.is_reference, items))):
+        return request
+    # A call that is spelled out in the input is known to the upstream by the id that it has there.
+    spelled_out = {as_str(item.get("call_id")) for item in items if as_str(item.get("type")).endswith("_call")}
+    ours = [i for item in items if is_nine_characters(i := as_str(item.get("call_id"))) and i not in spelled_out]
+    ours += [previous] if previous.startswith(storage.own_prefix) else []
+    found = await store.get([f"id:{name}" for name in ours], "replaced ids were not mapped back")
+    theirs = {name: original for name, original in zip(ours, found, strict=True) if as_str(original)}
+    if not theirs:
+        return request
+    restored = dict(request)
+    if previous in theirs:
+        restored["previous_response_id"] = theirs[previous]
+    if items:
+        restored["input"] = [
+            {**item, "call_id": theirs[item["call_id"]]} if as_str(item.get("call_id")) in theirs else item
+            for item in items
+        ]
+    return restored

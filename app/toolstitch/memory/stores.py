@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.report.log import log
 from toolstitch.store.memory import MemoryStore
-from toolstitch.store.scoped import Store
+from toolstitch.store.scoped import ScopedStore, Store
 
 _SECONDS_BETWEEN_ERRORS = 10
 
@@ -52,10 +54,37 @@ async def ping(store: Store) -> None:
 
 @contextmanager
 def store_is_optional(consequence: str) -> Iterator[None]:
-    """A reply is worth more than what would have been stored or recalled for it."""
+    """Log an outage of the store and go on, since a reply is worth more than what is stored or recalled for it."""
     try:
         yield
     except ToolstitchError as error:
         if error.code != "store_unavailable":
             raise
         log(logging.WARNING, f"the store is unavailable: {consequence}")
+
+
+class OptionalStore:
+    """One client's entries, for one upstream or for all. In an outage, a read finds nothing and a write is lost.
+
+    `or_else` is what the log then says of the consequence.
+    """
+
+    def __init__(self, store: Store, upstream: str, identity: bytes) -> None:
+        self._scope = store, upstream, identity
+
+    @cached_property
+    def _entries(self) -> ScopedStore:
+        return ScopedStore(*self._scope)
+
+    async def get(self, names: Sequence[str], or_else: str) -> list[Any]:
+        with store_is_optional(or_else):
+            return await self._entries.get(names)
+        return [None] * len(names)
+
+    async def set(self, values: Mapping[str, Any], or_else: str) -> None:
+        with store_is_optional(or_else):
+            await self._entries.set(values)
+
+    async def delete(self, names: Sequence[str], or_else: str) -> None:
+        with store_is_optional(or_else):
+            await self._entries.delete(names)

@@ -1,258 +1,282 @@
-"""The client's side of one request, over raw ASGI."""
+"""The client's side of one request: what a transport provides, and what the proxy builds on that."""
 
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.registry import APIS
-from toolstitch.model.api import Api
-from toolstitch.upstream.api_headers import speaks_messages
-from toolstitch.upstream.headers import Headers
-import asyncio
-import time
-from collections.abc import Sequence
-from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json
-from toolstitch.report.turn import own_code
-from toolstitch.upstream.headers import JSON_TYPE, Headers, first, for_new_body
 import asyncio
 import io
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import unquote
 
-from starlette.types import Receive, Scope, Send
-
+from toolstitch.apis.registry import api_of_request
 from toolstitch.base.errors import ToolstitchError, bad_request, over_limit
+from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, dumps, loads
-from toolstitch.report.log import Record
-from toolstitch.proxy.memory_limit import Claim
-from toolstitch.proxy.memory_limit import TEXT_FACTOR, parsed_size
-from toolstitch.server.process.protocol import ABORT, HAS_ROOM
+from toolstitch.proxy.memory_limit import TEXT_FACTOR, Claim, parsed_size
+from toolstitch.proxy.timers import Clock
+from toolstitch.report.turn import TurnReport, own_code
 from toolstitch.upstream.headers import JSON_TYPE, RESENT, VIA, Headers, first, for_new_body
 from toolstitch.upstream.reply import decoder_for
-
-
-def client_left() -> ToolstitchError:
-    return ToolstitchError("client_disconnected", "The client closed the connection.", status=499)
-
-
-class Client:
-    def __init__(self, scope: Scope, receive: Receive, send: Send, claim: Claim) -> None:
-        self.claim = claim
-        # The body as `read_json` gave it.
-        self.body = b""
-        self.was_resent = False
-        self.method: str = scope["method"]
-        self.raw_path: bytes = scope.get("raw_path") or scope["path"].encode()
-        self.query: bytes = scope["query_string"]
-        self.headers: Headers = scope["headers"]
-        self.record = Record(self.method, scope["path"])
-        self.api = client_api(scope["path"], self.headers)
-        self.identity = b""
-        self.cors: Headers = []
-        self.started = False
-        self.finished = False
-        self.body_read = asyncio.Event()
-        self.active_at = self.written_at = time.monotonic()
-        self.abort: Callable[[], None] = scope.get("extensions", {}).get(ABORT, {}).get("call", lambda: None)
-        self.has_room: Callable[[], bool] = scope.get("extensions", {}).get(HAS_ROOM, {}).get("call", lambda: False)
-        self._receive = receive
-        self._send = send
-
-    def header(self, name: bytes) -> bytes:
-        return first(self.headers, name)
-
-    async def body_chunks(self) -> AsyncIterator[bytes]:
-        while not self.body_read.is_set():
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise client_left()
-            self.active_at = time.monotonic()
-            if not message.get("more_body"):
-                self.body_read.set()
-            if message.get("body"):
-                yield message["body"]
-
-    async def read_body(self, limit: int) -> bytes:
-        """The body as it was sent, and safe to parse."""
-        body = await self._read_bytes(limit)
-        self.claim.hold_request(parsed_size(body, limit))
-        return body
-
-    def _hold_body(self, size: int, limit: int) -> None:
-        """Make room for this much of the body."""
-        if size > limit:
-            raise _too_large(limit)
-        self.claim.hold_request(int(size * TEXT_FACTOR))
-
-    async def _read_bytes(self, limit: int) -> bytes:
-        declared = self.header(b"content-length")
-        self._hold_body(int(declared) if declared.isdigit() else 0, limit)
-        body = io.BytesIO()
-        async for chunk in self.body_chunks():
-            self._hold_body(body.tell() + len(chunk), limit)
-            body.write(chunk)
-        return body.getvalue()
-
-    def _decoded(self, body: bytes, limit: int) -> bytes:
-        decoder = decoder_for(self.header(b"content-encoding"), limit, _too_large(limit), "invalid_request", 400)
-        if decoder is None:
-            return body
-        decoded = io.BytesIO()
-        for piece in decoder.feed(body):
-            self._hold_body(decoded.tell() + len(piece), limit)
-            decoded.write(piece)
-        return decoded.getvalue()
-
-    async def read_json(self, limit: int) -> tuple[Json, bytes]:
-        body = await self._read_bytes(limit)
-        if self.header(b"content-encoding"):
-            body = self._decoded(body, limit)
-        body = body.removeprefix(b"\xef\xbb\xbf")
-        self.claim.hold_request(parsed_size(body, limit))
-        self.body = body
-        try:
-            request = loads(body)
-        except ValueError as problem:
-            raise bad_request(f"The body is not JSON: {problem}." if body else "The body is empty.") from None
-        if not isinstance(request, dict):
-            raise bad_request("The body must be a JSON object.")
-        return request, body
-
-    async def wait_until_gone(self) -> None:
-        await self.body_read.wait()
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-
-    async def start(self, status: int, headers: Headers) -> None:
-        self.started, self.record.status = True, status
-        self.record.request_id = (first(headers, b"x-request-id") or first(headers, b"request-id")).decode("latin-1")
-        own = [(b"via", VIA), (b"x-content-type-options", b"nosniff"), *self.cors]
-        if self.was_resent:
-            own.append(RESENT)
-        if b"html" in first(headers, b"content-type"):
-            own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
-        await self._send({"type": "http.response.start", "status": status, "headers": headers + own})
-
-    async def write(self, data: bytes, *, last: bool = False) -> None:
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
-        self.finished = last
-        self.written_at = time.monotonic()
-
-    def write_at_once(self, data: bytes) -> None:
-        """Only while `has_room`. Then `send` never waits, so its first step is all of it."""
-        sending = self._send({"type": "http.response.body", "body": data, "more_body": True})
-        for _ in sending.__await__():
-            raise RuntimeError("a write waited, though the connection had room")
-        self.written_at = time.monotonic()
-
-    async def respond(self, status: int, body: bytes, headers: Headers) -> None:
-        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
-        await self.write(body, last=True)
-
-    async def respond_json(self, value: Json, status: int = 200, headers: Headers | None = None) -> None:
-        await self.respond(status, dumps(value), [*for_new_body(headers or []), JSON_TYPE])
-
-
-def _too_large(limit: int) -> ToolstitchError:
-    return over_limit("The request body's size", "max_request_bytes", limit, 413)
-
-
-# What a relay writes to its client, in order: the stream or the whole reply, what a timer adds, and a failure.
-
-
 
 UNBUFFERED = (b"x-accel-buffering", b"no")
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache"), UNBUFFERED]
 _REQUEST_ID = b"x-request-id"
 
 
-class Output:
-    def __init__(self, client: Client) -> None:
-        # Those of the upstream's latest reply that may cross.
-        self.reply_headers: Headers = []
-        self.is_writing = False
-        self._client = client
-        self._aside: asyncio.Task[None] | None = None
+@dataclass(slots=True)
+class Request:
+    """An HTTP request as a transport received it."""
 
-    @property
-    def is_busy(self) -> bool:
-        return self.is_writing or self._aside is not None
+    method: str
+    # `/v1/...` or `/<upstream>/v1/...`, not yet decoded.
+    raw_path: bytes
+    query: bytes
+    # With names in lower case.
+    headers: Headers
+    # An iterator raises `client_left()` if the client leaves before the end.
+    body: bytes | AsyncIterator[bytes]
 
-    @property
-    def can_write_at_once(self) -> bool:
-        client = self._client
-        return client.record.first_chunk is not None and client.started and not self.is_busy and client.has_room()
+
+class Client(Protocol):
+    """Where a reply goes. Each transport has one. A reply with no `last` write was cut, and must look so."""
+
+    async def start(self, status: int, headers: Headers) -> None:
+        """Send the status and the headers."""
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
-        self.is_writing = True
-        if self._aside:
-            await self._aside
-        if self._client.record.first_chunk is None:
-            self.note_first_chunk()
-            await self._start_stream()
-        await self._client.write(data, last=last)
+        """Send a piece of the body. While this waits for a slow reader, the upstream is not read."""
+
+    def has_room(self) -> bool:
+        """Whether `write_now` may be called. It is only faster, so this may always be false."""
+
+    def write_now(self, data: bytes) -> None:
+        """Send a piece of the body without waiting."""
+
+    async def wait_until_gone(self) -> None:
+        """Return once the client has left."""
+
+    def abort(self) -> None:
+        """Drop a client that has stopped reading."""
+
+
+def client_left() -> ToolstitchError:
+    return ToolstitchError("client_disconnected", "The client closed the connection.", status=499)
+
+
+class Downstream:
+    """Reads one client's request within the limits, and writes its reply in order, whoever adds to it."""
+
+    def __init__(self, request: Request, client: Client, claim: Claim, clock: Clock) -> None:
+        self.method = request.method
+        self.path = unquote(request.raw_path.decode("latin-1"))
+        self.query = request.query
+        self.headers = request.headers
+        self.api = api_of_request(self.path, self.headers)
+        self.claim = claim
+        # The client's keys, which scope what is stored for it.
+        self.identity = b""
+        # The body as `read_json` gave it.
+        self.body = b""
+        # Those of the upstream's latest reply that may cross.
+        self.reply_headers: Headers = []
+        self.was_resent = False
+        self.started = False
+        self.finished = False
         self.is_writing = False
+        # When either side last made progress, and when the client last got anything.
+        self.active_at = self.written_at = self._began_at = clock.now()
+        # Only the report reads these.
+        self.api_label = "other"
+        self.key_name = self.upstream = self.model = self.error_code = self._request_id = ""
+        self.status = 0
 
-    def write_aside(self, data: bytes) -> None:
-        """For a timer, which cannot wait. Call it only when this is not busy."""
-        self._aside = asyncio.create_task(self._write_aside(data))
+        self._request = request
+        self._client = client
+        self._now = clock.now
+        self._content_began_at: float | None = None
+        self._timers_write: asyncio.Task[None] | None = None
 
-    def cancel(self) -> None:
-        aside, self._aside = self._aside, None
-        if aside:
-            aside.cancel()
+    def header(self, name: bytes) -> bytes:
+        return first(self.headers, name)
 
-    def note_first_chunk(self) -> None:
-        record = self._client.record
-        if record.first_chunk is None:
-            record.first_chunk = time.perf_counter() - record.started
+    # The request.
 
-    async def send_whole(self, body: bytes, repairs: list[str]) -> None:
+    async def body_chunks(self) -> AsyncIterator[bytes]:
+        body = self._request.body
+        if isinstance(body, bytes):
+            yield body
+            return
+        async for chunk in body:
+            self.active_at = self._now()
+            yield chunk
+
+    async def read_body(self, limit: int) -> bytes:
+        """Read the body as it was sent, and make room for parsing it."""
+        body = await self._read_bytes(limit)
+        self.claim.hold_request(parsed_size(body, limit))
+        return body
+
+    async def read_json(self, limit: int) -> Json:
+        """Read, decode and parse the body."""
+        body = await self._read_bytes(limit)
+        if encoding := self.header(b"content-encoding"):
+            body = self._decoded(body, encoding, limit)
+        body = body.removeprefix(b"\xef\xbb\xbf")
+        self.claim.hold_request(parsed_size(body, limit))
+        self.body = body
+        try:
+            value = loads(body)
+        except ValueError as problem:
+            raise bad_request(f"The body is not JSON: {problem}." if body else "The body is empty.") from None
+        if not isinstance(value, dict):
+            raise bad_request("The body must be a JSON object.")
+        return value
+
+    async def _read_bytes(self, limit: int) -> bytes:
+        declared = self.header(b"content-length")
+        self._make_room(int(declared) if declared.isdigit() else 0, limit)
+        body = io.BytesIO()
+        async for chunk in self.body_chunks():
+            self._make_room(body.tell() + len(chunk), limit)
+            body.write(chunk)
+        return body.getvalue()
+
+    def _decoded(self, body: bytes, encoding: bytes, limit: int) -> bytes:
+        decoder = decoder_for(encoding, limit, _too_large(limit), "invalid_request", 400)
+        if decoder is None:
+            return body
+        decoded = io.BytesIO()
+        for piece in decoder.feed(body):
+            self._make_room(decoded.tell() + len(piece), limit)
+            decoded.write(piece)
+        return decoded.getvalue()
+
+    def _make_room(self, size: int, limit: int) -> None:
+        if size > limit:
+            raise _too_large(limit)
+        self.claim.hold_request(int(size * TEXT_FACTOR))
+
+    # A reply in one piece.
+
+    async def respond(self, status: int, body: bytes, headers: Headers) -> None:
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
+        await self.send(body, last=True)
+
+    async def respond_json(self, value: Json, status: int = 200, headers: Headers | None = None) -> None:
+        await self.respond(status, dumps(value), [*for_new_body(headers or []), JSON_TYPE])
+
+    async def respond_with_turn(self, body: bytes, repairs: list[str]) -> None:
+        """Send a turn that is not streamed, and name its repairs in a header."""
         named = [(b"x-toolstitch-repairs", ", ".join(repairs).encode())] if repairs else []
-        self.note_first_chunk()
-        await self._client.respond(200, body, [*for_new_body(self._headers_with_an_id()), JSON_TYPE, *named])
+        self.note_content()
+        await self.respond(200, body, [*for_new_body(self._headers_with_an_id()), JSON_TYPE, *named])
 
-    async def send_failure(self, error: ToolstitchError, events: bytes, attempts: Sequence[Json] = ()) -> None:
-        client = self._client
-        client.record.error = own_code(error)
+    async def fail(self, error: ToolstitchError, events: bytes = b"", attempts: Sequence[Json] = ()) -> None:
+        """Tell of an error: by `events` in the stream, or else by the status. If neither can be, the reply is cut."""
+        self.error_code = own_code(error)
         if events:
             await self.write(events, last=True)
-        elif not client.started:
+        elif not self.started:
             headers = self._headers_with_an_id()
-            body = client.api.error_body(error, first(headers, _REQUEST_ID).decode("latin-1"))
+            body = self.api.error_body(error, first(headers, _REQUEST_ID).decode("latin-1"))
             if attempts:
                 body["toolstitch"] = {"attempts": attempts}
             retry = [(b"retry-after", b"1")] if error.status == 503 and error.upstream_fields is None else []
-            await client.respond_json(body, error.status, headers + retry)
-        # Otherwise the response stays unfinished, so the server drops the connection and the client sees the cut.
+            await self.respond_json(body, error.status, headers + retry)
 
-    async def _write_aside(self, data: bytes) -> None:
+    # A stream.
+
+    @property
+    def is_busy(self) -> bool:
+        return self.is_writing or self._timers_write is not None
+
+    @property
+    def can_write_now(self) -> bool:
+        return self._content_began_at is not None and self.started and not self.is_busy and self._client.has_room()
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        """Add content to the stream, behind whatever a timer is writing."""
+        self.is_writing = True
+        if self._timers_write:
+            await self._timers_write
+        if self._content_began_at is None:
+            self.note_content()
+            await self._start_stream()
+        await self.send(data, last=last)
+        self.is_writing = False
+
+    def write_now(self, data: bytes) -> None:
+        """Add content to the stream without waiting, while `can_write_now`."""
+        self._client.write_now(data)
+        self.written_at = self._now()
+
+    def write_soon(self, data: bytes) -> None:
+        """Add to the stream from a timer, which cannot wait. Call it only when this is not busy."""
+        self._timers_write = asyncio.create_task(self._write_for_a_timer(data))
+
+    def cancel_writes(self) -> None:
+        task, self._timers_write = self._timers_write, None
+        if task:
+            task.cancel()
+
+    def note_content(self) -> None:
+        """Note that something other than a heartbeat is going out."""
+        if self._content_began_at is None:
+            self._content_began_at = self._now()
+
+    async def _write_for_a_timer(self, data: bytes) -> None:
         await self._start_stream()
-        await self._client.write(data)
-        self._aside = None
+        await self.send(data)
+        self._timers_write = None
 
     async def _start_stream(self) -> None:
-        if not self._client.started:
+        if not self.started:
             headers = [pair for pair in for_new_body(self._headers_with_an_id()) if pair[0] != b"cache-control"]
-            await self._client.start(200, headers + _STREAM_HEADERS)
+            await self.start(200, headers + _STREAM_HEADERS)
 
     def _headers_with_an_id(self) -> Headers:
-        """Qwen Code carries on after an error only if the reply has one."""
+        """The reply's headers with a request id, without which Qwen Code does not carry on after an error."""
         if first(self.reply_headers, _REQUEST_ID):
             return self.reply_headers
         # Anthropic's API has its own name for the header.
         request_id = first(self.reply_headers, b"request-id") or fresh_id("req_").encode()
         return [*self.reply_headers, (_REQUEST_ID, request_id)]
 
+    # Every reply goes through these two.
 
-# Which API a client speaks. Even a request that is turned away gets its error in that API's shape.
+    async def start(self, status: int, headers: Headers) -> None:
+        self.started = True
+        self.status = status
+        self._request_id = (first(headers, _REQUEST_ID) or first(headers, b"request-id")).decode("latin-1")
+        own = [(b"via", VIA), (b"x-content-type-options", b"nosniff")]
+        if self.was_resent:
+            own.append(RESENT)
+        if b"html" in first(headers, b"content-type"):
+            own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
+        await self._client.start(status, headers + own)
+
+    async def send(self, data: bytes, *, last: bool = False) -> None:
+        await self._client.write(data, last=last)
+        self.finished = last
+        self.written_at = self._now()
+
+    def report(self) -> TurnReport:
+        """Sum up the request as its client saw it."""
+        return TurnReport(
+            method=self.method,
+            path=self.path,
+            user_agent=self.header(b"user-agent").decode("latin-1"),
+            traceparent=self.header(b"traceparent"),
+            key_name=self.key_name,
+            api=self.api_label,
+            upstream=self.upstream,
+            model=self.model,
+            status=self.status,
+            request_id=self._request_id,
+            error=self.error_code,
+            first_chunk=None if self._content_began_at is None else self._content_began_at - self._began_at,
+            seconds=self._now() - self._began_at,
+        )
 
 
-_BY_ROUTE = {f"/v1/{api.path}": api for api in APIS.values()} | {"/v1/messages/count_tokens": MESSAGES}
-
-
-def client_api(path: str, headers: Headers) -> Api:
-    for route, api in _BY_ROUTE.items():
-        if path.rstrip("/").endswith(route):
-            return api
-    return MESSAGES if speaks_messages(headers) else CHAT
+def _too_large(limit: int) -> ToolstitchError:
+    return over_limit("The request body's size", "max_request_bytes", limit, 413)

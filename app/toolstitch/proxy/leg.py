@@ -1,159 +1,193 @@
-"""One upstream's part in an exchange: the request in its API and with its quirks, and what is remembered for it."""
+"""One upstream's part in a turn: the request in its API and with its quirks, and what is remembered for it.
+
+A request is built in two steps. `prepare` does what holds for every attempt: stored state, translation and tool names.
+`finish` adds one attempt's feedback, and then applies the quirks, which must cover the feedback too.
+"""
 
 import logging
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from toolstitch.apis.chat import marks as chat_marks
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.messages.marks import with_thinking_that_fits, without_own_marks, without_void_state
-from toolstitch.apis.responses.api import RESPONSES
-from toolstitch.apis.responses.compaction import asks_for_compaction, summary_request
-from toolstitch.base.jsonio import Json, as_str, dumps
+from toolstitch.base.jsonio import Json, dumps
 from toolstitch.base.upstream_errors import tell_overflow_in_the_stream
-from toolstitch.proxy.stored_responses import StoredResponses
-from toolstitch.memory.turn_memory import Memory, prefixes
-from toolstitch.model.api import Api
+from toolstitch.memory.turn_memory import TurnMemory, prefixes
+from toolstitch.model.api import Api, Destination
+from toolstitch.model.context import Policy
 from toolstitch.model.conversation import Entry
-from toolstitch.model.provenance import NOWHERE, binds_its_signatures, may_have_marks, scopes_of
-from toolstitch.providers.adapt import adapt
-from toolstitch.providers.carrying import fit_to
-from toolstitch.providers.token_cap import with_token_cap
-from toolstitch.providers.tool_names import with_plain_names
+from toolstitch.model.provenance import binds_its_signatures, may_have_marks, scopes_of
+from toolstitch.providers.quirks import Quirks
+from toolstitch.providers.rewrite import adapt, fit_to, with_plain_names, with_token_cap
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
-from toolstitch.proxy.plan import (
-    UpstreamRequest,
-    translated,
-    with_function_tools_only,
-    with_more_history,
-    with_renamed_tools,
-)
+from toolstitch.proxy.plan import UpstreamRequest, translated, with_more_history
 from toolstitch.proxy.request import TurnRequest
-from toolstitch.proxy.routing import apis_to_try
+from toolstitch.proxy.routing import apis_to_try, refers_to_history
+from toolstitch.proxy.stored_responses import StoredResponses
 from toolstitch.report.log import log
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt, ErrorFilter
+from toolstitch.turns.supervisor import Supervisor
+from toolstitch.upstream.provider import Provider
 
-_LONGEST_MODEL = 256
 
-
+@dataclass(frozen=True, slots=True)
 class Leg:
-    def __init__(self, asked: TurnRequest, store: Store, is_stand_in: bool = False) -> None:
-        self.asked = asked
-        self.provider = asked.provider
-        asked_model = as_str(asked.request.get("model"))[:_LONGEST_MODEL]
-        self._alias = self.provider.alias_for(asked_model)
-        self.quirks, self.policy = self.provider.rules_for(self._alias or asked_model)
-        if asked.release:
-            self.policy = replace(self.policy, release=asked.release)
-        self.memory = Memory(store, self.provider.name, asked.identity)
-        self.stored = StoredResponses(asked, self.quirks, store, is_stand_in)
-        # The APIs to try, in order. One is left once the upstream has answered.
-        self.apis = apis_to_try(asked.api, asked.request, self.provider, self.quirks)
-        # By API: what the model was told when this request last failed.
-        self.earlier_feedback: dict[str, list[Json]] = {}
-        self._plan: UpstreamRequest | None = None
+    """How one upstream is asked. A remedy changes that by returning a copy."""
 
-    async def plan(self) -> UpstreamRequest:
-        if self._plan is None or self._plan.api is not self.apis[0]:
-            plan = await self._plan_for(self.apis[0])
-            request, new_names = with_plain_names(plan.request, plan.api.name, self.quirks)
-            self._plan = with_renamed_tools(plan, request, new_names)
-            self._plan.fallback = self.provider.name if self.asked.is_stranger else ""
-            if self._alias:
-                self._plan.echo["model"] = self.asked.request["model"]
-        return self._plan
+    incoming: TurnRequest
+    # The model's name at the upstream; empty if it is the client's.
+    alias: str
+    quirks: Quirks
+    policy: Policy
+    # The APIs to try, in order. One is left once the upstream has taken a request.
+    apis: tuple[Api, ...]
+    memory: TurnMemory
+    # Only for a client whose API stores conversations.
+    stored: StoredResponses | None
+    is_fallback: bool = False
+    # By API: what the model was to be told when this request last failed.
+    earlier_feedback: Mapping[str, list[Json]] = field(default_factory=dict)
+
+    @classmethod
+    def first(cls, incoming: TurnRequest, store: Store, is_fallback: bool = False) -> "Leg":
+        """The leg that the configuration gives a request, before any remedy."""
+        provider, storage = incoming.provider, incoming.api.storage
+        alias = provider.alias_for(incoming.model)
+        quirks, policy = provider.rules_for(alias or incoming.model)
+        if incoming.release:
+            policy = replace(policy, release=incoming.release)
+        apis = apis_to_try(incoming.api, incoming.json, provider, quirks)
+        memory = TurnMemory(store, provider.name, incoming.identity)
+        stored = StoredResponses(incoming, storage, quirks, store, is_fallback) if storage else None
+        return cls(incoming, alias, quirks, policy, apis, memory, stored, is_fallback)
+
+    @classmethod
+    def fallback(cls, incoming: TurnRequest, store: Store) -> "Leg":
+        """A fallback's leg. It has not seen the conversation, so it gets only APIs in which we send that whole."""
+        leg = cls.first(incoming, store, is_fallback=True)
+        if not refers_to_history(incoming):
+            return leg
+        return replace(leg, apis=tuple(filter(leg.holds_history, leg.apis)))
+
+    @property
+    def provider(self) -> Provider:
+        return self.incoming.provider
+
+    @property
+    def api(self) -> Api:
+        """The API of the next request."""
+        return self.apis[0]
+
+    @property
+    def has_earlier_feedback(self) -> bool:
+        return any(self.earlier_feedback.values())
+
+    def settled(self) -> "Leg":
+        """This leg, with no other API left to try."""
+        return self if len(self.apis) == 1 else replace(self, apis=self.apis[:1])
+
+    def holds_history(self, api: Api) -> bool:
+        """Whether the proxy stores the conversation, when the upstream is asked in `api`."""
+        return self.stored is not None and self.stored.is_held_here(api)
 
     def with_upstream_model(self, request: Json) -> Json:
-        return {**request, "model": self._alias} if self._alias else request
+        return {**request, "model": self.alias} if self.alias else request
 
-    def error_filters(self, plan: UpstreamRequest) -> list[ErrorFilter]:
+    async def prepare(self) -> UpstreamRequest:
+        """Put the client's request in the upstream's API."""
+        incoming = self.incoming
+        if self.stored:
+            outgoing = await self._with_stored_state(self.stored)
+        else:
+            outgoing = await self._in_upstream_api(self.with_upstream_model(self._without_marks()))
+        outgoing.rename_tools(*with_plain_names(outgoing.request, self.api, self.quirks))
+        if incoming.withholds_client_key:
+            outgoing.fallback = self.provider.name
+        if self.alias:
+            outgoing.echo["model"] = incoming.json["model"]
+        return outgoing
+
+    async def finish(self, outgoing: UpstreamRequest, feedback: Sequence[Entry]) -> tuple[Json, bytes]:
+        """Add the feedback and apply the quirks. Returns what goes up, as a value and as bytes."""
+        api, quirks = self.api, self.quirks
+        items = list(self.earlier_feedback.get(api.name, ()))
+        if feedback:
+            items += api.encode_entries(list(feedback))
+        outgoing.has_feedback = bool(items)
+        request = with_token_cap(with_more_history(api, outgoing.request, items), quirks.max_tokens)
+        if quirks.tools_by_prompt:
+            request = with_tools_in_the_prompt(request)
+        if quirks.needs_memory(api.name):
+            request = await self.memory.with_provider_state(request, api, quirks)
+        request = adapt(request, api, quirks)
+        outgoing.hide_changes(request)
+        # A request that nothing changed goes up byte for byte, or prompt caches would miss.
+        return request, self.incoming.body if request is self.incoming.json else dumps(request)
+
+    def error_filters(self) -> list[ErrorFilter]:
+        """The changes that an upstream's error gets on its way to the client."""
+        client_api = self.incoming.api
         filters: list[ErrorFilter] = []
-        # No Chat client acts on the mark, so a Chat upstream's errors keep their bytes.
-        if plan.api is not CHAT or self.asked.api is not CHAT:
-            filters.append(self.asked.api.mark_overflow)
-        if self.asked.api is RESPONSES and self.asked.misses_overflow_in_a_status:
+        if self.api is not client_api or client_api.clients_act_on_overflow:
+            filters.append(client_api.mark_overflow)
+        if client_api.can_stream_overflow and self.incoming.habits.misses_overflow_in_a_status:
             filters.append(tell_overflow_in_the_stream)
         if self.provider.hidden:
             filters.append(self.provider.hidden.redact_error)
         return filters
 
-    async def request(self, plan: UpstreamRequest, appended: list[Entry]) -> tuple[Json, bytes]:
-        """What goes up, as a value and as bytes."""
-        items = [*self.earlier_feedback.get(plan.api.name, ()), *plan.api.encode_entries(appended)]
-        plan.has_feedback = bool(items)
-        request = with_token_cap(with_more_history(plan.api, plan.request, items), self.quirks.max_tokens)
-        if self.quirks.tools_by_prompt:
-            request = with_tools_in_the_prompt(request)
-        request = await self.memory.with_provider_state(request, plan.api, self.quirks)
-        request = adapt(request, plan.api.name, self.quirks)
-        plan.hide_changes(request)
-        # A request that nothing changed goes up byte for byte, or prompt caches would miss.
-        return request, self.asked.body if request is self.asked.request else dumps(request)
-
-    async def remember(self, attempt: Attempt, result: Json | None) -> None:
-        """`result` is the reply as the client has it."""
-        await self.memory.store_provider_state(attempt, self.quirks)
-        if attempt.api is not CHAT and attempt.context.is_translated and attempt.context.provenance.scope != NOWHERE:
-            await self.memory.store_reasoning(attempt.delivered(), self._plan.prefix if self._plan else "")
-        if self.asked.api is RESPONSES and result is not None:
+    async def remember(self, outgoing: UpstreamRequest, supervisor: Supervisor) -> None:
+        """Store what the next request needs: signatures, reasoning and the response as the client has it."""
+        attempt = supervisor.attempt
+        await self.memory.remember(attempt, self.quirks, outgoing.prefix)
+        if self.stored and (result := supervisor.result) is not None:
             await self.stored.remember(attempt, result)
 
     def hint_at_text_calls(self, attempt: Attempt) -> None:
+        """Say once for each upstream that `text_calls` would have helped."""
         if not self.provider.hinted_text_calls and attempt.has_leaked_call():
             self.provider.hinted_text_calls = True
             hint = "a reply holds a tool call written as text; `--quirk text_calls=true` would recover it"
             log(logging.WARNING, hint, upstream=self.provider.name)
 
-    async def _plan_for(self, api: Api) -> UpstreamRequest:
-        if self.asked.api is RESPONSES:
-            return await self._plan_with_stored_state(api)
-        request = self.with_upstream_model(self.asked.request)
-        if self.asked.is_stranger or may_have_marks(self.asked.body):
-            request = self._without_void_state(request, api)
-        if api is not self.asked.api:
-            return await self._translated(request, api)
+    def _without_marks(self) -> Json:
+        """The client's request without our marks, the state that they void, and another upstream's state."""
+        incoming = self.incoming
+        if not (incoming.withholds_client_key or may_have_marks(incoming.body)):
+            return incoming.json
+        scopes = scopes_of(self.provider.name, incoming.withholds_client_key)
+        destination = Destination(scopes, self.api is not incoming.api, self.quirks.restores_reasoning)
+        return incoming.api.without_marks(incoming.json, destination)
+
+    async def _with_stored_state(self, stored: StoredResponses) -> UpstreamRequest:
+        incoming, storage = self.incoming, stored.storage
+        request = self.with_upstream_model(await stored.whole_request(self.api))
+        is_held_here = stored.is_held_here(self.api)
+        is_summary = storage.asks_for_compaction(incoming.json) and (is_held_here or incoming.needs_summary)
+        if is_summary:
+            request = storage.summary_request(request)
+        outgoing = await self._in_upstream_api(request, stored.recalled_count)
+        outgoing.is_summary = is_summary
+        if is_held_here and (previous := incoming.json.get("previous_response_id")):
+            outgoing.echo["previous_response_id"] = previous
+        return outgoing
+
+    async def _in_upstream_api(self, request: Json, recalled_count: int = 0) -> UpstreamRequest:
+        api = self.api
+        if api is not self.incoming.api:
+            return await self._translated(request, recalled_count)
+        if api.with_function_tools and self.quirks.function_tools_only:
+            flat = api.with_function_tools(request, self.quirks.hosted_tools == "keep")
+            return UpstreamRequest(api, flat.request, flat.aliases, flat.echo, flat.dropped)
         return UpstreamRequest(api, request)
 
-    def _without_void_state(self, request: Json, api: Api) -> Json:
-        """A Chat or Messages request without our marks, the state that they void, and another upstream's state."""
-        scopes = scopes_of(self.provider.name, self.asked.is_stranger)
-        if self.asked.api is CHAT:
-            return chat_marks.without_void_state(request, scopes)
-        cleaned = without_void_state(request, scopes)
-        if api is not MESSAGES:
-            return cleaned
-        cleaned = without_own_marks(cleaned)
-        if cleaned is request or self.quirks.restores_reasoning:
-            return cleaned
-        return with_thinking_that_fits(cleaned, request)
-
-    async def _plan_with_stored_state(self, api: Api) -> UpstreamRequest:
-        asked = self.asked
-        request = self.with_upstream_model(await self.stored.whole_request(api))
-        is_held_here = self.stored.is_held_here(api)
-        is_summary = asks_for_compaction(asked.request) and (is_held_here or asked.needs_summary)
-        if is_summary:
-            request = summary_request(request)
-        if api is not RESPONSES:
-            plan = await self._translated(request, api, self.stored.recalled_count)
-        elif self.quirks.function_tools_only:
-            plan = with_function_tools_only(request, keeps_hosted=self.quirks.hosted_tools == "keep")
-        else:
-            plan = UpstreamRequest(api, request)
-        plan.is_summary = is_summary
-        if is_held_here and (previous := asked.request.get("previous_response_id")):
-            plan.echo["previous_response_id"] = previous
-        return plan
-
-    async def _translated(self, request: Json, api: Api, recalled: int = 0) -> UpstreamRequest:
-        conversation = self.asked.api.decode(request, recalled)
+    async def _translated(self, request: Json, recalled_count: int) -> UpstreamRequest:
+        api = self.api
+        conversation = self.incoming.api.decode(request, recalled_count)
         fit_to(conversation, self.quirks.on(api.name))
-        if api is CHAT:
-            # Chat providers differ in what they want back, so there the quirks decide.
+        if not api.signs_reasoning:
             return translated(conversation, api)
         digests = prefixes(conversation) if binds_its_signatures(conversation.model) else []
         await self.memory.restore_reasoning(conversation, api.name, digests)
-        plan = translated(conversation, api)
-        plan.prefix = digests[-1] if digests else ""
-        return plan
+        outgoing = translated(conversation, api)
+        outgoing.prefix = digests[-1] if digests else ""
+        return outgoing

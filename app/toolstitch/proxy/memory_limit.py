@@ -1,6 +1,5 @@
 """The memory that open requests and their replies take together, and the 503 for one that does not fit."""
 
-from toolstitch.base.errors import ToolstitchError
 import asyncio
 import gc
 import os
@@ -8,8 +7,10 @@ import sys
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import MEMORY_STORE, Config
-from toolstitch.model.policy import MIB
-from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
+from toolstitch.model.context import MIB
+
+# The folder that workers share. prometheus_client reads this on import, so the parent sets it before it starts them.
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 # All of these are measured resident sizes, rounded up.
 _PROCESS = 64 * MIB
@@ -99,8 +100,11 @@ class Claim:
     def hold_request(self, size: int) -> None:
         self._hold("request", _OPEN_REQUEST + size, is_new=True)
 
-    def hold_upstream_request(self, size: int) -> None:
-        """A turn that has begun is not refused for what its further attempts add."""
+    def hold_upstream_request(self, body: bytes, clients_body: bytes) -> None:
+        """Count a changed request as a second copy. A turn that has begun is not refused for its further attempts."""
+        # What it has beyond the client's was recalled, and is parsed too.
+        recalled_share = max(0, 1 - len(clients_body) / len(body))
+        size = 0 if body is clients_body else int(text_size(body) * (1 + recalled_share))
         if "upstream" in self._parts:
             self._set("upstream", size)
         else:

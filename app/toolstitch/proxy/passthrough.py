@@ -6,14 +6,12 @@ from urllib.parse import quote
 
 from toolstitch.base.errors import over_limit
 from toolstitch.base.jsonio import as_dict, as_str, dumps, loads
-from toolstitch.memory.stores import store_is_optional
-from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.memory.stores import OptionalStore
 from toolstitch.proxy.memory_limit import Claim
 from toolstitch.proxy.relay import Relay
-from toolstitch.store.scoped import ScopedStore, Store
-from toolstitch.upstream.headers import Headers, first, is_json
-from toolstitch.upstream.provider import Provider
-from toolstitch.upstream.reply import UpstreamReply
+from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.store.scoped import Store
+from toolstitch.upstream.headers import UNCOMPRESSED, Headers, first, is_json
 
 _FORMS_WITH_A_MODEL = ("audio", "images", "videos")
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -22,36 +20,37 @@ _find_model_field = re.compile(rb'name="?model"?\r\n(?:[^\r\n]+\r\n)*\r\n([^\r\n
 
 
 async def pass_through(relay: Relay, routes: UpstreamTable, target: Target, store: Store) -> None:
-    client = relay.client
+    """Relay a request, reading only as much of its body as it takes to find the model."""
+    downstream = relay.downstream
     must_route = target.upstream is None and not (routes.only and not routes.only.settings.models)
     known = target.upstream or routes.only
     needs_model = must_route or bool(known and known.settings.aliases)
-    body: bytes | AsyncIterator[bytes] = client.body_chunks()
+    body: bytes | AsyncIterator[bytes] = downstream.body_chunks()
     # What has been read of the body: all of its JSON, or a form as far as its model.
     head = b""
     model = "/".join(target.segments[1:]) if target.segments[:1] == ("models",) else ""
-    if client.header(b"content-length") in (b"", b"0") and not client.header(b"transfer-encoding"):
-        body = await client.read_body(0)
-    elif needs_model and is_json(client.header(b"content-type")):
-        head = await client.read_body(relay.limits.max_request_bytes)
+    if downstream.header(b"content-length") in (b"", b"0") and not downstream.header(b"transfer-encoding"):
+        body = await downstream.read_body(0)
+    elif needs_model and is_json(downstream.header(b"content-type")):
+        head = await downstream.read_body(relay.limits.max_request_bytes)
         model, body = _model_in_json(head), b""
     elif needs_model and target.segments and target.segments[0] in _FORMS_WITH_A_MODEL:
-        body = client.body_chunks()
-        model, head = await _peek_at_form(body, client.claim, relay.limits.max_request_bytes)
-    client.record.model = model
+        body = downstream.body_chunks()
+        model, head = await _peek_at_form(body, downstream.claim, relay.limits.max_request_bytes)
+    downstream.model = model
     owner = None
-    if must_route and not model and len(target.segments) > 1 and target.segments[0] == "responses":
-        with store_is_optional("a stored response's upstream is unknown"):
-            (owner,) = await ScopedStore(store, "", client.identity).get([f"owner:{target.segments[1]}"])
+    if must_route and not model and target.response_id:
+        entries = OptionalStore(store, "", downstream.identity)
+        (owner,) = await entries.get([f"owner:{target.response_id}"], "a stored response's upstream is unknown")
     upstream = routes.upstreams.get(as_str(owner)) or routes.choose(target, model)
-    path, headers = target.path, client.headers
+    path, headers = target.path, downstream.headers
     alias = upstream.alias_for(model)
     if alias and head:
         renamed = _json_with_model(head, alias) if isinstance(body, bytes) else _form_with_model(head, alias)
         head, headers = renamed, _longer_by(headers, len(renamed) - len(head))
     elif alias:
         path = f"models/{quote(alias, '/:@')}"
-    if client.method in _SAFE_METHODS and isinstance(body, bytes):
+    if downstream.method in _SAFE_METHODS and isinstance(body, bytes):
         body = head + body
     else:
         # An upload takes a new connection and is never resent: it may start a job, or be billed.
@@ -60,21 +59,9 @@ async def pass_through(relay: Relay, routes: UpstreamTable, target: Target, stor
         body = _joined(head, None if isinstance(body, bytes) else body)
     if upstream.hidden:
         # A compressed reply could not be searched for the stored key.
-        headers = [pair for pair in headers if pair[0] != b"accept-encoding"] + [(b"accept-encoding", b"identity")]
-    reply = await relay.open(upstream, client.method, path, headers, body, client.query)
-    await relay_unrepaired(relay, upstream, reply)
-
-
-async def relay_unrepaired(relay: Relay, upstream: Provider, reply: UpstreamReply) -> None:
-    """As it came, but for a stored key that an error quotes."""
-    has_no_body = relay.client.method == "HEAD" or reply.status == 304
-    if has_no_body or not upstream.hidden:
-        await relay.pass_through(reply)
-    elif reply.is_success:
-        reply.mask_errors(upstream.hidden)
-        await relay.pass_through(reply)
-    else:
-        await relay.client.respond(reply.status, *await reply.read_error(upstream.hidden))
+        headers = [pair for pair in headers if pair[0] != b"accept-encoding"] + [UNCOMPRESSED]
+    reply = await relay.open(upstream, downstream.method, path, headers, body, downstream.query)
+    await relay.pass_through(reply)
 
 
 def _model_in_json(body: bytes) -> str:

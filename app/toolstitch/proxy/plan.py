@@ -2,26 +2,23 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from toolstitch.apis.responses.api import RESPONSES
-from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.jsonio import Json
 from toolstitch.model.api import Api, WriterContext
 from toolstitch.model.call import FUNCTION, ToolAlias
-from toolstitch.model.context import Context
+from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.conversation import Conversation
-from toolstitch.model.facts import RequestFacts
-from toolstitch.model.policy import MemoryBudget, Policy
 from toolstitch.model.provenance import Provenance, binds_its_signatures
 from toolstitch.turns.supervisor import Supervisor
 
-_ECHOED = ("tools", "tool_choice", "instructions", "text", "reasoning")
 _MOST_DROPPED = 64
 
 
 @dataclass(slots=True)
 class UpstreamRequest:
+    """A request in the upstream's API, with what its reply must be read by."""
+
     api: Api
     request: Json
     aliases: dict[str, ToolAlias] = field(default_factory=dict)
@@ -36,6 +33,7 @@ class UpstreamRequest:
     prefix: str = ""
 
     def context(self, writer_context: WriterContext, policy: Policy, upstream: str = "") -> Context:
+        """The context for one attempt at this request."""
         facts = writer_context.facts if self.request is writer_context.request else self.api.facts(self.request)
         context = Context(
             facts,
@@ -55,9 +53,17 @@ class UpstreamRequest:
 
     def hide_changes(self, sent: Json) -> None:
         """Have the reply echo the client's own values, where `sent` has others."""
-        if self.api is RESPONSES:
-            changed = {key: self.request.get(key) for key in _ECHOED if sent.get(key) != self.request.get(key)}
+        if fields := self.api.echoed_fields:
+            changed = {key: self.request.get(key) for key in fields if sent.get(key) != self.request.get(key)}
             self.echo = {**changed, **self.echo}
+
+    def rename_tools(self, request: Json, new_names: dict[str, str]) -> None:
+        """Take the request with other names for its tools. The reply is read, and the model is told, by those."""
+        if request is self.request and not new_names:
+            return
+        self.hide_changes(request)
+        renamed = {new: self.aliases.get(old, ToolAlias(FUNCTION, old)) for old, new in new_names.items()}
+        self.request, self.aliases = request, {**self.aliases, **renamed}
 
 
 def with_more_history(api: Api, request: Json, items: list[Json]) -> Json:
@@ -73,36 +79,12 @@ def translated(conversation: Conversation, upstream: Api) -> UpstreamRequest:
     return UpstreamRequest(upstream, upstream.encode(conversation), conversation.aliases, dropped=conversation.dropped)
 
 
-def with_function_tools_only(request: Json, keeps_hosted: bool) -> UpstreamRequest:
-    toolset = Toolset(request, keeps_hosted=keeps_hosted)
-    flat = toolset.flattened()
-    if flat is request:
-        return UpstreamRequest(RESPONSES, request, dropped=toolset.dropped)
-    echo: Json = {key: request[key] for key in ("tools", "tool_choice") if key in request}
-    return UpstreamRequest(RESPONSES, flat, toolset.aliases, echo, toolset.dropped)
-
-
-def with_renamed_tools(plan: UpstreamRequest, request: Json, new_names: dict[str, str]) -> UpstreamRequest:
-    """Unlike other quirks, this is part of the plan: the reply is read, and the model is told, by the new names."""
-    plan.hide_changes(request)
-    aliases = {new: plan.aliases.get(old, ToolAlias(FUNCTION, old)) for old, new in new_names.items()}
-    return replace(plan, request=request, aliases={**plan.aliases, **aliases})
-
-
-# Put a supervisor together. The library and the command line need no more of an exchange than this.
-
-
 def new_supervisor(api: Api, request: Json, policy: Policy, now: Callable[[], float] = time.time) -> Supervisor:
     return Supervisor(api, WriterContext(request, api.facts(request), policy, MemoryBudget(policy.max_held_bytes), now))
 
 
-def supervisor_with(api: Api, facts: RequestFacts, policy: Policy) -> Supervisor:
-    """For a request of which only the facts are left."""
-    return Supervisor(api, WriterContext({}, facts, policy, MemoryBudget(policy.max_held_bytes), time.time))
-
-
 def supervisor_for(api: Api, request: Json, policy: Policy) -> Supervisor:
-    """One that expects a reply to the request as it is."""
+    """A supervisor that expects a reply to the request as it is."""
     supervisor = new_supervisor(api, request, policy)
     supervisor.begin(api, UpstreamRequest(api, request).context(supervisor.writer_context, policy))
     return supervisor

@@ -1,189 +1,226 @@
-"""Every request under /v1: guard it, route it, relay it, log it."""
+"""The proxy as one object: it takes any request under /v1, finds its route, and reports how it ended."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
 import httpx
-from toolstitch.capture.recorder import Recorder
-from toolstitch.config import model
-from toolstitch.proxy.routing import UpstreamTable
-from toolstitch.server.guards import Guards
-from toolstitch.upstream.provider import Provider
-from collections.abc import Callable
-from functools import partial
 
-from starlette.types import Receive, Scope, Send
-
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.registry import APIS
-from toolstitch.apis.responses.api import RESPONSES
+from toolstitch.apis.registry import COMPACT_ROUTES, COUNT_ROUTES, TURN_ROUTES
 from toolstitch.base.errors import ToolstitchError, over_limit
-from toolstitch.config import model
-from toolstitch.proxy.stored_responses import forwarded
+from toolstitch.capture.recorder import Recorder
+from toolstitch.config.model import Config, Upstream
 from toolstitch.memory.stores import open_store
 from toolstitch.model.api import Api
+from toolstitch.proxy import routes
+from toolstitch.proxy.client import Client, Downstream, Request
 from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.routing import Target, UpstreamTable
-from toolstitch.proxy.turn import Exchange
-from toolstitch.report.lines import log_request
-from toolstitch.report.log import Record
-from toolstitch.server.metrics import Metrics
-from toolstitch.proxy.client import Client
-from toolstitch.server.guards import Guards, preflight_headers
 from toolstitch.proxy.memory_limit import Claim, InFlight
-from toolstitch.server.process.drain import Drain, shutting_down
-from toolstitch.proxy.relay import Relay
-from toolstitch.proxy.routes import serve_compact
-from toolstitch.proxy.routes import count_tokens
 from toolstitch.proxy.models import is_own_list, list_models
 from toolstitch.proxy.passthrough import pass_through
-from toolstitch.proxy.routes import follow_forwarding, is_stored_here, serve_stored
-from toolstitch.server.routes.turns import read_request, serve_turn
-from toolstitch.server.turn_link import TurnLink
-from toolstitch.server.turn_record import note_turn
+from toolstitch.proxy.relay import Relay
+from toolstitch.proxy.request import TurnRequest, habits_of, model_in, release_asked_for
+from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.proxy.stored_responses import forwarded
+from toolstitch.proxy.timers import REAL_CLOCK, Clock
+from toolstitch.proxy.turn import Turn
+from toolstitch.report.lines import log_request
+from toolstitch.report.turn import TurnReport
+from toolstitch.store.scoped import Store
+from toolstitch.upstream.credentials import KeyHeaders
+from toolstitch.upstream.headers import RELEASE, is_json
+from toolstitch.upstream.provider import Provider
 
-_APIS_BY_PATH = {tuple(api.path.split("/")): api for api in APIS.values()}
-
-
-class Service:
-    def __init__(self, config: model.Config, transport_for: TransportFactory) -> None:
-        self.metrics = Metrics()
-        self._transport_for = transport_for
-        self._setup = Setup(config, transport_for, self.metrics.count_dropped_capture)
-        self.store = open_store(config, self.metrics.count_store_failure)
-        self.in_flight = InFlight(config)
-        self.relays: set[Relay] = set()
-        self.drain = Drain(self.relays, config.server.drain_seconds)
-        # Each is told of every request that has ended.
-        self.observers: list[Callable[[Record], None]] = [self.metrics.count]
-
-    @property
-    def routes(self) -> UpstreamTable:
-        return self._setup.routes
-
-    @property
-    def guards(self) -> Guards:
-        return self._setup.guards
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        setup = self._setup
-        relay = Relay(Client(scope, receive, send, Claim(self.in_flight)), setup.limits)
-        self.relays.add(relay)
-        setup.open_requests += 1
-        self.metrics.open_streams.inc()
-        try:
-            await relay.run(partial(self._serve, setup))
-        finally:
-            setup.open_requests -= 1
-            relay.client.claim.release()
-            self._account_for(setup, relay)
-            await self._close_if_unused(setup)
-        exchange, name = relay.exchange, relay.client.record.capture
-        if setup.recorder and exchange and exchange.recording and name:
-            await setup.recorder.save(name, exchange.recording, exchange.secrets())
-
-    async def reload(self, config: model.Config) -> None:
-        """For the requests that come from now on. The store and the metrics stay."""
-        old, self._setup = self._setup, Setup(config, self._transport_for, self.metrics.count_dropped_capture)
-        self.in_flight.configure(config)
-        self.drain.seconds = config.server.drain_seconds
-        await self._close_if_unused(old)
-
-    async def close(self) -> None:
-        await self._setup.close()
-        await self.store.close()
-
-    async def _close_if_unused(self, setup: Setup) -> None:
-        if setup is not self._setup and not setup.open_requests:
-            await setup.close()
-
-    def _account_for(self, setup: Setup, relay: Relay) -> None:
-        self.relays.discard(relay)
-        record = relay.client.record
-        exchange = relay.exchange
-        if exchange and relay.supervisor:
-            note_turn(record, exchange)
-        if exchange and exchange.recording and setup.recorder:
-            record.capture = setup.recorder.name_for(exchange.recording)
-        self.metrics.open_streams.dec()
-        for observe in self.observers:
-            observe(record)
-        log_request(record, relay.client.headers)
-
-    async def _serve(self, setup: Setup, relay: Relay) -> None:
-        client, guards = relay.client, setup.guards
-        client.cors = guards.check_source(client.headers)
-        if client.method == "OPTIONS" and client.cors:
-            await client.respond(200, b"", preflight_headers(client.headers))
-            return
-        client.record.key_name, client.identity, client.headers = guards.authenticate(client.headers, client.query)
-        if self.drain.has_begun:
-            raise shutting_down()
-        if len(self.relays) > setup.limits.max_streams:
-            raise over_limit("The number of open requests", "max_streams", setup.limits.max_streams, 503)
-        client.claim.hold_request(0)
-        if client.header(b"upgrade").lower() == b"websocket":
-            # Codex falls back to HTTP at once on this status, and only after retries on any other.
-            raise ToolstitchError("websocket_unsupported", "This proxy has no WebSocket routes. Use HTTP.", status=426)
-        target = setup.routes.parse(client.raw_path)
-        if client.method == "POST" and (api := _APIS_BY_PATH.get(target.segments)):
-            await self._serve_turn(setup, api, relay, target)
-            return
-        if target.segments[:1] == ("responses",):
-            target = await follow_forwarding(relay, setup.routes, target, self.store)
-        match client.method, target.segments:
-            case "POST", ("responses", "compact"):
-                await self._serve_compact(setup, relay, target)
-            case "POST", ("messages", "count_tokens"):
-                asked = await read_request(MESSAGES, relay, setup.routes, target)
-                await count_tokens(relay, TurnLink(relay, self.drain), Leg(asked, self.store))
-            case _ if await is_stored_here(relay, target, self.store):
-                await serve_stored(relay, target, self.store)
-            case "GET", ("models",) if is_own_list(relay, setup.routes, target):
-                await list_models(relay, setup.routes, target, guards.is_credential)
-            case _:
-                await pass_through(relay, setup.routes, target, self.store)
-
-    async def _serve_turn(self, setup: Setup, api: Api, relay: Relay, target: Target) -> None:
-        asked = await read_request(api, relay, setup.routes, target)
-        asked = await forwarded(asked, setup.routes, self.store)
-        link = TurnLink(relay, self.drain)
-        await serve_turn(relay, link, Exchange(asked, link, self.store, relay.client.record, setup.recorder))
-
-    async def _serve_compact(self, setup: Setup, relay: Relay, target: Target) -> None:
-        asked = await read_request(RESPONSES, relay, setup.routes, target)
-        asked = await forwarded(asked, setup.routes, self.store)
-        link = TurnLink(relay, self.drain)
-        exchange_for = partial(
-            Exchange, link=link, store=self.store, record=relay.client.record, recorder=setup.recorder
-        )
-        await serve_compact(relay, link, Leg(asked, self.store), exchange_for)
+TransportFactory = Callable[[Upstream], httpx.AsyncBaseTransport]
+# A transport's own check of a request. It may raise an error, answer by itself, or take headers out.
+Guard = Callable[[Downstream], Awaitable[None]]
 
 
-# All that one version of the configuration decides. A request keeps the one that it began with.
+def shutting_down() -> ToolstitchError:
+    return ToolstitchError("shutting_down", "toolstitch is shutting down. Send the request again.", status=503)
 
 
+class LoadedConfig:
+    """What one version of the configuration decides. A request keeps the one that it began with.
 
-
-TransportFactory = Callable[[model.Upstream], httpx.AsyncBaseTransport]
-
-
-class Setup:
-    """Building one opens no connection, and raises ConfigError for a file or folder that it cannot use."""
+    Building one opens no connection, and raises ConfigError for a file or folder that it cannot use.
+    """
 
     def __init__(
-        self, config: model.Config, transport_for: TransportFactory, count_dropped_capture: Callable[[str], None]
+        self, config: Config, transport_for: TransportFactory, on_dropped_capture: Callable[[str], None]
     ) -> None:
-        limits = self.limits = config.limits
+        self.limits = config.limits
         upstreams = {
-            name: Provider(name, each, limits, transport_for(each), config.server.accepted_keys)
+            name: Provider(name, each, self.limits, transport_for(each), config.server.accepted_keys)
             for name, each in config.upstreams.items()
         }
         self.routes = UpstreamTable(upstreams)
-        self.guards = Guards(config)
+        self.key_headers = KeyHeaders(config)
         self.recorder: Recorder | None = None
         if folder := config.server.capture:
-            self.recorder = Recorder(folder, limits.capture_bytes, config.server.workers, count_dropped_capture)
+            self.recorder = Recorder(folder, self.limits.capture_bytes, config.server.workers, on_dropped_capture)
         self.open_requests = 0
 
     async def close(self) -> None:
         for upstream in self.routes.upstreams.values():
             await upstream.transport.aclose()
+
+
+class Proxy:
+    """The upstreams, the store and the open requests of one event loop. A `store` that is passed in is left open."""
+
+    def __init__(
+        self,
+        config: Config,
+        transport_for: TransportFactory,
+        *,
+        store: Store | None = None,
+        clock: Clock = REAL_CLOCK,
+        on_dropped_capture: Callable[[str], None] = lambda reason: None,
+    ) -> None:
+        self._transport_for = transport_for
+        self._on_dropped_capture = on_dropped_capture
+        self._loaded = LoadedConfig(config, transport_for, on_dropped_capture)
+        self._replaced: list[LoadedConfig] = []
+        self._owns_store = store is None
+        self.store = open_store(config) if store is None else store
+        self.clock = clock
+        self.in_flight = InFlight(config)
+        self.relays: set[Relay] = set()
+        # New requests are refused, and no open one is asked again.
+        self.is_draining = False
+        # Each gets the report of every request that has ended.
+        self.observers: list[Callable[[TurnReport], None]] = [log_request]
+
+    @property
+    def routes(self) -> UpstreamTable:
+        return self._loaded.routes
+
+    async def serve(self, request: Request, client: Client, guard: Guard | None = None) -> TurnReport:
+        """Answer one request. A failure goes to the client and into the report, and is not raised."""
+        loaded = self._loaded
+        downstream = Downstream(request, client, Claim(self.in_flight), self.clock)
+        relay = Relay(client, downstream, loaded.limits, self.clock, lambda: self.is_draining)
+        router = _Router(relay, loaded, self.store)
+
+        async def answer() -> None:
+            if guard:
+                await guard(downstream)
+            if not downstream.finished:
+                self._admit(downstream, loaded)
+                downstream.identity = loaded.key_headers.identity(request.headers, request.query)
+                await router.route(loaded.routes.parse(request.raw_path))
+
+        self.relays.add(relay)
+        loaded.open_requests += 1
+        try:
+            await relay.run(answer)
+        finally:
+            self.relays.discard(relay)
+            loaded.open_requests -= 1
+            downstream.claim.release()
+            report = router.report()
+            for observe in self.observers:
+                observe(report)
+            if self._replaced:
+                await self.close_unused()
+        await router.save_capture(report)
+        return report
+
+    def reload(self, config: Config) -> None:
+        """Use this configuration for the requests that come from now on. The store stays."""
+        loaded = LoadedConfig(config, self._transport_for, self._on_dropped_capture)
+        self._replaced.append(self._loaded)
+        self._loaded = loaded
+        self.in_flight.configure(config)
+
+    async def close_unused(self) -> None:
+        """Close the connections of each replaced configuration whose last request has ended."""
+        unused = [loaded for loaded in self._replaced if not loaded.open_requests]
+        self._replaced = [loaded for loaded in self._replaced if loaded.open_requests]
+        for loaded in unused:
+            await loaded.close()
+
+    async def close(self) -> None:
+        await self._loaded.close()
+        if self._owns_store:
+            await self.store.close()
+
+    def _admit(self, downstream: Downstream, loaded: LoadedConfig) -> None:
+        if self.is_draining:
+            raise shutting_down()
+        if len(self.relays) > loaded.limits.max_streams:
+            raise over_limit("The number of open requests", "max_streams", loaded.limits.max_streams, 503)
+        downstream.claim.hold_request(0)
+        if downstream.header(b"upgrade").lower() == b"websocket":
+            # Codex falls back to HTTP at once on this status, and only after retries on any other.
+            raise ToolstitchError("websocket_unsupported", "This proxy has no WebSocket routes. Use HTTP.", status=426)
+
+
+class _Router:
+    """Hands one request to its route, and keeps its turn, if it has one, for the report."""
+
+    def __init__(self, relay: Relay, loaded: LoadedConfig, store: Store) -> None:
+        self._relay = relay
+        self._loaded = loaded
+        self._store = store
+        self._turn: Turn | None = None
+
+    async def route(self, target: Target) -> None:
+        relay, downstream, upstreams, store = self._relay, self._relay.downstream, self._loaded.routes, self._store
+        is_post = downstream.method == "POST"
+        if is_post and (api := TURN_ROUTES.get(target.segments)):
+            turn = self._new_turn(await self._read(api, target))
+            await turn.run()
+            await turn.deliver()
+            return
+
+        target = await routes.follow_forwarding(downstream, upstreams, target, store)
+        is_model_list = downstream.method == "GET" and target.segments == ("models",)
+        if is_post and (api := COMPACT_ROUTES.get(target.segments)):
+            await routes.compact(relay, Leg.first(await self._read(api, target), store), self._new_turn)
+        elif is_post and (api := COUNT_ROUTES.get(target.segments)):
+            await routes.count_tokens(relay, Leg.first(await self._read(api, target), store))
+        elif await routes.is_stored_here(downstream, target, store):
+            await routes.serve_stored(downstream, target, store)
+        elif is_model_list and is_own_list(downstream, upstreams, target):
+            await list_models(relay, upstreams, target, self._loaded.key_headers.is_credential)
+        else:
+            await pass_through(relay, upstreams, target, store)
+
+    def report(self) -> TurnReport:
+        report = self._relay.downstream.report()
+        turn, recorder = self._turn, self._loaded.recorder
+        if turn:
+            report = turn.add_to(report)
+        if turn and turn.recording and recorder:
+            report = replace(report, capture=recorder.name_for(report, turn.recording))
+        return report
+
+    async def save_capture(self, report: TurnReport) -> None:
+        turn, recorder = self._turn, self._loaded.recorder
+        if report.capture and turn and turn.recording and recorder:
+            await recorder.save(report.capture, turn.recording, turn.secrets())
+
+    async def _read(self, api: Api, target: Target) -> TurnRequest:
+        downstream, upstreams = self._relay.downstream, self._loaded.routes
+        downstream.api, downstream.api_label = api, api.name
+        if not is_json(downstream.header(b"content-type")):
+            raise ToolstitchError("unsupported_media_type", "Send `Content-Type: application/json`.", status=415)
+        request = await downstream.read_json(self._loaded.limits.max_request_bytes)
+        model = downstream.model = model_in(request)
+        provider = upstreams.choose(target, model)
+        incoming = TurnRequest(
+            api,
+            request,
+            downstream.body,
+            provider,
+            downstream.identity,
+            habits_of(downstream.header(b"user-agent")[:256].decode("latin-1"), api.name),
+            release_asked_for(downstream.header(RELEASE)),
+            is_found_by_model=target.upstream is None and provider is not upstreams.find(""),
+        )
+        return await forwarded(incoming, api.storage, upstreams, self._store) if api.storage else incoming
+
+    def _new_turn(self, incoming: TurnRequest) -> Turn:
+        self._turn = Turn(incoming, self._relay, self._store, self._loaded.recorder)
+        return self._turn

@@ -1,24 +1,36 @@
-"""One request's relay. It alone owns cancellation, timers and closing the upstream."""
+"""One request's relay. It alone owns cancellation, the timers and the upstream's connection.
+
+Two scopes can be cut short. The request's ends it with an error: the client has left or stalled, or the proxy is
+stopping. An attempt's ends only that attempt, when its upstream falls silent, and the turn may go on.
+"""
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 
 from toolstitch.base.errors import Origin, ToolstitchError, bad_request
 from toolstitch.config.model import Limits, Timeouts
-from toolstitch.proxy.turn import Exchange
+from toolstitch.model.api import Api
+from toolstitch.proxy.client import UNBUFFERED, Client, Downstream, client_left
+from toolstitch.proxy.request import TurnRequest
+from toolstitch.proxy.timers import Clock, Progress, Timer
 from toolstitch.report.log import log, logger
-from toolstitch.server import heavy_work
-from toolstitch.proxy.client import Client, client_left
-from toolstitch.proxy.client import UNBUFFERED, Output
 from toolstitch.turns.supervisor import Supervisor
-from toolstitch.upstream.aiohttp_transport import on_resend
-from toolstitch.upstream.headers import Headers, first, for_client
-from toolstitch.proxy.timers import Progress
+from toolstitch.upstream.api_headers import headers_toward, query_toward
+from toolstitch.upstream.headers import (
+    JSON_TYPE,
+    UNCOMPRESSED,
+    Headers,
+    first,
+    for_client,
+    for_further_request,
+    for_new_body,
+    without_client_key,
+)
 from toolstitch.upstream.provider import Provider
 from toolstitch.upstream.reply import UpstreamReply
 
@@ -28,6 +40,8 @@ _DEFAULT_TIMEOUTS = Timeouts()
 # The loop rounds to milliseconds, and a timer that fires early would spin.
 _SHORTEST_WAIT = 0.002
 _WHILE_BUSY = 0.05
+# Few, since each competes with the loop for the interpreter. Not the loop's own pool, which resolves host names.
+_threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="toolstitch-repair")
 
 
 def _connection_died() -> ToolstitchError:
@@ -35,12 +49,18 @@ def _connection_died() -> ToolstitchError:
 
 
 class Relay:
-    def __init__(self, client: Client, limits: Limits) -> None:
-        self.client = client
+    """Runs one request's work, with one upstream reply open at a time."""
+
+    def __init__(
+        self, client: Client, downstream: Downstream, limits: Limits, clock: Clock, is_draining: Callable[[], bool]
+    ) -> None:
+        self.downstream = downstream
         self.limits = limits
-        self.output = Output(client)
+        self.clock = clock
+        self._client = client
+        self._is_draining = is_draining
+        # Once it is set, heartbeats and errors are written through it.
         self.supervisor: Supervisor | None = None
-        self.exchange: Exchange | None = None
         self.provider: Provider | None = None
         # When an attempt that is still open has used up the turn's time.
         self.turn_ends_at: float | None = None
@@ -50,12 +70,12 @@ class Relay:
         # An upstream's silence ends only the attempt, if there is one.
         self._attempt_scope: asyncio.Timeout | None = None
         self._silence: ToolstitchError | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
         self._timer_due = 0.0
         self._beating = False
         self._patience_ends: float | None = None
         # While a thread has the supervisor, nothing here may touch it.
-        self._supervisor_is_away = False
+        self._is_in_worker_thread = False
         self._progress: Progress | None = None
         self._asked_at = 0.0
 
@@ -63,14 +83,14 @@ class Relay:
     def timeouts(self) -> Timeouts:
         return self.provider.timeouts if self.provider else _DEFAULT_TIMEOUTS
 
-    async def run(self, work: Callable[["Relay"], Awaitable[None]]) -> None:
+    async def run(self, work: Callable[[], Awaitable[None]]) -> None:
         """Do the work. However it ends, the upstream is closed and the client is told."""
         watcher = asyncio.create_task(self._watch_client())
         self._tick()
         error = None
         try:
             async with asyncio.timeout(None) as self._scope:
-                await work(self)
+                await work()
         except ToolstitchError as raised:
             error = raised
         except httpx.TransportError:
@@ -84,23 +104,25 @@ class Relay:
                 error = ToolstitchError("internal_error", "toolstitch failed; its log has the cause.", status=500)
         finally:
             self._scope = None
-            for pending in (watcher, self._timer, self.output):
-                if pending:
-                    pending.cancel()
-            await self._close_upstream()
-        if error and not self.client.finished:
+            watcher.cancel()
+            if self._timer:
+                self._timer.cancel()
+            self.downstream.cancel_writes()
+            await self._close_reply()
+        if error and not self.downstream.finished:
             try:
                 async with asyncio.timeout(PARTING_SECONDS):
-                    await self._report(error)
+                    await self._tell_client(error)
             except TimeoutError:
-                self.client.abort()
-            if error.code == "client_timeout" and not self.client.finished:
-                self.client.abort()
+                self._client.abort()
+            if error.code == "client_timeout" and not self.downstream.finished:
+                self._client.abort()
 
     def interrupt(self, error: ToolstitchError) -> None:
+        """End the request with this error, from outside its task."""
         if self._scope and self._interruption is None:
             self._interruption = error
-            if not self._supervisor_is_away:
+            if not self._is_in_worker_thread:
                 self._scope.reschedule(0)
 
     @asynccontextmanager
@@ -115,7 +137,7 @@ class Relay:
                 raise
             # The timer has run out, and what follows needs one too.
             self._progress = None
-            self.client.active_at = time.monotonic()
+            self.downstream.active_at = self.clock.now()
             self._tick()
             raise self._silence from None
         except httpx.TransportError:
@@ -133,26 +155,69 @@ class Relay:
         body: bytes | AsyncIterable[bytes],
         query: bytes,
     ) -> UpstreamReply:
+        """Send a request as it is, and return once the reply's headers are in."""
         self.provider = upstream
-        self.client.record.upstream = upstream.name
-        await self.rest()
-        self._asked_at = self.client.active_at
-        with on_resend(self._note_resend):
-            response = await upstream.send(method, path, query, headers, body)
-        self.output.reply_headers = upstream.without_secrets(for_client(response.headers.raw))
-        self._reply = UpstreamReply(response, self.output.reply_headers, self.limits)
-        self._reply.hold = self.client.claim.hold_reply
+        self.downstream.upstream = upstream.name
+        await self.close_upstream()
+        self._asked_at = self.downstream.active_at
+        response = await upstream.send(method, path, query, headers, body, self._note_resend)
+        self.downstream.reply_headers = upstream.without_secrets(for_client(response.headers.raw))
+        self._reply = UpstreamReply(response, self.downstream.reply_headers, self.limits)
+        self._reply.hold = self.downstream.claim.hold_reply
         if not 200 <= response.status_code <= 599:
             raise upstream.error("upstream_invalid", f"Its status {response.status_code} is not that of an HTTP reply.")
-        self.client.active_at = time.monotonic()
+        self.downstream.active_at = self.clock.now()
         self._tick()
         return self._reply
 
-    async def rest(self) -> None:
-        """Close the upstream, and start the clock anew."""
-        await self._close_upstream()
+    async def post(
+        self, incoming: TurnRequest, api: Api, path: str, body: bytes, further_attempt: int | None = None
+    ) -> UpstreamReply:
+        """Send a body in `api`, with those of the client's headers that fit it.
+
+        `further_attempt` is the attempt's number, if an upstream may have seen this request before in another form.
+        """
+        downstream = self.downstream
+        downstream.claim.hold_upstream_request(body, downstream.body)
+        if incoming.withholds_client_key:
+            headers, query = without_client_key(downstream.headers), b""
+        else:
+            headers, query = for_new_body(downstream.headers), query_toward(api, incoming.api, downstream.query)
+        headers = headers_toward(api, incoming.api, headers)
+        if further_attempt is not None:
+            headers = for_further_request(headers, further_attempt, body)
+        async with self.one_attempt():
+            return await self.open(incoming.provider, "POST", path, [*headers, JSON_TYPE, UNCOMPRESSED], body, query)
+
+    async def read_whole(self, reply: UpstreamReply) -> tuple[bytes, Headers]:
+        """Read a short reply, such as an error, with the stored key taken out."""
+        assert self.provider
+        async with self.one_attempt():
+            return await reply.read_error(self.provider.hidden)
+
+    async def pause(self, seconds: float) -> bool:
+        """Close the upstream and wait between two attempts. False if there is to be no other."""
+        await self.close_upstream()
+        if self.supervisor and (out := self.supervisor.take()):
+            await self.downstream.write(out)
+        if seconds and not self._is_draining():
+            await self.clock.sleep(seconds)
+        return not self._is_draining()
+
+    async def keep_connection(self) -> None:
+        """Read the end of the upstream's body, without which its connection cannot be used again."""
+        if not (self._reply and self._reply.unread):
+            return
+        with suppress(TimeoutError, httpx.TransportError, ToolstitchError):
+            async with asyncio.timeout(PARTING_SECONDS):
+                async for _ in self._reply.unread:
+                    pass
+
+    async def close_upstream(self) -> None:
+        """Close the upstream's reply, and start the time-outs anew."""
+        await self._close_reply()
         self._progress = None
-        self.client.active_at = time.monotonic()
+        self.downstream.active_at = self.clock.now()
         self._tick()
 
     def set_heartbeats(self, are_wanted: bool) -> None:
@@ -161,17 +226,25 @@ class Relay:
             self._tick()
 
     def start_patience(self) -> None:
-        self._patience_ends = time.monotonic() + self.timeouts.patience
+        self._patience_ends = self.clock.now() + self.timeouts.patience
         self._tick()
 
     def watch_progress(self) -> Progress:
-        self._progress = Progress(self.timeouts, self._asked_at)
+        self._progress = Progress(self.timeouts, self._asked_at, self.clock.now)
         return self._progress
 
     async def pass_through(self, reply: UpstreamReply) -> None:
-        client = self.client
+        """Relay a reply as it came, but for a stored key that an error quotes."""
+        assert self.provider
+        downstream, secrets = self.downstream, self.provider.hidden
+        has_body = downstream.method != "HEAD" and reply.status != 304
+        if secrets and has_body:
+            if not reply.is_success:
+                await downstream.respond(reply.status, *await reply.read_error(secrets))
+                return
+            reply.mask_errors(secrets)
         is_stream = b"event-stream" in first(reply.headers, b"content-type")
-        await client.start(reply.status, [*reply.headers, UNBUFFERED] if is_stream else reply.headers)
+        await downstream.start(reply.status, [*reply.headers, UNBUFFERED] if is_stream else reply.headers)
         is_readable_stream = is_stream and not first(reply.headers, b"content-encoding")
         progress = self.watch_progress()
         async for data in reply.raw_body():
@@ -179,67 +252,66 @@ class Relay:
                 progress.read(data)
             else:
                 progress.note()
-            client.active_at = progress.at
-            await self.output.write(data)
-            client.active_at = progress.excuse_wait(client.written_at)
-        await client.write(b"", last=True)
+            downstream.active_at = progress.at
+            await self.downstream.write(data)
+            downstream.active_at = progress.excuse_wait(downstream.written_at)
+        await downstream.send(b"", last=True)
 
     async def off_the_loop(self, step: Callable[[], None]) -> None:
-        """An interruption waits for the step, so that its output still goes out ahead of the error."""
+        """Run a step of the supervisor in a thread. An interruption waits, so that its output goes out first."""
         if self._interruption:
             raise self._interruption
-        self._supervisor_is_away = True
+        self._is_in_worker_thread = True
         try:
-            await heavy_work.in_thread(step)
+            await in_thread(step)
         finally:
-            self._supervisor_is_away = False
-            self.client.active_at = time.monotonic()
+            self._is_in_worker_thread = False
+            self.downstream.active_at = self.clock.now()
             if self._interruption and self._scope:
                 self._scope.reschedule(0)
 
     def _note_resend(self) -> None:
-        self.client.was_resent = True
+        self.downstream.was_resent = True
         if self.supervisor:
-            self.supervisor.attempt.was_resent = True
-        record = self.client.record
+            self.supervisor.note_resent()
         message = "a kept connection was closed just as it was used, so the request is sent again"
-        log(logging.INFO, message, path=record.path, upstream=record.upstream)
+        log(logging.INFO, message, path=self.downstream.path, upstream=self.downstream.upstream)
 
-    async def _close_upstream(self) -> None:
+    async def _close_reply(self) -> None:
         reply, self._reply = self._reply, None
         if reply:
             await reply.close()
 
-    async def _report(self, error: ToolstitchError) -> None:
+    async def _tell_client(self, error: ToolstitchError) -> None:
         # An upstream may answer 499 too.
         has_client_left = error.status == 499 and error.code == client_left().code and error.upstream_fields is None
         if has_client_left:
-            self.client.record.error = error.code
-            self.client.record.status = self.client.record.status or 499
+            self.downstream.error_code = error.code
+            self.downstream.status = self.downstream.status or 499
         elif supervisor := self.supervisor:
             supervisor.fail(error)
-            await self.output.send_failure(supervisor.error or error, supervisor.take(), supervisor.accounts())
+            await self.downstream.fail(supervisor.error or error, supervisor.take(), supervisor.accounts())
         else:
-            await self.output.send_failure(error, b"")
+            await self.downstream.fail(error)
 
     async def _watch_client(self) -> None:
-        await self.client.wait_until_gone()
-        if not self.client.finished:
+        await self._client.wait_until_gone()
+        if not self.downstream.finished:
             self.interrupt(client_left())
 
     def _tick(self) -> None:
-        """The only timer. It checks timestamps when it fires, so a chunk costs no timer of its own."""
-        now = time.monotonic()
-        if self._supervisor_is_away:
-            self.client.active_at = now  # Neither side is to blame for this wait.
+        """Check every deadline, and set the one timer. A chunk only moves a timestamp, and so costs no timer."""
+        now = self.clock.now()
+        if self._is_in_worker_thread:
+            self.downstream.active_at = now  # Neither side is to blame for this wait.
         setting = "headers" if self.provider and not self._reply else "idle"
-        wait = self.client.active_at + getattr(self.timeouts, setting) - now
+        wait = self.downstream.active_at + getattr(self.timeouts, setting) - now
         if wait <= 0:
             self._time_out(self._timed_out(setting))
             return
         if self.provider and self._attempt_scope and self.turn_ends_at is not None:
             wait = min(wait, self.turn_ends_at - now)
-            if wait <= 0 and not self._supervisor_is_away:
+            if wait <= 0 and not self._is_in_worker_thread:
                 self._time_out(self.provider.error("upstream_timeout", "The turn's time ran out (timeouts.turn).", 504))
                 return
         if self.supervisor and self._patience_ends is not None:
@@ -251,33 +323,33 @@ class Relay:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = now + wait
-            self._timer = asyncio.get_running_loop().call_later(max(wait, _SHORTEST_WAIT), self._on_timer)
+            self._timer = self.clock.call_later(max(wait, _SHORTEST_WAIT), self._on_timer)
 
     def _on_timer(self) -> None:
         self._timer_due = 0
         self._tick()
 
     def _check_patience(self, supervisor: Supervisor, left: float) -> float:
-        """Returns when to look again."""
+        """Let a slow call go live once the patience has run out. Returns when to look again."""
         if left > 0:
             return left
-        if self.output.is_busy or self._supervisor_is_away:
+        if self.downstream.is_busy or self._is_in_worker_thread:
             return _WHILE_BUSY
         self._patience_ends = None
         supervisor.lose_patience()
         if not supervisor.ended and (out := supervisor.take()):
-            self.output.note_first_chunk()
-            self.output.write_aside(out)
+            self.downstream.note_content()
+            self.downstream.write_soon(out)
         return self.timeouts.heartbeat
 
     def _check_heartbeat(self, supervisor: Supervisor, now: float) -> float:
-        left = self.client.written_at + self.timeouts.heartbeat - now
+        left = self.downstream.written_at + self.timeouts.heartbeat - now
         if left > 0:
             return left
-        # A turn's ending waits for `end_turn`.
-        if not (self.output.is_busy or self._supervisor_is_away or supervisor.ended):
+        # A turn's ending waits for `Turn.deliver`.
+        if not (self.downstream.is_busy or self._is_in_worker_thread or supervisor.ended):
             supervisor.heartbeat()
-            self.output.write_aside(supervisor.take())
+            self.downstream.write_soon(supervisor.take())
         return self.timeouts.heartbeat
 
     def _time_out(self, error: ToolstitchError) -> None:
@@ -288,7 +360,7 @@ class Relay:
             self._attempt_scope.reschedule(0)
 
     def _timed_out(self, setting: str) -> ToolstitchError:
-        is_writing = self.output.is_writing
+        is_writing = self.downstream.is_writing
         if self.provider and self._progress and not is_writing:
             if complaint := self._progress.complaint():
                 return self.provider.error("upstream_timeout", complaint, 504)
@@ -296,3 +368,13 @@ class Relay:
         if self.provider is None or is_writing:
             return ToolstitchError("client_timeout", f"The client made no progress for {seconds}.", status=408)
         return self.provider.error("upstream_timeout", f"It sent nothing for {seconds}.", 504)
+
+
+async def in_thread(step: Callable[[], None]) -> None:
+    """Run a step in a thread. A cancellation waits for it, since the caller's clean-up uses the same supervisor."""
+    work = asyncio.get_running_loop().run_in_executor(_threads, step)
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.wait([work])
+        raise

@@ -1,4 +1,4 @@
-"""What a request's headers say of when its calls may go out."""
+"""What a client asks for on a repaired route, and what is known of that client's habits."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,44 +6,17 @@ from functools import lru_cache
 from typing import NamedTuple, cast, get_args
 
 from toolstitch.base.errors import bad_request, quoted
-from toolstitch.base.jsonio import Json, dumps
+from toolstitch.base.jsonio import Json, as_str, dumps
 from toolstitch.model.api import Api
-from toolstitch.model.policy import ReleaseMode
+from toolstitch.model.context import ReleaseMode
 from toolstitch.upstream.provider import Provider
 
-# What a client asked, and of whom.
-
-
-@dataclass(slots=True)
-class TurnRequest:
-    api: Api
-    request: Json
-    body: bytes
-    provider: Provider
-    identity: bytes = b""
-    # Only its model led to the provider, so a later request that names none would not find it.
-    is_found_by_model: bool = False
-    # The client did not choose this provider, so its key is not for it.
-    is_stranger: bool = False
-    # The client's own choice, which beats the quirk.
-    release: ReleaseMode | None = None
-    repeats_after_an_error: bool = True
-    outlasts_an_outage: bool = False
-    repeats_an_empty_reply: bool = False
-    misses_overflow_in_a_status: bool = False
-    # It came to `/responses/compact`, which the upstream lacks.
-    needs_summary: bool = False
-
-    def of(self, provider: Provider, changes: Json) -> "TurnRequest":
-        """The same request for another upstream, with these fields changed."""
-        other = replace(self, provider=provider, is_stranger=self.is_stranger or provider is not self.provider)
-        if changes:
-            other.request = {**self.request, **changes}
-            other.body = dumps(other.request)
-        return other
+_LONGEST_NAME = 256
 
 
 class KnownClient(NamedTuple):
+    """How a client with some habit is recognised."""
+
     user_agent: str
     # The only API on which it has the habit, if it differs between them.
     api: str = ""
@@ -60,7 +33,6 @@ ENDS_ON_AN_ERROR = {
 }
 
 
-@lru_cache(maxsize=256)
 def listed_as(user_agent: str, api: str) -> str:
     """The client's name in `ENDS_ON_AN_ERROR`, if it is there."""
     for name, client in ENDS_ON_AN_ERROR.items():
@@ -69,8 +41,67 @@ def listed_as(user_agent: str, api: str) -> str:
     return ""
 
 
-def repeats_after_an_error(user_agent: bytes, api: str) -> bool:
-    return not listed_as(user_agent[:256].decode("latin-1"), api)
+class Habits(NamedTuple):
+    """How a client reacts to a failure."""
+
+    repeats_after_an_error: bool
+    # It repeats a failed request for minutes, which saves its job, unless `x-should-retry` forbids it.
+    outlasts_an_outage: bool
+    # It sends its request again after an empty reply, which a nudge of ours would prevent.
+    repeats_an_empty_reply: bool
+    # It compacts after `context_length_exceeded` in the stream, but not after it in a 400.
+    misses_overflow_in_a_status: bool
+
+
+@lru_cache(maxsize=256)
+def habits_of(user_agent: str, api: str) -> Habits:
+    return Habits(
+        repeats_after_an_error=not listed_as(user_agent, api),
+        outlasts_an_outage=user_agent.startswith("claude-cli/"),
+        repeats_an_empty_reply=user_agent.startswith(("QwenCode/", "pydantic-ai/")),
+        misses_overflow_in_a_status=user_agent.lower().startswith("codex"),
+    )
+
+
+@dataclass(slots=True)
+class TurnRequest:
+    """A client's request, and the upstream that it is for."""
+
+    api: Api
+    json: Json
+    body: bytes
+    provider: Provider
+    identity: bytes
+    habits: Habits
+    # The client's own choice of when calls go out, which beats the quirk.
+    release: ReleaseMode | None
+    # Only its model led to the provider, so a later request that names none would not find it.
+    is_found_by_model: bool
+    # The client did not choose this provider, so its key is not for it.
+    withholds_client_key: bool = False
+    # It came to `/responses/compact`, which the upstream lacks.
+    needs_summary: bool = False
+
+    @property
+    def model(self) -> str:
+        return model_in(self.json)
+
+    @property
+    def starts_a_job(self) -> bool:
+        return bool(self.json.get("background")) and not self.json.get("stream")
+
+    def to(self, provider: Provider, changes: Json) -> "TurnRequest":
+        """The same request for another upstream, with these fields changed."""
+        withholds_client_key = self.withholds_client_key or provider is not self.provider
+        other = replace(self, provider=provider, withholds_client_key=withholds_client_key)
+        if changes:
+            other.json = {**self.json, **changes}
+            other.body = dumps(other.json)
+        return other
+
+
+def model_in(request: Json) -> str:
+    return as_str(request.get("model"))[:_LONGEST_NAME]
 
 
 def release_asked_for(header: bytes) -> ReleaseMode | None:
@@ -80,18 +111,3 @@ def release_asked_for(header: bytes) -> ReleaseMode | None:
     if mode not in get_args(ReleaseMode):
         raise bad_request(f"The header x-toolstitch-release must be auto, live or hold, not {quoted(mode)}.")
     return cast(ReleaseMode, mode)
-
-
-def misses_overflow_in_a_status(user_agent: bytes) -> bool:
-    """Codex compacts after `context_length_exceeded` in a `response.failed` event, but not after it in a 400."""
-    return user_agent.lower().startswith(b"codex")
-
-
-def repeats_an_empty_reply(user_agent: bytes) -> bool:
-    """Qwen Code and pydantic-ai send their request again by themselves, which a nudge of ours would prevent."""
-    return user_agent.startswith((b"QwenCode/", b"pydantic-ai/"))
-
-
-def outlasts_an_outage(user_agent: bytes) -> bool:
-    """Claude Code repeats a failed request for minutes, which saves its job, unless `x-should-retry` forbids it."""
-    return user_agent.startswith(b"claude-cli/")

@@ -1,162 +1,114 @@
-"""Fetch and delete a response that is not where its id says: the proxy stored it, or it has another id."""
+"""The routes that the proxy answers where an upstream cannot: compaction, token counts and stored responses."""
 
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.messages.request import request_tokens
-from toolstitch.base.errors import bad_request
-from toolstitch.base.jsonio import object_in
-from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.routing import shows_no_route
-from toolstitch.proxy.relay import Relay
-from toolstitch.server.turn_link import TurnLink
 from collections.abc import Callable
 from dataclasses import replace
-from toolstitch.apis.responses.api import RESPONSES
-from toolstitch.apis.responses.compaction import TRIGGER, compacted
-from toolstitch.apis.responses.translate.decode import input_items
-from toolstitch.base.errors import bad_request
-from toolstitch.base.jsonio import dumps
-from toolstitch.base.upstream_errors import mark_overflow, status_error
-from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.request import TurnRequest
-from toolstitch.proxy.routing import shows_no_route
-from toolstitch.proxy.turn import Exchange
-from toolstitch.proxy.relay import Relay
-from toolstitch.proxy.passthrough import relay_unrepaired
-from toolstitch.server.routes.turns import deliver
-from toolstitch.server.turn_link import TurnLink
 from urllib.parse import parse_qsl, quote, urlencode
 
-from toolstitch.apis.responses.response import BRIDGED_PREFIX
 from toolstitch.base.errors import ToolstitchError, quoted, unsupported
+from toolstitch.base.jsonio import dumps, object_in
+from toolstitch.base.upstream_errors import mark_overflow, status_error
 from toolstitch.memory.archive import Archive
-from toolstitch.proxy.stored_responses import address_of
 from toolstitch.memory.stores import store_is_optional
-from toolstitch.proxy.routing import Target, UpstreamTable
+from toolstitch.proxy.client import Downstream
+from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.relay import Relay
+from toolstitch.proxy.request import TurnRequest
+from toolstitch.proxy.routing import Target, UpstreamTable, shows_no_route
+from toolstitch.proxy.stored_responses import address_of
+from toolstitch.proxy.turn import Turn
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.upstream.credentials import looks_secret
-from toolstitch.upstream.headers import for_a_stranger
+from toolstitch.upstream.headers import without_client_key
 
 
-async def follow_forwarding(relay: Relay, upstreams: UpstreamTable, target: Target, store: Store) -> Target:
-    """The target that leads to the accepted attempt of the response that this one names."""
-    client = relay.client
-    address = await address_of("".join(target.segments[1:2]), upstreams, store, client.identity)
-    if address is None:
-        return target
-    if address.is_stranger:
-        client.headers = for_a_stranger(client.headers)
-        client.query = urlencode(
-            [pair for pair in parse_qsl(client.query.decode("latin-1")) if not looks_secret(pair[0])]
-        ).encode()
-    segments = ("responses", address.response_id, *target.segments[2:])
-    return Target(address.provider, "/".join(quote(segment, safe="") for segment in segments), segments)
+async def compact(relay: Relay, leg: Leg, new_turn: Callable[[TurnRequest], Turn]) -> None:
+    """Compact a conversation: by the upstream's own route if it has one, and else as a summary by the model."""
+    incoming = leg.incoming
+    assert leg.stored
+    if leg.api is incoming.api:
+        whole = leg.with_upstream_model(await leg.stored.whole_request(leg.api))
+        body = incoming.body if whole is incoming.json else dumps(whole)
+        reply = await relay.post(incoming, leg.api, f"{leg.api.path}/compact", body)
+        if reply.status < 400:
+            await relay.pass_through(reply)
+            return
+        said, headers = await relay.read_whole(reply)
+        if not shows_no_route(leg.api, reply.status, said):
+            _raise_if_overflow(status_error(reply.status, said))
+            await relay.downstream.respond(reply.status, said, headers)
+            return
 
-
-async def is_stored_here(relay: Relay, target: Target, store: Store) -> bool:
-    """Whether the target is a response that the bridge made, or one that was kept for an upstream."""
-    if len(target.segments) < 2 or target.segments[0] != "responses":
-        return False
-    if target.segments[1].startswith(BRIDGED_PREFIX):
-        return True
-    if _is_plain(relay, target):
-        with store_is_optional("a response was not looked up"):
-            return await Archive(ScopedStore(store, "", relay.client.identity)).get(target.segments[1]) is not None
-    return False
-
-
-def _is_plain(relay: Relay, target: Target) -> bool:
-    client = relay.client
-    return (
-        len(target.segments) == 2 and client.method in ("GET", "DELETE") and b"stream=true" not in client.query.lower()
-    )
-
-
-async def serve_stored(relay: Relay, target: Target, store: Store) -> None:
-    client, response_id = relay.client, target.segments[1]
-    client.record.api = "bridge"
-    if not _is_plain(relay, target):
-        raise unsupported("response_id", "anything but a plain GET or DELETE of a bridged response")
-    archive = Archive(ScopedStore(store, "", client.identity))
-    response = await archive.get(response_id)
-    if response is None:
-        raise ToolstitchError("not_found", f"No stored response has the id {quoted(response_id)}.", status=404)
-    if client.method == "DELETE":
-        await archive.delete(response)
-        response = {"id": response_id, "object": "response", "deleted": True}
-    await client.respond_json(response)
-
-
-# POST /v1/responses/compact: the upstream's own route if it has one, and else a summary by the model.
-
-
-
-
-async def serve_compact(
-    relay: Relay, link: TurnLink, leg: Leg, exchange_for: Callable[[TurnRequest], Exchange]
-) -> None:
-    if leg.apis[0] is RESPONSES and await _relay_if_native(relay, link, leg):
-        return
-    exchange = relay.exchange = exchange_for(_as_a_trigger(leg.asked))
-    instead = await exchange.run()
-    response = exchange.supervisor.writer.result
-    if response is None:
-        await deliver(relay, link, instead)
+    request = leg.stored.storage.compaction_request(incoming.json)
+    turn = new_turn(replace(incoming, json=request, body=dumps(request), needs_summary=True))
+    await turn.run()
+    if (response := turn.supervisor.result) is None:
+        await turn.deliver()
     else:
-        await relay.output.send_whole(dumps(compacted(response)), [])
+        await relay.downstream.respond_with_turn(dumps(leg.stored.storage.compacted(response)), [])
 
 
-async def _relay_if_native(relay: Relay, link: TurnLink, leg: Leg) -> bool:
-    """False if the upstream has no such route. Nothing has gone to the client then."""
-    asked = leg.asked
-    request = leg.with_upstream_model(await leg.stored.whole_request(RESPONSES))
-    body = asked.body if request is asked.request else dumps(request)
-    reply = await link.post(leg.provider, f"{RESPONSES.path}/compact", body, asked.is_stranger)
-    if reply.status < 400:
-        await relay_unrepaired(relay, leg.provider, reply)
-        return True
-    said, headers = await link.read_error(leg.provider, reply)
-    if shows_no_route(RESPONSES, reply.status, said):
-        return False
-    error = status_error(reply.status, said)
+def _raise_if_overflow(error: ToolstitchError) -> None:
     mark_overflow(error)
     if error.is_recoded:
         raise error
-    await relay.client.respond(reply.status, said, headers)
-    return True
 
 
-def _as_a_trigger(asked: TurnRequest) -> TurnRequest:
-    items = input_items(asked.request)
-    if not (items or asked.request.get("previous_response_id")):
-        raise bad_request("There is nothing to compact. Send `input` or `previous_response_id`.", "input")
-    changes = {"input": [*items, {"type": TRIGGER}], "stream": False, "store": False, "background": None}
-    request = {key: value for key, value in {**asked.request, **changes}.items() if value is not None}
-    return replace(asked, request=request, body=dumps(request), needs_summary=True)
+async def count_tokens(relay: Relay, leg: Leg) -> None:
+    """Give the upstream's own count if it has one, and else an estimate. It never generates."""
+    incoming = leg.incoming
+    assert incoming.api.estimate_tokens
+    if leg.api is incoming.api:
+        _, body = await leg.finish(await leg.prepare(), [])
+        reply = await relay.post(incoming, leg.api, f"{leg.api.path}/count_tokens", body)
+        said, headers = await relay.read_whole(reply)
+        # Some servers answer 200 on any path.
+        is_no_count = reply.is_success and "input_tokens" not in (object_in(said.decode(errors="replace")) or {})
+        if not (is_no_count or shows_no_route(leg.api, reply.status, said)):
+            await relay.downstream.respond(reply.status, said, headers)
+            return
+    await relay.downstream.respond_json({"input_tokens": incoming.api.estimate_tokens(incoming.json)})
 
 
-# POST /v1/messages/count_tokens: the upstream's own count if it has one, and else an estimate. It never generates.
+async def follow_forwarding(downstream: Downstream, upstreams: UpstreamTable, target: Target, store: Store) -> Target:
+    """The target that leads to the accepted attempt, if this one names a response by a rejected attempt's id."""
+    address = await address_of(target.response_id, upstreams, store, downstream.identity)
+    if address is None:
+        return target
+    if address.withholds_client_key:
+        downstream.headers = without_client_key(downstream.headers)
+        parameters = parse_qsl(downstream.query.decode("latin-1"))
+        downstream.query = urlencode([pair for pair in parameters if not looks_secret(pair[0])]).encode()
+    segments = (target.segments[0], address.response_id, *target.segments[2:])
+    return Target(address.provider, "/".join(quote(segment, safe="") for segment in segments), segments)
 
 
-
-async def count_tokens(relay: Relay, link: TurnLink, leg: Leg) -> None:
-    request = leg.asked.request
-    if leg.apis[0] is MESSAGES and await _relay_if_native(relay, link, leg):
-        return
-    if not isinstance(request.get("messages"), list):
-        raise bad_request("`messages` must be a list of messages.", "messages")
-    await relay.client.respond_json({"input_tokens": request_tokens(request)})
-
-
-async def _relay_if_native(relay: Relay, link: TurnLink, leg: Leg) -> bool:
-    """False if the upstream has no such route. Nothing has gone to the client then."""
-    asked = leg.asked
-    _, body = await leg.request(await leg.plan(), [])
-    reply = await link.post(leg.provider, f"{MESSAGES.path}/count_tokens", body, asked.is_stranger)
-    said, headers = await link.read_error(leg.provider, reply)
-    # Some servers answer 200 on any path.
-    is_no_count = reply.is_success and "input_tokens" not in (object_in(said.decode(errors="replace")) or {})
-    if is_no_count or shows_no_route(MESSAGES, reply.status, said):
+async def is_stored_here(downstream: Downstream, target: Target, store: Store) -> bool:
+    """Whether the target is a response that the bridge made, or one that was kept for an upstream."""
+    if not (target.storage and target.response_id):
         return False
-    await relay.client.respond(reply.status, said, headers)
-    return True
+    if target.response_id.startswith(target.storage.bridged_prefix):
+        return True
+    if _is_plain(downstream, target):
+        with store_is_optional("a response was not looked up"):
+            return await Archive(ScopedStore(store, "", downstream.identity)).get(target.response_id) is not None
+    return False
+
+
+async def serve_stored(downstream: Downstream, target: Target, store: Store) -> None:
+    """Fetch or delete a response that the proxy stored."""
+    downstream.api_label = "bridge"
+    if not _is_plain(downstream, target):
+        raise unsupported("response_id", "anything but a plain GET or DELETE of a bridged response")
+    archive = Archive(ScopedStore(store, "", downstream.identity))
+    response = await archive.get(target.response_id)
+    if response is None:
+        raise ToolstitchError("not_found", f"No stored response has the id {quoted(target.response_id)}.", status=404)
+    if downstream.method == "DELETE":
+        await archive.delete(response)
+        response = {"id": target.response_id, "object": "response", "deleted": True}
+    await downstream.respond_json(response)
+
+
+def _is_plain(downstream: Downstream, target: Target) -> bool:
+    is_stream = b"stream=true" in downstream.query.lower()
+    return len(target.segments) == 2 and downstream.method in ("GET", "DELETE") and not is_stream

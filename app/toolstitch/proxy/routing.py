@@ -1,4 +1,4 @@
-"""From a request's path and model to its upstream."""
+"""Where a request goes: to which upstream, in which API, and to which fallbacks after that."""
 
 import re
 import time
@@ -7,34 +7,44 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.messages.api import MESSAGES
-from toolstitch.apis.registry import APIS
-from toolstitch.apis.responses.api import RESPONSES
-from toolstitch.apis.responses.response import BRIDGED_PREFIX
+from toolstitch.apis.registry import APIS, COUNT_ROUTES, TURN_ROUTES
 from toolstitch.base.errors import ToolstitchError, bad_request, quoted
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, object_in
 from toolstitch.base.upstream_errors import error_in_body
-from toolstitch.memory.archive import is_reference
-from toolstitch.model.api import Api
+from toolstitch.model.api import Api, Storage
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.request import TurnRequest
+from toolstitch.proxy.request import TurnRequest, model_in
 from toolstitch.upstream.provider import Provider
 
 _climbs = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])|[\x00-\x1f]").search
-_OWN_ROUTES = ("models", "messages/count_tokens", *(api.path for api in APIS.values()))
+_OWN_ROUTES = ("models", *("/".join(route) for route in (*TURN_ROUTES, *COUNT_ROUTES)))
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """What a request's path names."""
+
     # Set if the path names the upstream.
     upstream: Provider | None
     # What follows /v1: as it goes upstream, and decoded.
     path: str
     segments: tuple[str, ...]
 
+    @property
+    def storage(self) -> Storage | None:
+        """Set if the path is below the route of an API that stores its replies."""
+        api = TURN_ROUTES.get(self.segments[:1])
+        return api.storage if api else None
+
+    @property
+    def response_id(self) -> str:
+        """The stored reply that the path names, if any."""
+        return self.segments[1] if self.storage and len(self.segments) > 1 else ""
+
 
 class UpstreamTable:
+    """Finds a request's upstream, by its path or else by its model."""
+
     def __init__(self, upstreams: dict[str, Provider]) -> None:
         self.upstreams = upstreams
         self.only = next(iter(upstreams.values())) if len(upstreams) == 1 else None
@@ -95,32 +105,27 @@ _names_a_missing_thing = re.compile(
 _has_a_version = re.compile(r"/v\d").search
 _RECHECK_SECONDS = 600
 _MOST_REMEMBERED = 1024
-_LONGEST_MODEL = 256
 
 
-def apis_to_try(client: Api, request: Json, provider: Provider, quirks: Quirks) -> list[Api]:
-    if quirks.tools_by_prompt:
-        return [CHAT]
-    if quirks.api:
-        return [APIS[quirks.api]]
-    if client is RESPONSES and quirks.responses != "auto":
-        return [RESPONSES] if quirks.responses == "native" else [CHAT]
-    if client is CHAT or _is_known_to_lack(client, request, provider):
-        return [CHAT]
-    return [client, CHAT]
+def apis_to_try(client: Api, request: Json, provider: Provider, quirks: Quirks) -> tuple[Api, ...]:
+    names = quirks.upstream_apis(client.name)
+    if len(names) > 1 and _is_known_to_lack(client, request, provider):
+        names = names[1:]
+    return tuple(APIS[name] for name in names)
 
 
 def _is_known_to_lack(api: Api, request: Json, provider: Provider) -> bool:
-    if previous := as_str(request.get("previous_response_id")):
+    if api.storage and (previous := as_str(request.get("previous_response_id"))):
         # A conversation stays with the side that holds its history.
-        return previous.startswith(BRIDGED_PREFIX)
+        return previous.startswith(api.storage.bridged_prefix)
     return provider.missing_routes.get(_key(api, request), 0) > time.monotonic()
 
 
 def shows_no_route(api: Api, status: int, body: bytes) -> bool:
-    if status in (401, 403) and api is MESSAGES:
+    """Whether an error reply says that the upstream has no route for this API."""
+    if status in (401, 403) and api.error_type:
         # A server that does not speak this API may not know its header for the key either.
-        return (object_in(body.decode(errors="replace")) or {}).get("type") != "error"
+        return (object_in(body.decode(errors="replace")) or {}).get("type") != api.error_type
     if status != 404:
         return status in _NO_ROUTE_STATUSES
     error = error_in_body(body)
@@ -143,15 +148,16 @@ def base_url_hint(base_url: str) -> str:
     return ""
 
 
-def remember_missing_route(client: Api, request: Json, provider: Provider) -> None:
-    """One stray 404 proves little. Call this only once another route has worked; it does not last for ever."""
+def remember_missing_route(incoming: TurnRequest) -> None:
+    """Skip the client's API at this upstream for a while. One 404 proves little, so wait until another has worked."""
+    provider = incoming.provider
     if len(provider.missing_routes) >= _MOST_REMEMBERED:
         provider.missing_routes.clear()
-    provider.missing_routes[_key(client, request)] = time.monotonic() + _RECHECK_SECONDS
+    provider.missing_routes[_key(incoming.api, incoming.json)] = time.monotonic() + _RECHECK_SECONDS
 
 
 def _key(api: Api, request: Json) -> tuple[str, str]:
-    return api.name, as_str(request.get("model"))[:_LONGEST_MODEL]
+    return api.name, model_in(request)
 
 
 # Which upstreams may take over a request.
@@ -162,26 +168,33 @@ _STORED_BY_ID = ("file_id", "file_ids", "vector_store_ids", "container", "contai
 _FREE_FORM = ("parameters", "input_schema", "input", "arguments")
 
 
-def stand_ins(asked: TurnRequest, holds_history: bool) -> list[TurnRequest]:
-    """`holds_history` says that the proxy stores the first upstream's conversations."""
-    if _names_stored_state(asked, holds_history):
+def fallbacks(incoming: TurnRequest, holds_history: bool) -> list[TurnRequest]:
+    """The request for each fallback; none if it names state that only the first upstream has.
+
+    `holds_history` says that the proxy stores the first upstream's conversations.
+    """
+    if _names_stored_state(incoming, holds_history):
         return []
-    return [asked.of(provider, {"model": model} if model else {}) for provider, model in asked.provider.fallback]
+    return [incoming.to(provider, {"model": model} if model else {}) for provider, model in incoming.provider.fallback]
 
 
-def refers_to_history(request: Json) -> bool:
-    items = dicts(request.get("input"))
-    return bool(request.get("previous_response_id")) or any(map(is_reference, items))
+def refers_to_history(incoming: TurnRequest) -> bool:
+    """Whether the request names an earlier response or a stored item."""
+    storage, request = incoming.api.storage, incoming.json
+    if storage is None:
+        return False
+    items = dicts(request.get(incoming.api.history_key))
+    return bool(request.get("previous_response_id")) or any(map(storage.is_reference, items))
 
 
-def _names_stored_state(asked: TurnRequest, holds_history: bool) -> bool:
-    request = asked.request
-    is_history_ours = holds_history or as_str(request.get("previous_response_id")).startswith(BRIDGED_PREFIX)
-    if refers_to_history(request) and not is_history_ours:
+def _names_stored_state(incoming: TurnRequest, holds_history: bool) -> bool:
+    storage, request = incoming.api.storage, incoming.json
+    is_bridged = storage and as_str(request.get("previous_response_id")).startswith(storage.bridged_prefix)
+    if refers_to_history(incoming) and not (holds_history or is_bridged):
         return True
     if any(request.get(key) for key in _STORED_BY_FIELD):
         return True
-    history = request.get(asked.api.history_key)
+    history = request.get(incoming.api.history_key)
     if any(as_dict(message.get("audio")).get("id") for message in dicts(history)):
         return True
     return _names_a_file([history, request.get("tools"), request.get("extra_body")])

@@ -1,14 +1,36 @@
-"""Tells an upstream that is getting on with its reply from one that only keeps the connection open."""
+"""Time in a request: the clock, what counts as an upstream's progress, and a turn's budget."""
 
+import asyncio
 import time
 from collections.abc import Callable
-from toolstitch.base.errors import Origin, ToolstitchError
-from toolstitch.turns.attempt import Attempt
-import time
-from typing import Any
+from typing import Any, Protocol
 
+from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import as_dict, dicts, loads
 from toolstitch.config.model import Timeouts
+from toolstitch.turns.attempt import Attempt
+
+
+class Timer(Protocol):
+    """A callback that a clock is going to make."""
+
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    """The time behind every setting in `timeouts` but `connect`, and behind pauses. Tests have one of their own."""
+
+    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+        self.now = now
+
+    def call_later(self, seconds: float, callback: Callable[[], None]) -> Timer:
+        return asyncio.get_running_loop().call_later(seconds, callback)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+REAL_CLOCK = Clock()
 
 _PINGS = ("ping", "keepalive", "keep-alive", "heartbeat", "response.queued", "response.in_progress")
 _ENVELOPE_KEYS = ("id", "object", "created", "model", "system_fingerprint", "service_tier", "provider", "obfuscation")
@@ -21,14 +43,16 @@ _UNCHECKED_SHARE = 0.01
 
 
 class Progress:
-    """`at` is the time from which `timeouts.idle` runs.
+    """Tells an upstream that is getting on with its reply from one that only keeps the connection open.
 
+    `at` is the time from which `timeouts.idle` runs.
     Comments and pings never move it once the reply has begun. Before that they stand for a place in a queue, and so
     move it until `timeouts.headers`, or twice `timeouts.idle`, has run out.
     """
 
-    def __init__(self, timeouts: Timeouts, asked_at: float) -> None:
-        self.at = time.monotonic()
+    def __init__(self, timeouts: Timeouts, asked_at: float, now: Callable[[], float]) -> None:
+        self._now = now
+        self.at = self._now()
         self._timeouts = timeouts
         self._longest_queue = min(timeouts.headers, 2 * timeouts.idle)
         self._last_queued_at = asked_at + self._longest_queue - timeouts.idle
@@ -41,14 +65,14 @@ class Progress:
 
     def note(self) -> None:
         """Count a read as news, whatever it holds."""
-        self.at = time.monotonic()
+        self.at = self._now()
         self._read_at = self.at
         self._has_begun = True
         self._only_pings = False
 
     def read(self, data: bytes, *, exactly: bool = False) -> bool:
         """Returns whether news was found. Unless `exactly`, a read that closely follows news is not searched."""
-        self._read_at = time.monotonic()
+        self._read_at = self._now()
         follows_news = self._has_begun and self._read_at - self.at < self._unchecked_seconds
         if follows_news and not exactly and data.endswith(_EVENT_ENDS):
             self._line_start = b""
@@ -121,13 +145,10 @@ def _carries_something(event: Any) -> bool:
     return False
 
 
-# What one turn may spend on further attempts, in requests and in time, over all of its upstreams.
-
-
-
-
 class TurnBudget:
-    def __init__(self, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+    """What one turn may spend on further attempts, in requests and in time, over all of its upstreams."""
+
+    def __init__(self, seconds: float, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._asked_at = clock()
         self.ends_at = self._asked_at + seconds
@@ -152,7 +173,7 @@ class TurnBudget:
         return True
 
     def spend_on_a_fallback(self) -> bool:
-        """One is asked however late it is, or an upstream that hangs would have none."""
+        """Whether a fallback may be asked. The first is, however late, or an upstream that hangs would have none."""
         now = self._clock()
         if self._has_fallen_back and now > self.ends_at:
             return False

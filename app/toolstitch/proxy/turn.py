@@ -1,309 +1,315 @@
-"""One request on a repaired route: ask until the supervisor has a turn, and remember it."""
+"""The turn loop: ask upstreams until the supervisor has a turn, remember it, and deliver it.
+
+The supervisor (turns/) has no I/O. It judges each reply, and says whether to ask again and with what feedback. This
+module does the asking, in three loops, one inside the other:
+
+    run               each upstream: the client's own, and then its fallbacks
+    _ask_until_done   each attempt at one upstream, while the supervisor wants another and the budget allows it
+    _send             each form of one attempt's request, while a remedy applies to its refusal
+"""
 
 import logging
-from dataclasses import replace
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
 
-from toolstitch.apis.responses.api import RESPONSES
 from toolstitch.base.errors import Origin, ToolstitchError, quoted
 from toolstitch.base.jsonio import dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
-from toolstitch.memory.turn_memory import outline, possible_originals
-from toolstitch.model.events import Block
-from toolstitch.proxy.timers import TurnBudget
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
+from toolstitch.proxy.pump import Pump
+from toolstitch.proxy.relay import Relay
+from toolstitch.proxy.remedies import REMEDIES, Refusal, wrong_address_error
 from toolstitch.proxy.request import TurnRequest
-from toolstitch.proxy.routing import base_url_hint, refers_to_history, remember_missing_route, shows_no_route, stand_ins
-from toolstitch.report.error_excerpt import secrets_in
-from toolstitch.report.log import Record, log
+from toolstitch.proxy.routing import fallbacks, remember_missing_route
+from toolstitch.proxy.timers import TurnBudget
+from toolstitch.report.error_excerpt import ErrorExcerpts, secrets_in
+from toolstitch.report.log import log
+from toolstitch.report.turn import TurnReport, with_turn
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
-from toolstitch.turns.retries import RetryBudget
-from toolstitch.turns.supervisor import Supervisor
-from toolstitch.upstream.headers import Headers, first
-from toolstitch.upstream.provider import Provider
+from toolstitch.upstream.headers import Headers, first, forbidding_a_retry
 from toolstitch.upstream.reply import UpstreamReply
 
 
-class Link(Protocol):
-    """An exchange's way to the upstream and back to its client. An upstream's failure raises ToolstitchError."""
+@dataclass(slots=True)
+class _Sent:
+    """One request to an upstream, and the head of its reply."""
 
-    def follow(self, supervisor: Supervisor) -> None:
-        """From now on, this writes for the client."""
-
-    def start_heartbeats(self) -> None: ...
-
-    def limit_time(self, ends_at: float | None) -> None:
-        """Attempts that are still open at this `time.monotonic` time out."""
-
-    async def post(
-        self, provider: Provider, path: str, body: bytes, is_stranger: bool, *, is_further: bool = False
-    ) -> UpstreamReply:
-        """`is_further` says that an upstream may have seen this turn's request before, in another form."""
-
-    async def read(self, reply: UpstreamReply) -> None:
-        """Feed the reply to the supervisor until its attempt ends. The turn's ending is not sent yet."""
-
-    async def read_error(self, provider: Provider, reply: UpstreamReply) -> tuple[bytes, Headers]: ...
-
-    async def pause(self, seconds: float) -> bool:
-        """Wait between two attempts. False if there is to be no other."""
+    leg: Leg
+    outgoing: UpstreamRequest
+    status: int = 0
+    headers: Headers = field(default_factory=list)
+    refusal: Refusal | None = None
 
 
-class Refusal(NamedTuple):
-    """An upstream's error reply, for a client that can take it as it came."""
+class Turn:
+    """One request on a repaired route. Call `run`, and then `deliver`."""
 
-    status: int
-    body: bytes
-    headers: Headers
+    # The upstream that is being asked, and the client's request as that one takes it.
+    _leg: Leg
+    _outgoing: UpstreamRequest
 
-
-class Exchange:
-    def __init__(self, asked: TurnRequest, link: Link, store: Store, record: Record, recorder: Recorder | None) -> None:
-        self._asked = asked
-        self._link = link
+    def __init__(self, incoming: TurnRequest, relay: Relay, store: Store, recorder: Recorder | None) -> None:
+        self._incoming = incoming
+        self._relay = relay
         self._store = store
-        self._record = record
-        self._first_leg = Leg(asked, store)
-        self._legs: dict[Attempt, Leg] = {}
-        self._refusals: dict[Attempt, Refusal] = {}
-        # The reply to a request that only starts a job.
-        self._unread: UpstreamReply | None = None
-        self.supervisor = new_supervisor(asked.api, asked.request, self._first_leg.policy)
-        self.supervisor.holds_calls = not (asked.repeats_after_an_error or asked.release)
-        self.supervisor.writer_context.facts.repeats_an_empty_reply = asked.repeats_an_empty_reply
-        self.recording = recorder.begin(self.supervisor, len(asked.body)) if recorder else None
-        self._plans: list[UpstreamRequest] = []
-        self._budget = TurnBudget(asked.provider.timeouts.turn)
+        self._first_leg = Leg.first(incoming, store)
+        self._budget = TurnBudget(incoming.provider.timeouts.turn, relay.clock.now)
+        self._sent: dict[Attempt, _Sent] = {}
+        # The reply to a request that only starts a background job, and so has nothing to repair.
+        self._job_receipt: UpstreamReply | None = None
 
-    @property
-    def is_past_retrying(self) -> bool:
-        """The turn has failed, and its client's SDK should not repeat it."""
-        supervisor = self.supervisor
-        if supervisor.error is None or supervisor.expects_a_repeat or self._asked.outlasts_an_outage:
-            return False
-        return self._budget.would_multiply(supervisor.attempts[-1], supervisor.error)
+        self.supervisor = new_supervisor(incoming.api, incoming.json, self._first_leg.policy)
+        self.supervisor.facts.repeats_an_empty_reply = incoming.habits.repeats_an_empty_reply
+        if not (incoming.habits.repeats_after_an_error or incoming.release):
+            self.supervisor.hold_calls()
+        self.recording = recorder.begin(self.supervisor, len(incoming.body)) if recorder else None
 
-    def secrets(self) -> Secrets:
-        """Every key that an upstream could echo."""
-        asked = self._asked
-        keys = asked.identity.decode(errors="replace").split("\n")
-        keys += [key for leg in self._legs.values() for key in leg.provider.secrets]
-        keys += secrets_in(asked.api, asked.request)
-        keys += [key for plan in self._plans for key in secrets_in(plan.api, plan.request)]
-        return Secrets(keys)
-
-    def conversation(self) -> list[object]:
-        """All that the client and the model have said, which an upstream could echo too."""
-        requests = [(each.api, each.request) for each in self._plans]
-        requests.append((self._asked.api, self._asked.request))
-        said = [request.get(key) for api, request in requests for key in (api.history_key, "instructions", "system")]
-        for attempt in self.supervisor.attempts:
-            said += [part.text if isinstance(part, Block) else part.received() for part in attempt.reader.parts]
-        return said
-
-    async def run(self) -> Refusal | UpstreamReply | None:
-        """Returns what goes to the client in place of the supervisor's ending, if anything does."""
-        supervisor = self.supervisor
+    async def run(self) -> None:
+        """Get the turn. What streams goes to the client on the way, but its ending waits for `deliver`."""
         await self._recall_feedback()
-        await self._ask_until_done(self._first_leg)
-        if self._unread:
-            return self._unread
-        if not supervisor.ended and self._asked.provider.fallback:
+        await self._switch_to(self._first_leg)
+        await self._ask_until_done()
+        if self._job_receipt:
+            return
+        if not self.supervisor.ended and self._incoming.provider.fallback:
             await self._fall_back()
-        supervisor.give_up()
+        self.supervisor.give_up()
         if self.recording:
             self.recording.ran_its_course = True
         await self._remember()
-        # It goes on as it came, unless the client expects another API's errors or its stream has begun.
-        if supervisor.error is None or supervisor.has_written or supervisor.attempt.context.is_translated:
-            return None
-        if supervisor.error and (supervisor.error.is_recoded or supervisor.writer.out):
-            return None
-        return self._refusals.get(supervisor.attempt)
-
-    async def _recall_feedback(self) -> None:
-        leg = self._first_leg
-        facts = self.supervisor.writer_context.facts
-        is_checked = leg.policy.retries or leg.provider.fallback
-        if not (facts.stream and facts.may_call and is_checked):
-            return
-        asked = self._asked
-        if not await leg.memory.may_have_feedback(outline(asked.api, asked.request)):
-            return
-        for original in possible_originals(asked.api, asked.request):
-            leg.earlier_feedback = await leg.memory.feedback(original)
-            if leg.earlier_feedback:
-                break
-        else:
-            return
-        if original is not asked.request:
-            # The feedback has those words too, and an upstream refuses an item that comes twice.
-            asked.request, asked.body = original, dumps(original)
-        self.supervisor.holds_calls = True
-        if leg.policy.release == "live":
-            leg.policy = replace(leg.policy, release="auto")
-
-    async def _ask_until_done(self, leg: Leg) -> None:
-        supervisor = self.supervisor
-        supervisor.retries = RetryBudget(leg.policy.retries)
-        self._link.limit_time(None)
-        await self._ask(leg)
-        while self._may_ask_again(leg) and await self._link.pause(supervisor.retries.pause):
-            if not supervisor.writer_context.facts.stream:
-                # With no heartbeat to keep it, the client would leave before it got what is already there.
-                self._link.limit_time(self._budget.ends_at)
-            await self._ask(leg)
-
-    def _may_ask_again(self, leg: Leg) -> bool:
-        supervisor = self.supervisor
-        self._budget.note(supervisor.attempts[-1], leg.policy.retries)
-        if not supervisor.asks_again:
-            return False
-        is_outage = supervisor.attempt.cause == Cause.UPSTREAM_FAILED.value
-        if is_outage and self._asked.outlasts_an_outage and not (supervisor.has_written or supervisor.writer.out):
-            return False
-        return self._budget.spend_on_a_repeat(supervisor.attempt, leg.policy.retries)
 
     async def _fall_back(self) -> None:
-        for asked in stand_ins(self._asked, self._first_leg.stored.is_held_here(self.supervisor.attempt.api)):
-            leg = Leg(asked, self._store, is_stand_in=True)
-            if refers_to_history(asked.request):
-                # Only the proxy holds it.
-                leg.apis = [api for api in leg.apis if leg.stored.is_held_here(api)]
-            if self.supervisor.ended or not await self._link.pause(0):
+        """Ask each fallback, until one of them ends the turn."""
+        holds_history = self._first_leg.holds_history(self.supervisor.attempt.api)
+        for incoming in fallbacks(self._incoming, holds_history):
+            if self.supervisor.ended or not await self._relay.pause(0):
                 return
-            if leg.apis and await self._can_be_planned(leg) and self._budget.spend_on_a_fallback():
-                await self._ask_until_done(leg)
+            leg = Leg.fallback(incoming, self._store)
+            if leg.apis and await self._switch_to(leg) and self._budget.spend_on_a_fallback():
+                await self._ask_until_done()
 
-    async def _can_be_planned(self, leg: Leg) -> bool:
-        try:
-            await leg.plan()
-        except ToolstitchError as error:
-            log(logging.WARNING, "a fallback cannot take this request", upstream=leg.provider.name, error=error.code)
+    async def _ask_until_done(self) -> None:
+        """Ask one upstream, and ask it again while its attempts are rejected."""
+        supervisor, relay = self.supervisor, self._relay
+        supervisor.turn_to_upstream(self._leg.policy)
+        relay.turn_ends_at = None
+        await self._ask()
+        while self._may_ask_again() and await relay.pause(supervisor.pause):
+            if not supervisor.is_stream:
+                # With no heartbeat to keep it, the client would leave before it got what is already there.
+                relay.turn_ends_at = self._budget.ends_at
+            await self._ask()
+
+    def _may_ask_again(self) -> bool:
+        supervisor, retries = self.supervisor, self._leg.policy.retries
+        self._budget.note(supervisor.attempts[-1], retries)
+        if not supervisor.asks_again:
             return False
-        return True
+        is_outage = supervisor.attempt.cause == Cause.UPSTREAM_FAILED
+        if is_outage and self._incoming.habits.outlasts_an_outage and not supervisor.has_output:
+            return False
+        return self._budget.spend_on_a_repeat(supervisor.attempt, retries)
 
-    async def _ask(self, leg: Leg) -> None:
-        """Make one attempt."""
+    async def _ask(self) -> None:
+        """Make one attempt: send the request, and pump its reply through the supervisor."""
         reply = None
         try:
-            reply = await self._find_the_route(leg)
+            reply = await self._send()
             if reply is None:
                 return
-            request = self._asked.request
-            if leg.apis[0] is RESPONSES and request.get("background") and not request.get("stream"):
-                self._unread = reply
+            if self._leg.api.storage and self._incoming.starts_a_job:
+                self._job_receipt = reply
                 return
-            await self._link.read(reply)
-            if self.recording:
-                self.recording.note_close()
+            await Pump(self._relay, self.supervisor, self.recording).run(reply)
         except ToolstitchError as error:
-            if error.origin is not Origin.UPSTREAM and not (error.code == "limit_exceeded" and reply):
+            is_reply_too_large = reply is not None and error.code == "limit_exceeded"
+            if error.origin is not Origin.UPSTREAM and not is_reply_too_large:
                 raise
             # A connection that closes without a word may have been one that the upstream had given up.
             self._fail_attempt(error, was_refused=reply is None and error.code != "upstream_truncated")
-        leg.hint_at_text_calls(self.supervisor.attempt)
+        self._leg.hint_at_text_calls(self.supervisor.attempt)
 
-    def _fail_attempt(self, error: ToolstitchError, was_refused: bool) -> None:
-        """For a failure that a replay could not tell from the reply's status and body."""
-        if self.recording:
-            self.recording.note_failure(error, was_refused)
-        self.supervisor.fail_attempt(error, was_refused=was_refused)
-
-    async def _find_the_route(self, leg: Leg) -> UpstreamReply | None:
-        """Send the request until it is answered, or is refused for what it is."""
-        has_turned_away = False
-        while True:
-            reply = await self._send(leg, await leg.plan())
-            if reply.is_success:
-                break
-            refusal = await self._refusal(leg.provider, reply)
-            has_no_route = shows_no_route(leg.apis[0], refusal.status, refusal.body)
-            if has_no_route and await self._turn_to_the_next_api(leg):
-                has_turned_away = True
-            elif refusal.status in (400, 413, 422) and any(leg.earlier_feedback.values()):
-                # The client's own request may still be acceptable.
-                leg.earlier_feedback = {name: [] for name in leg.earlier_feedback}
-            elif hint := self._address_hint(leg, refusal):
-                self._fail_attempt(leg.provider.error("not_found", hint, 404), was_refused=True)
-                return None
-            else:
-                self._refusals[self.supervisor.attempt] = refusal
-                self.supervisor.fail_attempt(status_error(refusal.status, refusal.body), was_refused=True)
+    async def _send(self) -> UpstreamReply | None:
+        """Send the request until it is taken. None if no remedy helps, and then the attempt has failed."""
+        first_api = self._leg.api
+        while not (reply := await self._post()).is_success:
+            refusal = await self._read_refusal(reply)
+            if not await self._apply_a_remedy(refusal):
+                self._fail_by(refusal)
                 return None
             self.supervisor.withdraw()
-        del leg.apis[1:]
-        if has_turned_away:
-            remember_missing_route(leg.asked.api, leg.asked.request, leg.provider)
+        if self._leg.api is not first_api:
+            remember_missing_route(self._leg.incoming)
+        self._leg = self._leg.settled()
         return reply
 
-    def _address_hint(self, leg: Leg, refusal: Refusal) -> str:
-        if refusal.status != 404 or not shows_no_route(leg.apis[0], refusal.status, refusal.body):
-            return ""
-        hint = base_url_hint(leg.provider.settings.base_url)
-        said = quoted(refusal.body.decode(errors="replace").strip(), 200)
-        return hint and f"It has no /{leg.apis[0].path}, and said {said}. {hint}"
+    async def _apply_a_remedy(self, refusal: Refusal) -> bool:
+        for remedy in REMEDIES:
+            changed = remedy(refusal, self._leg)
+            if changed and await self._switch_to(changed):
+                return True
+        return False
 
-    async def _turn_to_the_next_api(self, leg: Leg) -> bool:
-        if len(leg.apis) == 1:
+    async def _switch_to(self, leg: Leg) -> bool:
+        """Send the next request by this leg. False if it is a fallback that cannot take the request."""
+        try:
+            self._outgoing = await leg.prepare()
+        except ToolstitchError as error:
+            if not leg.is_fallback:
+                raise
+            log(logging.WARNING, "a fallback cannot take this request", upstream=leg.provider.name, error=error.code)
             return False
-        del leg.apis[0]
-        return leg is self._first_leg or await self._can_be_planned(leg)
+        self._leg = leg
+        return True
 
-    async def _send(self, leg: Leg, plan: UpstreamRequest) -> UpstreamReply:
-        request, body = await leg.request(plan, self.supervisor.retries.appended)
-        self._begin(leg, plan)
-        if self.supervisor.writer_context.facts.stream and not request.get("stream"):
+    async def _post(self) -> UpstreamReply:
+        """Send the request with the feedback so far, and have the supervisor expect its reply."""
+        supervisor, relay, leg, outgoing = self.supervisor, self._relay, self._leg, self._outgoing
+        request, body = await leg.finish(outgoing, supervisor.feedback)
+        context = outgoing.context(supervisor.writer_context, leg.policy, leg.provider.name)
+        context.has_fallback = bool(self._incoming.provider.fallback)
+        supervisor.begin(leg.api, context, leg.error_filters())
+        relay.supervisor = supervisor
+        sent = self._sent[supervisor.attempt] = _Sent(leg, outgoing)
+        if self.recording:
+            self.recording.begin_attempt()
+        if supervisor.is_stream and not request.get("stream"):
             # No header will come until the whole reply is ready.
-            self._link.start_heartbeats()
-        is_further = len(self._plans) > 1 or any(leg.earlier_feedback.values())
-        reply = await self._link.post(leg.provider, plan.api.path, body, leg.asked.is_stranger, is_further=is_further)
+            relay.set_heartbeats(True)
+
+        may_have_been_seen = len(self._sent) > 1 or leg.has_earlier_feedback
+        number = len(supervisor.attempts) if may_have_been_seen else None
+        reply = await relay.post(leg.incoming, leg.api, leg.api.path, body, further_attempt=number)
+        sent.status, sent.headers = reply.status, reply.headers
         if self.recording:
             self.recording.note_status(reply.status)
             reply.tap = self.recording.add
         return reply
 
-    def _begin(self, leg: Leg, plan: UpstreamRequest) -> None:
-        context = plan.context(self.supervisor.writer_context, leg.policy, leg.provider.name)
-        context.has_fallback = bool(self._asked.provider.fallback)
-        self.supervisor.begin(plan.api, context, leg.error_filters(plan))
-        self._legs[self.supervisor.attempt] = leg
-        self._link.follow(self.supervisor)
-        if context.is_translated:
-            self._record.api = "bridge"
-        self._record.dropped = list(dict.fromkeys(plan.dropped))
-        self._plans.append(plan)
-        if self.recording:
-            self.recording.begin_attempt()
+    # Failures.
 
-    async def _refusal(self, provider: Provider, reply: UpstreamReply) -> Refusal:
+    async def _read_refusal(self, reply: UpstreamReply) -> Refusal:
         if 300 <= reply.status < 400:
             # A client that followed it would leave the proxy, and take its key along.
             place = quoted(first(reply.headers, b"location").decode("latin-1").partition("?")[0], 200)
-            raise provider.error("upstream_invalid", f"It redirects to {place}. Correct its base_url.")
-        return Refusal(reply.status, *await self._link.read_error(provider, reply))
+            raise self._leg.provider.error("upstream_invalid", f"It redirects to {place}. Correct its base_url.")
+        return Refusal(reply.status, *await self._relay.read_whole(reply))
+
+    def _fail_by(self, refusal: Refusal) -> None:
+        if error := wrong_address_error(refusal, self._leg):
+            self._fail_attempt(error, was_refused=True)
+            return
+        self._sent[self.supervisor.attempt].refusal = refusal
+        self.supervisor.fail_attempt(status_error(refusal.status, refusal.body), was_refused=True)
+
+    def _fail_attempt(self, error: ToolstitchError, was_refused: bool) -> None:
+        """Fail the attempt for a cause that a replay could not tell from the reply's status and body."""
+        if self.recording:
+            self.recording.note_failure(error, was_refused)
+        self.supervisor.fail_attempt(error, was_refused=was_refused)
+
+    # Memory.
+
+    async def _recall_feedback(self) -> None:
+        """If the client is repeating a request that failed, add what the model would have been told then."""
+        incoming, leg, facts = self._incoming, self._first_leg, self.supervisor.facts
+        is_checked = leg.policy.retries or leg.provider.fallback
+        if not (facts.stream and facts.may_call and is_checked):
+            return
+        recalled = await leg.memory.recall_feedback(incoming.api, incoming.json)
+        if recalled is None:
+            return
+        original, feedback = recalled
+        if original is not incoming.json:
+            # The feedback has the model's words too, and an upstream refuses an item that comes twice.
+            incoming.json, incoming.body = original, dumps(original)
+        self.supervisor.hold_calls()
+        policy = replace(leg.policy, release="auto") if leg.policy.release == "live" else leg.policy
+        self._first_leg = replace(leg, policy=policy, earlier_feedback=feedback)
 
     async def _remember(self) -> None:
-        """This runs before the client sees the turn end, so that its next request cannot outrun the memory."""
-        supervisor = self.supervisor
+        """Store what the next request needs. This comes before the turn's ending, which that request may follow."""
+        supervisor, incoming, memory = self.supervisor, self._incoming, self._first_leg.memory
         attempt = supervisor.attempt
-        leg = self._legs[attempt]
-        self._record.upstream = leg.provider.name
-        memory = self._first_leg.memory
+        sent = self._sent[attempt]
+        self._relay.downstream.upstream = sent.leg.provider.name
         if supervisor.expects_a_repeat:
             # The repeat goes to the first upstream, which cannot read another's signatures.
-            entries = supervisor.retries.appended if leg is self._first_leg else []
-            request, api = self._asked.request, attempt.api
-            await memory.store_feedback(
-                request, outline(self._asked.api, request), api.name, api.encode_entries(entries)
-            )
+            entries = [] if sent.leg.is_fallback else supervisor.feedback
+            await memory.store_feedback(incoming.api, incoming.json, attempt.api, entries)
         if supervisor.error:
             return
-        await leg.remember(attempt, supervisor.writer.result)
+        await sent.leg.remember(sent.outgoing, supervisor)
         if self._first_leg.earlier_feedback:
-            await memory.forget_feedback(self._asked.request)
+            await memory.forget_feedback(incoming.json)
+
+    # The ending.
+
+    async def deliver(self) -> None:
+        """Send the client the end of the turn: what is left of it, or its error."""
+        supervisor, relay, downstream = self.supervisor, self._relay, self._relay.downstream
+        if self._job_receipt:
+            await relay.pass_through(self._job_receipt)
+            return
+        relay.set_heartbeats(False)
+        sent = self._sent[supervisor.attempt]
+        # Another attempt's `retry-after` or `x-should-retry` would steer the client's own retries.
+        downstream.reply_headers = sent.headers
+        if supervisor.error:
+            await self._deliver_error(supervisor.error, sent.refusal)
+            return
+        if supervisor.is_stream:
+            await downstream.write(supervisor.take(), last=True)
+        else:
+            await downstream.respond_with_turn(supervisor.take(), supervisor.repairs.rule_names())
+        await relay.keep_connection()
+
+    async def _deliver_error(self, error: ToolstitchError, refusal: Refusal | None) -> None:
+        supervisor, downstream = self.supervisor, self._relay.downstream
+        needs_own_form = supervisor.has_output or supervisor.attempt.is_translated or error.is_recoded
+        if refusal and not needs_own_form:
+            downstream.error_code = "upstream_error"
+            await downstream.respond(refusal.status, refusal.body, self._with_retry_advice(error, refusal.headers))
+            return
+        events = supervisor.take()
+        # Agents recover from an error in a stream by repeating their request, and still may.
+        if not events:
+            downstream.reply_headers = self._with_retry_advice(error, downstream.reply_headers)
+        await self._relay.close_upstream()
+        await downstream.fail(error, events, supervisor.accounts())
+
+    def _with_retry_advice(self, error: ToolstitchError, headers: Headers) -> Headers:
+        """Forbid the client's SDK to repeat the turn, where it would only do again what has been tried."""
+        supervisor = self.supervisor
+        if supervisor.expects_a_repeat or self._incoming.habits.outlasts_an_outage:
+            return headers
+        return forbidding_a_retry(headers) if self._budget.would_multiply(supervisor.attempts[-1], error) else headers
+
+    # The report.
+
+    def add_to(self, report: TurnReport) -> TurnReport:
+        """The request's report, with what became of the turn and of each attempt."""
+        if not self._sent:
+            return report
+        last = next(reversed(self._sent.values()))
+        is_translated = any(attempt.is_translated for attempt in self._sent)
+        return with_turn(report, self.supervisor, is_translated, last.status, last.outgoing.dropped, self._excerpts)
+
+    def secrets(self) -> Secrets:
+        """Every key that an upstream could echo."""
+        incoming = self._incoming
+        keys = [*incoming.identity.decode(errors="replace").split("\n"), *secrets_in(incoming.api, incoming.json)]
+        for sent in self._sent.values():
+            keys += [*sent.leg.provider.secrets, *secrets_in(sent.outgoing.api, sent.outgoing.request)]
+        return Secrets(keys)
+
+    def _excerpts(self) -> ErrorExcerpts:
+        """A filter for error messages that knows all that the client and the model have said."""
+        requests = [(sent.outgoing.api, sent.outgoing.request) for sent in self._sent.values()]
+        requests.append((self._incoming.api, self._incoming.json))
+        prompts = [request.get(key) for api, request in requests for key in (api.history_key, "instructions", "system")]
+        return ErrorExcerpts(self.secrets(), [prompts, *(attempt.said() for attempt in self.supervisor.attempts)])

@@ -29,7 +29,7 @@ _find_keys = re.compile(r"[\w-]*\*{3,}[\w-]*|(?=[A-Za-z]*\d)[A-Za-z0-9]{20,}", r
 
 
 class ErrorExcerpts:
-    """`conversation` is any JSON that holds what the client and the model have said."""
+    """Takes keys and quotes out of messages. `conversation` is any JSON with what the client and the model said."""
 
     def __init__(self, secrets: Secrets, conversation: Any) -> None:
         self._secrets = secrets

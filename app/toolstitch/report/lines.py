@@ -7,14 +7,14 @@ import re
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from toolstitch.base.jsonio import Json
-from toolstitch.report.log import Record, log, logger
-from toolstitch.report.turn import TurnOutcome
-from toolstitch.upstream.headers import Headers, first
+from toolstitch.report.log import log, logger
+from toolstitch.report.turn import TurnOutcome, TurnReport
 
 # Write the log from a thread, so that a reader who stops reading stops no request.
 
@@ -98,51 +98,54 @@ _match_traceparent = re.compile(rb"[0-9a-f]{2}-([0-9a-f]{32})-").match
 _SERVER_NOISE = ("without completing response", "Unsupported upgrade", "No supported WebSocket")
 
 
-def log_request(record: Record, headers: Headers) -> None:
-    if len(record.attempts) > 1:
-        for number, attempt in enumerate(record.attempts, 1):
-            _log_attempt(record, number, attempt)
-    trace = _match_traceparent(first(headers, b"traceparent"))
+def log_request(report: TurnReport) -> None:
+    level = logging.WARNING if report.error or report.outcome in _UNHEALTHY else logging.INFO
+    if not logger.isEnabledFor(level):
+        return
+    if len(report.attempts) > 1:
+        for number, attempt in enumerate(report.attempts, 1):
+            _log_attempt(report, number, attempt)
+    trace = _match_traceparent(report.traceparent)
     log(
-        logging.WARNING if record.error or record.outcome in _UNHEALTHY else logging.INFO,
+        level,
         "request",
-        method=record.method,
-        path=record.path,
-        key_name=record.key_name,
-        client=first(headers, b"user-agent").decode("latin-1"),
-        upstream=record.upstream,
-        model=record.model,
-        status=record.status,
-        request_id=record.request_id,
-        outcome=record.outcome,
-        finish=",".join(dict.fromkeys(record.finishes)),
-        tools=record.tools,
-        attempts=len(record.attempts) or None,
-        causes=[attempt["cause"] for attempt in record.attempts if attempt["cause"]],
-        **_tokens(record.attempts),
-        first_chunk_ms=None if record.first_chunk is None else round(record.first_chunk * 1000, 1),
-        total_ms=round((time.perf_counter() - record.started) * 1000, 1),
-        repairs=record.repairs,
-        dropped=record.dropped,
-        error=record.error,
-        upstream_message=record.upstream_message,
-        capture=record.capture,
+        method=report.method,
+        path=report.path,
+        key_name=report.key_name,
+        client=report.user_agent,
+        upstream=report.upstream,
+        model=report.model,
+        status=report.status,
+        request_id=report.request_id,
+        outcome=report.outcome.value if report.outcome else "",
+        finish=",".join(dict.fromkeys(report.finishes)),
+        tools=list(report.tools),
+        attempts=len(report.attempts) or None,
+        causes=[attempt["cause"] for attempt in report.attempts if attempt["cause"]],
+        **_tokens(report.attempts),
+        first_chunk_ms=None if report.first_chunk is None else round(report.first_chunk * 1000, 1),
+        total_ms=round(report.seconds * 1000, 1),
+        repairs=list(report.repairs),
+        dropped=list(report.dropped),
+        error=report.error,
+        upstream_message=report.upstream_message,
+        capture=report.capture,
         trace_id=trace and trace.group(1).decode(),
     )
 
 
-def _log_attempt(record: Record, number: int, attempt: Json) -> None:
+def _log_attempt(report: TurnReport, number: int, attempt: Json) -> None:
     told = {key: value for key, value in attempt.items() if key != "usage"}
-    log(logging.INFO, "attempt", request_id=record.request_id, number=number, **told, **_tokens([attempt]))
+    log(logging.INFO, "attempt", request_id=report.request_id, number=number, **told, **_tokens([attempt]))
 
 
-def _tokens(attempts: list[Json]) -> dict[str, int]:
+def _tokens(attempts: Sequence[Json]) -> dict[str, int]:
     stated = [attempt["usage"] for attempt in attempts if attempt["usage"]]
     return {kind: sum(usage[kind] for usage in stated) for kind in ("input_tokens", "output_tokens") if stated}
 
 
 class LineFormatter(logging.Formatter):
-    """Foreign text is escaped, so that it can forge neither a line nor a field."""
+    """Writes a line as text or JSON. Foreign text is escaped, so that it can forge neither a line nor a field."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()

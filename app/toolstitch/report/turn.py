@@ -1,16 +1,24 @@
-"""What became of a turn and of each attempt, as the log, the metrics, captures and `explain` all tell it."""
+"""What became of a request, its turn and each attempt, as the log, the metrics, captures and `explain` all tell it."""
 
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.model.call import Outcome
-from toolstitch.turns.accounts import account_of
+from toolstitch.report.error_excerpt import ErrorExcerpts
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
 
+# A model may put anything in a name, its arguments too.
+_is_a_name = re.compile(r"[\w.:/-]{1,128}", re.ASCII).fullmatch
+
 
 class TurnOutcome(StrEnum):
+    """How a turn ended."""
+
     SOUND = "sound"
     REPAIRED = "repaired"
     # A later attempt put it right.
@@ -21,36 +29,115 @@ class TurnOutcome(StrEnum):
     LOST = "lost"
 
 
+@dataclass(frozen=True, slots=True)
+class TurnReport:
+    """One request that has ended. It is made once, at the end, so no decision in that request can read it."""
+
+    method: str
+    path: str
+    user_agent: str
+    traceparent: bytes
+    key_name: str
+    # The client's API, `bridge` if the request was translated, or `other`.
+    api: str
+    upstream: str
+    model: str
+    status: int
+    request_id: str
+    # The code of the error that the client got.
+    error: str
+    # Seconds until the first content, and until the end.
+    first_chunk: float | None
+    seconds: float
+
+    # Only a request on a repaired route has the rest. The outcome is None if its client left first.
+    outcome: TurnOutcome | None = None
+    attempts: Sequence[Json] = ()
+    repairs: Sequence[str] = ()
+    dropped: Sequence[str] = ()
+    tools: Sequence[str] = ()
+    finishes: Sequence[str] = ()
+    # The status of the last upstream reply; 0 if none came.
+    upstream_status: int = 0
+    upstream_message: str = ""
+    capture: str = ""
+
+    # These hold what the model said, and so must stay out of the log: the attempt that the turn ended as, its error,
+    # and the reply as the client has it.
+    final_attempt: Attempt | None = None
+    failure: ToolstitchError | None = None
+    result: Json | None = None
+
+
+def with_turn(
+    report: TurnReport,
+    supervisor: Supervisor,
+    is_translated: bool,
+    upstream_status: int,
+    dropped_from_request: list[str],
+    new_excerpts: Callable[[], ErrorExcerpts],
+) -> TurnReport:
+    """The report with what became of the turn. The excerpts are dear, and made only for an upstream's error."""
+    attempts = attempt_reports(supervisor)
+    excerpts, upstream_message = None, ""
+    for attempt, told in zip(supervisor.attempts, attempts, strict=True):
+        told["tools"] = _tool_names(attempt)
+        error = attempt.error
+        # The proxy's own messages may quote the reply, if there was one.
+        if error and (error.upstream_fields is not None or attempt.was_refused):
+            excerpts = excerpts or new_excerpts()
+            told["upstream_message"] = excerpts.of(error)
+        if attempt is supervisor.attempt:
+            upstream_message = told.get("upstream_message", "")
+    return replace(
+        report,
+        api="bridge" if is_translated else report.api,
+        outcome=outcome_of(supervisor) if supervisor.ended else None,
+        attempts=attempts,
+        repairs=supervisor.repairs.rule_names(),
+        dropped=[*dict.fromkeys(dropped_from_request), *supervisor.dropped],
+        tools=_tool_names(supervisor.attempt),
+        finishes=supervisor.finishes,
+        upstream_status=upstream_status,
+        upstream_message=upstream_message,
+        final_attempt=supervisor.attempt,
+        failure=supervisor.error,
+        result=supervisor.result,
+    )
+
+
 def outcome_of(supervisor: Supervisor) -> TurnOutcome:
-    """For a turn that has ended."""
+    """Grade a turn that has ended."""
     if supervisor.error:
         return TurnOutcome.LOST
-    attempt = supervisor.attempt
-    calls = [*attempt.reader.calls, *attempt.carried]
-    if not (calls or attempt.has_text or attempt.holds_markup or attempt.reader.has_other_output):
+    if supervisor.attempt.is_empty:
         return TurnOutcome.EMPTY
-    if attempt.cause or any(call.outcome in (Outcome.CUT, Outcome.PASSED) for call in calls):
+    if supervisor.attempt.is_flawed:
         return TurnOutcome.FLAWED
     if len(supervisor.attempts) > 1:
         return TurnOutcome.SAVED
-    return TurnOutcome.REPAIRED if attempt.context.log.entries else TurnOutcome.SOUND
+    return TurnOutcome.REPAIRED if supervisor.repairs.entries else TurnOutcome.SOUND
 
 
 def attempt_reports(supervisor: Supervisor) -> list[Json]:
-    """They hold no text of the model's or the upstream's."""
-    has_ended_well = supervisor.ended and supervisor.error is None
-    return [_report_of(each, has_ended_well and each is supervisor.attempt) for each in supervisor.attempts]
+    """Each attempt's cause, usage, error and repairs, with no text of the model's or the upstream's."""
+    return [
+        {
+            **supervisor.account_of(attempt),
+            "api": attempt.api.name,
+            "error": attempt.error and own_code(attempt.error),
+            "repairs": attempt.repairs.rule_names(),
+        }
+        for attempt in supervisor.attempts
+    ]
 
 
 def own_code(error: ToolstitchError) -> str:
-    """An upstream's own code is foreign text, unfit for a log or a metric's label."""
+    """The code for a log or a metric's label. An upstream's own is foreign text, and unfit for those."""
     return str(error.code) if error.upstream_fields is None else "upstream_error"
 
 
-def _report_of(attempt: Attempt, is_accepted: bool) -> Json:
-    return {
-        **account_of(attempt, is_accepted),
-        "api": attempt.api.name,
-        "error": attempt.error and own_code(attempt.error),
-        "repairs": attempt.context.log.rule_names(),
-    }
+def _tool_names(attempt: Attempt) -> list[str]:
+    calls = (call for call in attempt.all_calls if call.outcome is not Outcome.DROPPED)
+    names = (call.alias.name if call.alias else call.name for call in calls)
+    return [name if _is_a_name(name) else "?" for name in names]

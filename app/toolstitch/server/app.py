@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope, Send
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
 from toolstitch.memory.stores import ping
-from toolstitch.report.lines import flush_log
-from toolstitch.server.process.reload import follow
-from toolstitch.proxy.proxy import Service
 from toolstitch.proxy.proxy import TransportFactory
+from toolstitch.report.lines import flush_log
+from toolstitch.server.asgi import Service
+from toolstitch.server.process.reload import follow
 from toolstitch.upstream.aiohttp_transport import transport_for
 
 _OWN_PATHS = ("/healthz", "/readyz", "/metrics")
@@ -31,14 +31,14 @@ class _Application(FastAPI):
 
 
 def create_app(config: Config, transports: TransportFactory = transport_for, updates: Iterable[Config] = ()) -> FastAPI:
-    """`updates` yields each new configuration, and may block."""
+    """Build the server's application. `updates` yields each new configuration, and may block."""
     service = Service(config, transports)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.drain.take_over_signals()
         follow(updates, service.reload)
-        await ping(service.store)
+        await ping(service.proxy.store)
         yield
         await service.close()
         # A worker ends by a signal, which skips the flush at exit.
@@ -58,7 +58,7 @@ def create_app(config: Config, transports: TransportFactory = transport_for, upd
 
     @app.api_route("/readyz", methods=["GET", "HEAD"])
     async def readyz() -> Response:
-        is_draining = service.drain.has_begun
+        is_draining = service.proxy.is_draining
         return JSONResponse({"status": "draining" if is_draining else "ready"}, 503 if is_draining else 200)
 
     @app.get("/metrics")

@@ -1,14 +1,13 @@
 """Who may use the proxy. It can spend its user's money, so a web page must not be able to drive it."""
 
 import hmac
-from urllib.parse import parse_qsl
 
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
 from toolstitch.upstream.aiohttp_transport import is_loopback
-from toolstitch.upstream.credentials import carries_a_key, key_in, looks_secret, secrets_of
-from toolstitch.upstream.headers import CREDENTIALS, VIA, Headers, first, for_upstream
+from toolstitch.upstream.credentials import KeyHeaders, secrets_of
+from toolstitch.upstream.headers import VIA, Headers, first
 
 
 def refuse_open_access(config: Config) -> None:
@@ -22,10 +21,11 @@ def refuse_open_access(config: Config) -> None:
 
 
 class Guards:
+    """Checks where a request comes from, and its key."""
+
     def __init__(self, config: Config) -> None:
         server = config.server
-        named = (upstream.api_key_header for upstream in config.upstreams.values())
-        self._key_headers = CREDENTIALS | {name.encode() for name in named if name}
+        self._key_headers = KeyHeaders(config)
         self._checks_host = is_loopback(server.host) or bool(server.allowed_hosts)
         self._hosts = {_host_name(host) for host in server.allowed_hosts}
         self._origins = {origin.rstrip("/").lower().encode() for origin in server.allowed_origins}
@@ -65,29 +65,20 @@ class Guards:
             message = "A page of another site made this request. Add its origin to server.allowed_origins."
             raise ToolstitchError("forbidden_origin", message, status=403)
 
-    def is_credential(self, header_name: bytes) -> bool:
-        return header_name in self._key_headers or carries_a_key(header_name)
-
-    def authenticate(self, headers: Headers, query: bytes) -> tuple[str, bytes, Headers]:
-        """Returns the name of the client's key, what identifies the client, and its headers less that key."""
-        presented = sorted((name, key_in(value)) for name, value in headers if name in self._key_headers)
-        in_query = [value for name, value in parse_qsl(query.decode("latin-1")) if looks_secret(name)] if query else []
-        others = sorted(pair for pair in for_upstream(headers) if pair[0] not in self._key_headers)
-        for_gateways = [key_in(value) for name, value in others if value and carries_a_key(name)]
-        # Stored entries are found by these bytes, so their order must stay.
-        identity = b"\n".join([*(key for _, key in presented), *(value.encode() for value in in_query), *for_gateways])
+    def authenticate(self, headers: Headers) -> tuple[str, Headers]:
+        """Check the client's key. Returns its name, and the headers without it."""
         if not self._names_by_key:
-            return "", identity, headers
+            return "", headers
         ours = {
             header: key_name
-            for header, key in presented
+            for header, key in self._key_headers.presented(headers)
             for known, key_name in self._names_by_key.items()
             if hmac.compare_digest(key, known)
         }
         if not ours:
             message = "This proxy needs one of its server.client_keys, as `Authorization: Bearer <key>` or `x-api-key`."
             raise ToolstitchError("invalid_api_key", message, status=401)
-        return next(iter(ours.values())), identity, [(name, value) for name, value in headers if name not in ours]
+        return next(iter(ours.values())), [(name, value) for name, value in headers if name not in ours]
 
 
 def preflight_headers(request: Headers) -> Headers:

@@ -6,17 +6,18 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 from toolstitch.base.jsonio import Json
-from toolstitch.report.log import Record
+from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE
+from toolstitch.report.turn import TurnReport
 
-# prometheus_client reads this when it is imported, so the parent sets it before it starts the workers.
-SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
 class Metrics:
+    """Counts requests from their reports, and renders the page `/metrics`."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
-        self.open_streams = Gauge(
+        self._open_streams = Gauge(
             "toolstitch_open_streams", "Requests in progress.", registry=registry, multiprocess_mode="livesum"
         )
         self._requests = Counter(
@@ -51,17 +52,21 @@ class Metrics:
             buckets=_BUCKETS,
         )
 
-    def count(self, record: Record) -> None:
-        self._requests.labels(record.upstream, record.api, f"{record.status // 100}xx").inc()
-        for rule in record.repairs:
-            self._repairs.labels(record.upstream, rule).inc()
-        if record.error:
-            self._failures.labels(record.upstream, record.error).inc()
-        if record.first_chunk is not None:
-            self._first_chunk.labels(record.upstream).observe(record.first_chunk)
-        if record.outcome:
-            self._turns.labels(record.upstream, record.outcome).inc()
-        for attempt in record.attempts:
+    def count_start(self) -> None:
+        self._open_streams.inc()
+
+    def count(self, report: TurnReport) -> None:
+        self._open_streams.dec()
+        self._requests.labels(report.upstream, report.api, f"{report.status // 100}xx").inc()
+        for rule in report.repairs:
+            self._repairs.labels(report.upstream, rule).inc()
+        if report.error:
+            self._failures.labels(report.upstream, report.error).inc()
+        if report.first_chunk is not None:
+            self._first_chunk.labels(report.upstream).observe(report.first_chunk)
+        if report.outcome:
+            self._turns.labels(report.upstream, report.outcome).inc()
+        for attempt in report.attempts:
             self._count_attempt(attempt)
 
     def _count_attempt(self, attempt: Json) -> None:

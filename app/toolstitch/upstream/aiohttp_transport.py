@@ -5,8 +5,7 @@ import ipaddress
 import ssl
 import time
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -21,20 +20,20 @@ from httpx_aiohttp import AiohttpTransport
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Upstream
+from toolstitch.upstream.provider import ON_RESEND
+from toolstitch.upstream.reply import Shortcut
 
 # aiohttp's side of one upstream connection, with less work for each HTTP chunk.
 #
 # An upstream sends a chunk for each token, and aiohttp's record of their borders costs half as much as their repair.
 # Here the chunks of one read reach the body as one piece. Nothing is decompressed, so the parser never needs a pause.
 
-# Is offered a read as it comes off the socket, and says whether it has dealt with it.
-Shortcut = Callable[[bytes], bool]
 _END_OF_HEAD = b"\r\n\r\n"
 
 
 class _JoinedBody(StreamReader):
     __slots__ = ()
-    _protocol: "Protocol"
+    _protocol: "UpstreamProtocol"
 
     def feed_data(self, data: bytes, size: int = 0) -> bool:
         self._protocol.pieces.append(data)
@@ -62,7 +61,9 @@ class _JoinedBody(StreamReader):
                 super().feed_data(data)
 
 
-class Protocol(ResponseHandler):
+class UpstreamProtocol(ResponseHandler):
+    """aiohttp's side of one connection, which joins the HTTP chunks of a read and offers them to a shortcut."""
+
     def __init__(self, loop: Any) -> None:
         super().__init__(loop)
         # Whether any byte has arrived since the connection was last taken for a request.
@@ -133,33 +134,20 @@ _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
 
 
 # The connection of this task's latest request, if it had served another before.
-_reused: ContextVar[Protocol | None] = ContextVar("reused", default=None)
-_resend_listeners: ContextVar[Sequence[Callable[[], None]]] = ContextVar("resend_listeners", default=())
-
-
-@contextmanager
-def on_resend(listener: Callable[[], None]) -> Iterator[None]:
-    """Inside this, the listener is told when this task's request is about to go a second time."""
-    listeners = [listener]
-    _resend_listeners.set(listeners)
-    try:
-        yield
-    finally:
-        # A new connection keeps a copy of the context, and must not keep the request alive by it.
-        listeners.clear()
+_reused: ContextVar[UpstreamProtocol | None] = ContextVar("reused", default=None)
 
 
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, tls: ssl.SSLContext, **pooling: Any) -> None:
         super().__init__(limit=0, ssl=tls, **pooling)
         # aiohttp has no public hook for its protocol class.
-        self._factory = partial(Protocol, loop=asyncio.get_running_loop())  # type: ignore[assignment]
+        self._factory = partial(UpstreamProtocol, loop=asyncio.get_running_loop())  # type: ignore[assignment]
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         _reused.set(None)
         connection = await super().connect(*args, **kwargs)
         protocol = connection.protocol
-        if isinstance(protocol, Protocol) and protocol.has_answered:
+        if isinstance(protocol, UpstreamProtocol) and protocol.has_answered:
             protocol.has_answered = False
             _reused.set(protocol)
         return connection
@@ -180,7 +168,7 @@ class Body(httpx.AsyncByteStream):
         self._protocol = response.connection and response.connection.protocol
 
     def offer_reads(self, shortcut: Shortcut | None) -> None:
-        if isinstance(self._protocol, Protocol):
+        if isinstance(self._protocol, UpstreamProtocol):
             self._protocol.offer_reads(self._response.content, shortcut)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -205,6 +193,8 @@ class Body(httpx.AsyncByteStream):
 
 
 class Transport(AiohttpTransport):
+    """httpx-aiohttp's transport with our `Body`, and with errors that say whether the request was sent."""
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
             response = await super().handle_async_request(request)
@@ -237,7 +227,7 @@ class _Resending(httpx.AsyncBaseTransport):
                 reused = _reused.get()
                 if reused is None or reused.has_answered or time.monotonic() - sent_at > _CROSSING_SECONDS:
                     raise
-            for tell in _resend_listeners.get():
+            if tell := request.extensions.get(ON_RESEND):
                 tell()
         return await self._fresh.handle_async_request(request)
 

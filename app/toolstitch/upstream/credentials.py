@@ -6,8 +6,8 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
-from toolstitch.config.model import Upstream
-from toolstitch.upstream.headers import CREDENTIALS, Headers
+from toolstitch.config.model import Config, Upstream
+from toolstitch.upstream.headers import CREDENTIALS, Headers, for_upstream
 
 # What `run` gives a command that must have some key.
 STAND_IN_KEY = "toolstitch"
@@ -63,6 +63,30 @@ def key_in(header_value: bytes) -> bytes:
 def takes_claude_sign_in(upstream: Upstream) -> bool:
     url = urlsplit(upstream.base_url)
     return upstream.pass_claude_sign_in or (url.scheme, url.hostname) == ("https", ANTHROPIC_HOST)
+
+
+class KeyHeaders:
+    """Finds the keys that a client presents, under one configuration's names for them."""
+
+    def __init__(self, config: Config) -> None:
+        named = (upstream.api_key_header for upstream in config.upstreams.values())
+        self._names = CREDENTIALS | {name.encode() for name in named if name}
+
+    def is_credential(self, header_name: bytes) -> bool:
+        return header_name in self._names or carries_a_key(header_name)
+
+    def presented(self, headers: Headers) -> Headers:
+        """The keys in the headers that are meant for one, by header."""
+        return sorted((name, key_in(value)) for name, value in headers if name in self._names)
+
+    def identity(self, headers: Headers, query: bytes) -> bytes:
+        """All of a client's keys. Stored entries are found by these bytes, so their order must stay."""
+        keys = [key for _, key in self.presented(headers)]
+        if query:
+            keys += [value.encode() for name, value in parse_qsl(query.decode("latin-1")) if looks_secret(name)]
+        others = (pair for pair in for_upstream(headers) if pair[0] not in self._names)
+        for_gateways = sorted((name, value) for name, value in others if value and carries_a_key(name))
+        return b"\n".join([*keys, *(key_in(value) for _, value in for_gateways)])
 
 
 class KeyFilter:

@@ -12,6 +12,7 @@ CREDENTIALS = frozenset((b"authorization", b"api-key", b"x-api-key", b"x-goog-ap
 # The token is this process's own, so two proxies may be chained while a loop is still caught.
 VIA = b"1.1 toolstitch-" + secrets.token_hex(4).encode()
 JSON_TYPE = (b"content-type", b"application/json")
+UNCOMPRESSED = (b"accept-encoding", b"identity")
 RELEASE = b"x-toolstitch-release"
 RESENT = (b"x-toolstitch-resent", b"true")
 
@@ -24,9 +25,7 @@ _NOT_RELAYED = _HOP_BY_HOP | {b"set-cookie", b"date", b"server", b"alt-svc", b"s
 _ABOUT_THE_BODY = frozenset(
     b"content-length content-encoding content-type content-md5 content-digest digest etag accept-encoding".split()
 )
-_SAFE_FOR_A_STRANGER = frozenset(
-    b"accept user-agent via traceparent tracestate anthropic-version anthropic-beta".split()
-)
+_NEVER_PRIVATE = frozenset(b"accept user-agent via traceparent tracestate anthropic-version anthropic-beta".split())
 _IDEMPOTENCY_KEYS = (b"idempotency-key", b"x-idempotency-key")
 _is_token = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
 _has_control = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]").search
@@ -50,9 +49,9 @@ def for_upstream(headers: Headers) -> Headers:
     return [*_without(headers, _NOT_FORWARDED), (b"via", VIA)]
 
 
-def for_a_stranger(headers: Headers) -> Headers:
-    """For an upstream that the client did not choose. Any other header may hold a key or an account's name."""
-    return [(key, value) for key, value in headers if key in _SAFE_FOR_A_STRANGER]
+def without_client_key(headers: Headers) -> Headers:
+    """The few headers for an upstream that the client did not choose. Any other may hold a key or an account."""
+    return [(key, value) for key, value in headers if key in _NEVER_PRIVATE]
 
 
 def for_client(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
@@ -66,7 +65,7 @@ def for_new_body(headers: Headers) -> Headers:
 
 
 def for_further_request(headers: Headers, number: int, body: bytes) -> Headers:
-    """Under the client's idempotency key, an upstream would refuse another body or replay the rejected reply."""
+    """Derive a new idempotency key. Under the client's, an upstream would refuse or replay the rejected reply."""
 
     def derived(key: bytes) -> bytes:
         digest = hashlib.sha256(b"%b %d " % (key, number))
@@ -77,7 +76,7 @@ def for_further_request(headers: Headers, number: int, body: bytes) -> Headers:
 
 
 def forbidding_a_retry(headers: Headers) -> Headers:
-    """The OpenAI and Anthropic SDKs obey this header ahead of the status."""
+    """Add `x-should-retry: false`, which the OpenAI and Anthropic SDKs obey ahead of the status."""
     return [*(pair for pair in headers if pair[0] != b"x-should-retry"), (b"x-should-retry", b"false")]
 
 

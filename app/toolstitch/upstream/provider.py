@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterable, Collection
+from collections.abc import AsyncIterable, Callable, Collection
 from dataclasses import fields
 from fnmatch import fnmatchcase, translate
 from functools import lru_cache
@@ -14,13 +14,15 @@ import httpx
 from toolstitch.base.errors import ToolstitchError, bad_request
 from toolstitch.base.redaction import Secrets
 from toolstitch.config import model
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 from toolstitch.providers.quirks import Quirks
 from toolstitch.upstream import headers as header_rules
 from toolstitch.upstream.api_headers import without_stand_in
 from toolstitch.upstream.credentials import KeyFilter, key_in, secrets_of
 from toolstitch.upstream.headers import CREDENTIALS, Headers
 
+# In a request's extensions: what a transport calls before it sends that request a second time.
+ON_RESEND = "toolstitch.on_resend"
 _RETRY_PAUSES = (0.05, 0.25)
 _URL_SAFE = "/%:@!$&'()*+,;=?[]"
 
@@ -30,6 +32,8 @@ def matches(model_name: str, pattern: str) -> bool:
 
 
 class Provider:
+    """One upstream: it knows which models it serves and with which quirks, and sends requests with its own key."""
+
     def __init__(
         self,
         name: str,
@@ -83,7 +87,13 @@ class Provider:
         return quirks, Policy(**{each.name: known[each.name] for each in fields(Policy) if each.name in known})
 
     async def send(
-        self, method: str, path: str, query: bytes, headers: Headers, body: bytes | AsyncIterable[bytes]
+        self,
+        method: str,
+        path: str,
+        query: bytes,
+        headers: Headers,
+        body: bytes | AsyncIterable[bytes],
+        on_resend: Callable[[], None] | None = None,
     ) -> httpx.Response:
         """Send a request, and return as soon as the reply's headers are in.
 
@@ -94,7 +104,7 @@ class Provider:
             self._url(path, query),
             headers=self._headers(headers),
             content=body,
-            extensions={"timeout": {"connect": self.timeouts.connect}},
+            extensions={"timeout": {"connect": self.timeouts.connect}, ON_RESEND: on_resend},
         )
         pauses = iter(_RETRY_PAUSES)
         while True:

@@ -11,16 +11,18 @@ import httpx
 from toolstitch.base.errors import ToolstitchError, over_limit, quoted
 from toolstitch.base.redaction import Secrets
 from toolstitch.config.model import Limits
-from toolstitch.upstream.aiohttp_transport import Body, Shortcut
 from toolstitch.upstream.headers import Headers, first, for_new_body, is_json
 
-# Undo a body's content encoding, within a limit.
+# Is offered a read as it comes off the socket, and says whether it has dealt with it.
+Shortcut = Callable[[bytes], bool]
 
 _STEP = 1 << 16
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class Decoder:
+    """Undoes a body's content encoding, within a limit."""
+
     def __init__(self, limit: int, too_large: ToolstitchError, corrupt: ToolstitchError) -> None:
         self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._left = limit
@@ -97,7 +99,7 @@ async def with_errors_masked(body: AsyncIterator[bytes], secrets: Secrets) -> As
 
 
 class UpstreamReply:
-    """Reading the body raises httpx.TransportError if the connection dies."""
+    """A reply whose headers are in. Reading its body raises httpx.TransportError if the connection dies."""
 
     def __init__(self, response: httpx.Response, headers: Headers, limits: Limits) -> None:
         self.status = response.status_code
@@ -110,10 +112,12 @@ class UpstreamReply:
         self.tap: Callable[[bytes], None] | None = None
         # Is told how much of an error's body is held, and may refuse.
         self.hold: Callable[[int], None] = lambda _: None
+        # What is left of `body`, once that has been called.
+        self.unread: AsyncIterator[bytes] | None = None
         self._masked: Secrets | None = None
 
     def mask_errors(self, secrets: Secrets) -> None:
-        """For a successful reply that no repairer will read."""
+        """Mask secrets in the errors that this successful reply reports, since no supervisor will read it."""
         content_type = first(self.headers, b"content-type")
         is_readable = first(self.headers, b"content-encoding") in (b"", b"identity")
         if is_readable and (is_json(content_type) or b"event-stream" in content_type):
@@ -135,19 +139,21 @@ class UpstreamReply:
                 body = _decoded(body, decoder)
         if self.tap:
             body = _tapped(body, self.tap)
+        self.unread = body
         return body
 
     @contextmanager
     def offering_reads(self, shortcut: Shortcut) -> Iterator[None]:
-        """What the shortcut deals with never shows in `body`. It gets nothing of a body that is decoded or tapped."""
-        if not isinstance(self._stream, Body) or self.tap or first(self.headers, b"content-encoding"):
+        """Offer the shortcut each read of a plain body, if the transport can. What it takes never shows in `body`."""
+        offer_reads = getattr(self._stream, "offer_reads", None)
+        if offer_reads is None or self.tap or first(self.headers, b"content-encoding"):
             yield
             return
-        self._stream.offer_reads(shortcut)
+        offer_reads(shortcut)
         try:
             yield
         finally:
-            self._stream.offer_reads(None)
+            offer_reads(None)
 
     async def read_error(self, secrets: Secrets) -> tuple[bytes, Headers]:
         """The body of a failed request, decoded and redacted, with the headers that still hold."""

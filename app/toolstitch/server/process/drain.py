@@ -6,21 +6,17 @@ import signal
 import threading
 from types import FrameType
 
-from toolstitch.base.errors import ToolstitchError
+from toolstitch.proxy.proxy import Proxy, shutting_down
 from toolstitch.report.log import log
-from toolstitch.proxy.relay import Relay
 
 _POLL_SECONDS = 0.05
 
 
-def shutting_down() -> ToolstitchError:
-    return ToolstitchError("shutting_down", "toolstitch is shutting down. Send the request again.", status=503)
-
-
 class Drain:
-    def __init__(self, relays: set[Relay], seconds: float) -> None:
-        self.has_begun = False
-        self._relays = relays
+    """On a signal, lets the proxy's open requests end within a time, and then stops the server."""
+
+    def __init__(self, proxy: Proxy, seconds: float) -> None:
+        self._proxy = proxy
         self.seconds = seconds
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -39,16 +35,16 @@ class Drain:
                 stop_server(number, None)
 
         def on_signal(_number: int, _frame: FrameType | None) -> None:
-            self.has_begun = True
+            self._proxy.is_draining = True
             loop.call_soon_threadsafe(lambda: self._tasks.append(loop.create_task(drain())))
 
         signal.signal(number, on_signal)
 
     async def _wait_for_streams(self, seconds: float) -> None:
-        log(logging.INFO, "draining", open_streams=len(self._relays), seconds=seconds)
+        log(logging.INFO, "draining", open_streams=len(self._proxy.relays), seconds=seconds)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        while self._relays and loop.time() < deadline:  # noqa: ASYNC110
+        while self._proxy.relays and loop.time() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        for relay in self._relays:
+        for relay in self._proxy.relays:
             relay.interrupt(shutting_down())

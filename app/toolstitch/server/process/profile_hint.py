@@ -7,8 +7,8 @@ import threading
 from toolstitch.base.jsonio import Json, as_str
 from toolstitch.config.model import Config
 from toolstitch.config.profiles import built_in_profiles
-from toolstitch.report.log import log
 from toolstitch.proxy.models import models_of
+from toolstitch.report.log import log
 from toolstitch.upstream.aiohttp_transport import transport_for
 from toolstitch.upstream.provider import Provider
 

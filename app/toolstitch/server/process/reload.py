@@ -11,10 +11,10 @@ from queue import SimpleQueue
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
+from toolstitch.proxy.proxy import LoadedConfig
 from toolstitch.report.lines import STANDARD_ERROR
 from toolstitch.report.log import log, logger
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.proxy.proxy import Setup
 from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
 
 # The socket, the processes, the log and the store outlive a reload.
@@ -68,7 +68,7 @@ class Reloader:
         refuse_open_access(config)
         forget_authorities()
         # Built once here, so that either every worker takes it or none does.
-        Setup(config, transport_for, lambda _: None)
+        LoadedConfig(config, transport_for, lambda _: None)
         if waiting:
             log(logging.WARNING, "these keys keep their old values until a restart", keys=waiting)
         return config

@@ -20,8 +20,8 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
 from toolstitch.config.model import MEMORY_STORE, Config
+from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE
 from toolstitch.report.log import log
-from toolstitch.server.metrics import SHARED_FOLDER_VARIABLE
 from toolstitch.server.process.listener import settings_for
 from toolstitch.server.process.reload import Reloader, on_hangup
 
