@@ -13,9 +13,10 @@ Kind = Literal["text", "calls", "broken"]
 TOOL = "write_file"
 FIRST_WORD = "Certainly"
 
+# It has no backslash, since one beside raw line breaks has two readings, and the broken call would be refused.
 _SOURCE = r'''def load_{n}(path: Path, retries: int = {n}) -> dict[str, Any]:
     """Read the settings — or fail with the reason."""
-    text = re.sub(r"\s+#.*", "", path.read_text(encoding="utf-8"))
+    text = re.sub(r" +#.*", "", path.read_text(encoding="utf-8"))
     if not text.startswith("{"):
         raise ValueError(f"{path!r} holds no object: {text[:40]}")
     return {key.lower(): value for key, value in json.loads(text).items()}
