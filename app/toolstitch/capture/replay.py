@@ -12,7 +12,6 @@ from toolstitch.model.call import Call, CallFragment, ToolAlias
 from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.facts import RequestFacts
 from toolstitch.turns.attempt import ErrorFilter
-from toolstitch.turns.retries import RetryBudget
 from toolstitch.turns.supervisor import Supervisor
 
 Observer = Callable[[CallFragment, Call | None, str], object]
@@ -57,7 +56,8 @@ class Replay:
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
         budget = MemoryBudget(saved.policy.max_held_bytes)
         self.supervisor = Supervisor(saved.api, WriterContext({}, saved.facts, saved.policy, budget, time.time))
-        self.supervisor.holds_calls = saved.holds_calls
+        if saved.holds_calls:
+            self.supervisor.hold_calls()
         self._saved = saved
         self._observer = observer
 
@@ -83,8 +83,7 @@ class Replay:
     def _begin(self, each: SavedAttempt) -> None:
         supervisor = self.supervisor
         if not supervisor.asks_again:
-            # It is another upstream's turn.
-            supervisor.retries = RetryBudget(each.policy.retries)
+            supervisor.turn_to_upstream(each.policy)
         writer_context = supervisor.writer_context
         context = Context(
             each.facts, writer_context.facts, each.policy, writer_context.budget, each.upstream, each.aliases
