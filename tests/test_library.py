@@ -24,7 +24,8 @@ def arguments(stream):
 
 
 def test_the_public_names_and_no_web_framework():
-    assert toolstitch.__all__ == ["RepairedStream", "ToolstitchError", "repair_chunks", "repair_sse"]
+    functions = ["async_http_client", "http_client", "repair_chunks", "repair_sse"]
+    assert toolstitch.__all__ == ["RepairedStream", "ToolstitchError", *functions]
     frameworks = {"fastapi", "starlette", "uvicorn", "httpx", "aiohttp", "pydantic"}
     code = f"import sys, toolstitch; print({frameworks} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
