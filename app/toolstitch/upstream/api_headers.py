@@ -1,11 +1,9 @@
-"""A client's headers and query, for an upstream that is asked in another API."""
+"""Fits a client's headers and query to an upstream that is asked in another API."""
 
 from toolstitch.model.api import Api
 from toolstitch.upstream.credentials import CLAUDE_SIGN_IN, STAND_IN_KEY, key_in
 from toolstitch.upstream.headers import Headers, first
 
-_VERSION = b"anthropic-version"
-_OLDEST_VERSION = b"2023-06-01"
 _STAND_IN = STAND_IN_KEY.encode()
 
 
@@ -39,31 +37,8 @@ def without_own_headers(api: Api, headers: Headers) -> Headers:
     return [*(pair for pair in kept if pair[0] != b"authorization"), (b"authorization", b"Bearer " + key)]
 
 
-def from_messages(headers: Headers) -> Headers:
-    """The other APIs take a key only as a bearer token."""
-    kept = [(name, value) for name, value in headers if name != b"x-api-key" and not name.startswith(b"anthropic-")]
-    key = first(headers, b"x-api-key")
-    token = key_in(first(headers, b"authorization"))
-    has_token = token.lower() not in (b"", b"bearer", _STAND_IN) and not token.startswith(CLAUDE_SIGN_IN)
-    if has_token or not key:
-        return kept
-    return [*(pair for pair in kept if pair[0] != b"authorization"), (b"authorization", b"Bearer " + key)]
-
-
 def without_stand_in(headers: Headers) -> Headers:
     """Anthropic's SDKs send the token that `run` sets beside a program's real key, and it must not hide that."""
     if key_in(first(headers, b"authorization")) != _STAND_IN or first(headers, b"x-api-key") in (b"", _STAND_IN):
         return headers
     return [pair for pair in headers if pair[0] != b"authorization"]
-
-
-def to_messages(headers: Headers) -> Headers:
-    return headers if speaks_messages(headers) else [*headers, (_VERSION, _OLDEST_VERSION)]
-
-
-def speaks_messages(headers: Headers) -> bool:
-    return bool(first(headers, _VERSION))
-
-
-def without_beta(query: bytes) -> bytes:
-    return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[0] != b"beta")

@@ -4,8 +4,6 @@ Reasoning streams, so a mark voids it afterwards. Signatures and the logprobs of
 Chat clients join what repeats, and the format has no place for a mark that would tell two attempts' state apart.
 """
 
-from collections.abc import Collection
-
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, without
@@ -32,15 +30,11 @@ def mark_behind(message: Json) -> Json:
 
 
 def without_marks(request: Json, destination: Destination) -> Json:
-    return without_void_state(request, destination.scopes)
-
-
-def without_void_state(request: Json, scopes: Collection[str]) -> Json:
-    """The same object if it has none. A Chat client is handed no state but that of the upstream which it asks."""
+    """Remove marks and void state. What is left is the asked upstream's, since a Chat client is handed no other."""
     messages = request.get("messages")
     if not isinstance(messages, list):
         return request
-    is_own = OWN_UPSTREAM in scopes
+    is_own = OWN_UPSTREAM in destination.scopes
     kept: list[object] = [
         _cleaned(each, is_own) if as_dict(each).get("role") == "assistant" else each for each in messages
     ]

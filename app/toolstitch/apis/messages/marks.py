@@ -41,17 +41,17 @@ _ID_KEYS = ("id", "tool_use_id")
 
 def without_marks(request: Json, destination: Destination) -> Json:
     """The request with only the state that its destination can read; the same object if it has no other."""
-    cleaned = without_void_state(request, destination.scopes)
+    cleaned = _without_void_state(request, destination.scopes)
     if destination.is_translated:
         return cleaned
-    cleaned = without_own_marks(cleaned)
+    cleaned = _without_own_marks(cleaned)
     if cleaned is request or destination.restores_reasoning:
         return cleaned
-    return with_thinking_that_fits(cleaned, request)
+    return _with_thinking_that_fits(cleaned, request)
 
 
-def without_void_state(request: Json, scopes: Collection[str]) -> Json:
-    """The same object if it has none. `scopes` are those that the upstream is in."""
+def _without_void_state(request: Json, scopes: Collection[str]) -> Json:
+    """Remove the marks, and the thinking that is void or not of these scopes."""
     messages = request.get("messages")
     if not isinstance(messages, list):
         return request
@@ -62,7 +62,7 @@ def without_void_state(request: Json, scopes: Collection[str]) -> Json:
     return request if kept == messages else {**request, "messages": kept}
 
 
-def with_thinking_that_fits(request: Json, original: Json) -> Json:
+def _with_thinking_that_fits(request: Json, original: Json) -> Json:
     """With a thinking budget, the API refuses a tool loop that does not begin with thinking, as `original`'s did."""
     if as_dict(request.get("thinking")).get("type") != "enabled":
         return request
@@ -128,8 +128,8 @@ def _with_thinking_first(turn: list[Json]) -> list[Json]:
     return [{**turn[0], "content": [blocks[place], *blocks[:place], *blocks[place + 1 :]]}]
 
 
-def without_own_marks(request: Json) -> Json:
-    """For a Messages upstream. The same object if it has none."""
+def _without_own_marks(request: Json) -> Json:
+    """Remove our signatures and decode our ids, for a Messages upstream."""
     messages = request.get("messages")
     if not (isinstance(messages, list) and any(map(_has_a_mark, messages))):
         return request

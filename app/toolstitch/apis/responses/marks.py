@@ -11,18 +11,14 @@ from toolstitch.model.state import only_its_text
 
 
 def without_marks(request: Json, destination: Destination) -> Json:
-    return without_void_state(request, destination.scopes, destination.is_translated)
-
-
-def without_void_state(request: Json, scopes: Collection[str], is_translated: bool) -> Json:
-    """The same object if it has none. `scopes` are those that the upstream is in."""
+    """The request with only the state that its destination can read; the same object if it has no other."""
     items = request.get("input")
     if not isinstance(items, list):
         return request
     kept: list[Json] = []
     for is_a_turn, run in groupby(items, _is_in_a_turn):
         turn = list(run)
-        kept += _cleaned(turn, scopes, is_translated) if is_a_turn else turn
+        kept += _cleaned(turn, destination.scopes, destination.is_translated) if is_a_turn else turn
     return request if kept == items else {**request, "input": kept}
 
 
