@@ -99,7 +99,7 @@ class _Trace:
     def _note_feedback(self, attempt: Attempt) -> None:
         if attempt not in self.feedback:
             told = {id(entry) for entries in self.feedback.values() for entry in entries}
-            self.feedback[attempt] = [entry for entry in self.supervisor.retries.appended if id(entry) not in told]
+            self.feedback[attempt] = [entry for entry in self.supervisor.feedback if id(entry) not in told]
 
 
 def explain(saved: Saved) -> Json:
@@ -134,7 +134,7 @@ def explain(saved: Saved) -> Json:
         "calls": [_call(call, numbers[call], at, supervisor) for call, at in calls],
         "repairs": [repair for step in steps for repair in step["repairs"]],
         "rules": {rule.slug: {"fault": rule.fault, "repair": rule.repair} for rule in rules},
-        "message": supervisor.writer.result,
+        "message": supervisor.result,
         "error": supervisor.error and supervisor.error.to_dict(),
         "captured_otherwise": None if is_as_captured else saved.expect,
     }
