@@ -167,15 +167,15 @@ VERSION = 2
 def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
     """None if a reply spells out a secret in pieces, where it cannot be found to redact."""
     supervisor = recording.supervisor
-    request = facts_as_json(supervisor.writer_context.facts)
+    request = facts_as_json(supervisor.facts)
     turn = {
-        "api": supervisor.writer_context.facts.api,
+        "api": supervisor.facts.api,
         "outcome": outcome_of(supervisor).value,
         "error": supervisor.error and _turn_error(supervisor.error, recording),
         "expect": what_the_client_got(supervisor),
         "holds_calls": supervisor.holds_calls,
         "has_fallback": supervisor.attempt.context.has_fallback,
-        "policy": asdict(supervisor.writer_context.policy),
+        "policy": asdict(supervisor.policy),
         "request": request,
     }
     attempts = []

@@ -8,9 +8,8 @@ from toolstitch.capture.format import what_the_client_got
 from toolstitch.capture.replay import Replay, Saved
 from toolstitch.model.api import Api, WriterContext
 from toolstitch.model.call import Call, CallFragment, Outcome
-from toolstitch.model.context import Context, Gate
+from toolstitch.model.context import Context, Gate, MemoryBudget
 from toolstitch.model.conversation import AssistantTurn, Entry, text_of
-from toolstitch.model.policy import MemoryBudget
 from toolstitch.model.rules import Rule
 from toolstitch.report.turn import attempt_reports, outcome_of
 from toolstitch.turns.attempt import Attempt
@@ -81,7 +80,7 @@ class _Trace:
         step.attempt = len(supervisor.attempts)
         step.upstream += [line.rstrip()] if line.strip() else []
         step.sent += supervisor.take()
-        repairs = attempt.context.log.entries
+        repairs = attempt.repairs.entries
         if len(repairs) > (seen := self._repairs_seen.get(attempt, 0)):
             step.repairs += islice(repairs, seen, None)
             self._repairs_seen[attempt] = len(repairs)

@@ -6,8 +6,7 @@ import re
 import zlib
 from typing import Any
 
-from toolstitch.apis.chat.api import CHAT
-from toolstitch.apis.registry import api_of
+from toolstitch.apis.registry import DEFAULT_API, api_of
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError, bad_request
 from toolstitch.base.jsonio import Json, as_dict, dicts, dumps, loads
@@ -15,7 +14,7 @@ from toolstitch.base.upstream_errors import error_in_body, status_error
 from toolstitch.capture.format import VERSION_KEY, from_capture
 from toolstitch.capture.replay import Saved, SavedAttempt
 from toolstitch.model.api import Api
-from toolstitch.model.policy import Policy
+from toolstitch.model.context import Policy
 
 _HTTP_HEAD = re.compile(rb"\s*HTTP/[\d.]+ (\d{3})[^\n]*\n(?:[^\r\n][^\n]*\n)*\r?\n")
 # What `curl -v 2>&1` and a Markdown fence put around a body.
@@ -34,7 +33,7 @@ def read_saved(data: bytes) -> Saved:
         body, status = body[head.end() :], int(head.group(1))
     body = _NOISE.sub(b"", _unzipped(body))
     if status >= 300:
-        return _one_reply(CHAT, b"", {"stream": True}, status_error(status, body))
+        return _one_reply(DEFAULT_API, b"", {"stream": True}, status_error(status, body))
     values = _json_values(body)
     only = as_dict(values[0]) if len(values) == 1 else {}
     if VERSION_KEY in only:
@@ -60,7 +59,7 @@ def read_saved(data: bytes) -> Saved:
     ):
         # JSON lines have no place for it, so its absence is not the provider's fault.
         body += b"\n" + sse.DONE_FRAME
-    return _one_reply(api or CHAT, body, _likely_request(events, streamed=not is_whole))
+    return _one_reply(api or DEFAULT_API, body, _likely_request(events, streamed=not is_whole))
 
 
 def reply_count(saved: Saved) -> int:
