@@ -46,12 +46,12 @@ class RepairedStream(Generic[Out]):
     @property
     def message(self) -> Json | None:
         """Once the stream has ended well: the assistant message, or for Responses the response object."""
-        return self._supervisor.writer.result if self._supervisor else None
+        return self._supervisor.result if self._supervisor else None
 
     @property
     def repairs(self) -> list[Json]:
         """The repairs so far, as `{"rule": name, "call": index}`."""
-        return self._supervisor.attempt.context.log.report() if self._supervisor else []
+        return self._supervisor.repairs.report() if self._supervisor else []
 
     def __iter__(self) -> Iterator[Out]:
         for item in self._source:
@@ -92,7 +92,7 @@ class RepairedStream(Generic[Out]):
             self._supervisor = supervisor_for(api or DEFAULT_API, self._request, self._policy)
             self._supervisor.feed(b"".join(self._unread))
         # An SDK swallows [DONE]. After a finish reason, its absence is no fault of the upstream's.
-        if not self._as_bytes and self._supervisor.attempt.reader.finished:
+        if not self._as_bytes and self._supervisor.attempt.has_finished:
             self._supervisor.feed(sse.DONE_FRAME)
         self._supervisor.close()
         return self._deliver(self._supervisor)

@@ -8,15 +8,17 @@ import shutil
 import socket
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
+
+import orjson
 
 from matrix.install import TOOLS, install
 from tests.support.streams import call, chat_stream
 from tests.support.upstream import scripted_upstream
 
 ROOT = Path(__file__).resolve().parents[2]
+DEPENDENCIES = str(Path(orjson.__file__).parents[1])
 # Releases that know nothing of httpx2, and what only they need.
 ON_HTTPX = ["openai==1.109.1", "anthropic==0.69.0", "distro==1.9.0", "sniffio==1.3.1", "tqdm==4.67.1"]
 # Two calls with no index, the second in Python's syntax.
@@ -51,9 +53,7 @@ def main(python):
         for target, wanted in (("wheel", [ROOT]), ("older", ON_HTTPX)):
             subprocess.run([*pip, "--no-compile", "--target", folder / target, *wanted], check=True, timeout=_SECONDS)
         # Our dependencies come last, from this environment. A folder on the path has its .pth files ignored.
-        (folder / "wheel/sitecustomize.py").write_text(
-            f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})"
-        )
+        (folder / "wheel/sitecustomize.py").write_text(f"import sys; sys.path.append({DEPENDENCIES!r})")
         script = shutil.copy(Path(__file__).with_name("sdk_turns.py"), folder)
 
         def run(path, *sdks):

@@ -155,7 +155,7 @@ class _TimedBody(httpx.AsyncByteStream):
         self._reads = aiter(inner)
         self._channel = channel
 
-    def __aiter__(self) -> AsyncIterator[bytes]:  # type: ignore[override]
+    def __aiter__(self) -> AsyncIterator[bytes]:
         return self
 
     async def __anext__(self) -> bytes:

@@ -77,8 +77,9 @@ def _class_for_both(httpx2: Library, class_name: str) -> type:
         def build_request(self, method: str, url: Any, **options: Any) -> Any:
             if "timeout" in options:
                 options["timeout"] = _in_either_library(options["timeout"])
-            is_for_httpx = isinstance(url, httpx.URL) or isinstance(options.get("headers"), httpx.Headers)
-            return (self.twin if is_for_httpx else super()).build_request(method, url, **options)
+            if isinstance(url, httpx.URL) or isinstance(options.get("headers"), httpx.Headers):
+                return self.twin.build_request(method, url, **options)
+            return super().build_request(method, url, **options)
 
         def send(self, request: Any, **options: Any) -> Any:
             if isinstance(request, httpx2.Request) or self.is_closed:
