@@ -8,8 +8,13 @@ from importlib.metadata import version
 import toolstitch
 
 URL, DEAD_URL, INSTALLED_AT, *CHECKS = sys.argv[1:]
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
-TOOL = {"type": "function", "function": {"name": "weather", "description": "", "parameters": SCHEMA}}
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+TOOL = {"type": "function", "function": {"name": "weather", "description": "", "parameters": SCHEMA, "strict": True}}
 MESSAGES = [{"role": "user", "content": "Go."}]
 EXPECTED = [{"city": "Paris"}, {"city": "Tokyo"}]
 
