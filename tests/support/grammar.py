@@ -78,5 +78,5 @@ def _joined(text):
 
 def check_grammar(supervisor):
     """Put the check between the supervisor and its writer. Call it before the first attempt begins."""
-    supervisor.writer = GrammarCheck(supervisor.writer)
-    return supervisor.writer
+    supervisor._writer = GrammarCheck(supervisor._writer)
+    return supervisor._writer

@@ -90,7 +90,7 @@ class Supervisor:
         # How each choice finished, once the turn has ended well.
         self.finishes: list[str] = []
         self._client_api = api
-        self.writer = api.writer(writer_context)
+        self._writer = api.writer(writer_context)
         self._writers: dict[Attempt, Writer] = {}
         self._whole_reply: WholeReply | None = None
         # The present upstream's. The budget is made at its first fault.
@@ -102,14 +102,6 @@ class Supervisor:
         self._withdrawal: Attempt | None = None
         # What the turn held when each rejected attempt made way for the next.
         self._held_after: dict[Attempt, int] = {}
-
-    @property
-    def retries(self) -> RetryBudget:
-        return self._retry_budget()
-
-    @retries.setter
-    def retries(self, budget: RetryBudget) -> None:
-        self._retries = budget
 
     @property
     def asks_again(self) -> bool:
@@ -128,7 +120,7 @@ class Supervisor:
     @property
     def has_output(self) -> bool:
         """Whether anything has gone out, or waits for `take`."""
-        return self.has_written or bool(self.writer.out)
+        return self.has_written or bool(self._writer.out)
 
     @property
     def held_bytes(self) -> int:
@@ -142,12 +134,12 @@ class Supervisor:
     @property
     def result(self) -> Json | None:
         """The final message or response object, once the turn has ended well."""
-        return self.writer.result
+        return self._writer.result
 
     @property
     def dropped(self) -> list[str]:
         """What had no form in the client's API."""
-        return list(self.writer.dropped)
+        return list(self._writer.dropped)
 
     @property
     def repairs(self) -> RepairLog:
@@ -170,7 +162,7 @@ class Supervisor:
             self._held_after[self.attempt] = self.held_bytes
             context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
             if not self.is_stream:
-                self.writer = self._client_api.writer(self.writer_context)
+                self._writer = self._client_api.writer(self.writer_context)
         holds_text = must_hold_text(context)
         hold = self._new_hold(context, holds_text)
         self._set_gate(context, holds_text)
@@ -179,12 +171,12 @@ class Supervisor:
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
         self.writer_context.gets_a_summary = context.is_summary
         self.writer_context.may_be_rejected = context.is_checked
-        emit = stamped(hold.take if hold else self.writer.write, context.provenance)
+        emit = stamped(hold.take if hold else self._writer.write, context.provenance)
         self.attempt = attempt = Attempt(api, context, emit, error_filters)
         attempt.hold = hold
         attempt.answers_feedback = bool(self.feedback)
         self.attempts.append(attempt)
-        self._writers[attempt] = self.writer
+        self._writers[attempt] = self._writer
         if hold and self._retries:
             self._rejected[attempt] = copy(self._retries.rejected)
 
@@ -246,20 +238,20 @@ class Supervisor:
         self._move(TurnState.FAILED)
         self.error = error
         if not self.is_stream:
-            self.writer.out.clear()
+            self._writer.out.clear()
         elif self.has_output or error.is_told_in_the_stream:
             # A failure is told the usage only where the upstream finished, and so has stated it.
             has_finished = self.attempt.ended and self.attempt.error is None
             usage = ending.usage_for_the_client(self.attempts, self.attempt) if has_finished else None
-            self.writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
+            self._writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
 
     def heartbeat(self) -> None:
         if self.is_stream and not self.ended:
-            self.writer.heartbeat(may_start=self.attempt.is_translated)
+            self._writer.heartbeat(may_start=self.attempt.is_translated)
 
     def take(self) -> bytes:
         """What is ready for the client."""
-        out = self.writer.out
+        out = self._writer.out
         if not out:
             return b""
         self.has_written = True
@@ -306,7 +298,7 @@ class Supervisor:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
         continues = self.is_stream and has_started
-        return Hold(self.writer.write, context.budget, text, continues=continues, waits=could_end_well)
+        return Hold(self._writer.write, context.budget, text, continues=continues, waits=could_end_well)
 
     def _set_gate(self, context: Context, holds_text: bool) -> None:
         """Decide how much of the next attempt's calls may go out before it is judged."""
@@ -387,7 +379,7 @@ class Supervisor:
         self._end_with(attempt)
 
     def _end_with(self, attempt: Attempt) -> None:
-        self.writer = self._writers[attempt]
+        self._writer = self._writers[attempt]
         attempt.release_text()
         if attempt.error:
             self.fail(attempt.error)
@@ -404,11 +396,11 @@ class Supervisor:
             end.usage = ending.usage_for_the_client(self.attempts, attempt)
             end.attempts = self.accounts()
         last.provenance = attempt.context.provenance
-        self.writer.write(last)
+        self._writer.write(last)
         self.finishes = list(end.finishes.values())
         self._move(TurnState.ANSWERED)
         if self._whole_reply and attempt.event_count == 1 and not _has_repaired_arguments(attempt):
-            self._whole_reply.replace_if_equal(self.writer.out)
+            self._whole_reply.replace_if_equal(self._writer.out)
 
     def _release_held(self, attempt: Attempt, hold: Hold) -> Frame:
         """Release a held attempt, and the sound calls that it left out. Returns the frame of TurnEnd."""
