@@ -1,4 +1,5 @@
 from fnmatch import fnmatchcase
+from itertools import product
 
 import pytest
 import yaml
@@ -85,13 +86,14 @@ def test_it_warns_of_a_pattern_that_another_hides(check, first, second, warning)
 
 
 PATTERNS = st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]", "[!a]"]), max_size=4).map("".join)
+NAMES = ["".join(letters) for size in range(5) for letters in product("abc", repeat=size)]
 
 
-@given(PATTERNS, PATTERNS, st.lists(st.text("abc", max_size=4), min_size=20))
-def test_a_pattern_that_is_called_hidden_matches_no_name_of_its_own(wide, narrow, names):
+@given(PATTERNS, PATTERNS)
+def test_a_pattern_that_is_called_hidden_matches_no_name_of_its_own(wide, narrow):
     assert covers(narrow, narrow)
     if covers(wide, narrow):
-        assert [name for name in names if fnmatchcase(name, narrow) and not fnmatchcase(name, wide)] == []
+        assert [name for name in NAMES if fnmatchcase(name, narrow) and not fnmatchcase(name, wide)] == []
 
 
 @pytest.mark.parametrize(
