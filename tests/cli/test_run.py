@@ -12,7 +12,7 @@ from tests.support.process import START_PATIENCE
 from tests.support.streams import call, chat_stream
 from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home
 from toolstitch.config.load import build_config
-from toolstitch.upstream.credentials import KeyFilter
+from toolstitch.upstream.headers import KeyFilter
 
 CLIENT = """
 import json, os, signal, sys, urllib.request

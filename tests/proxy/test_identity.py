@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.streams import chat_stream, chunk
 from toolstitch.config.load import build_config
-from toolstitch.upstream.credentials import KeyHeaders
+from toolstitch.upstream.headers import KeyHeaders
 
 KEY_HEADERS = [
     "x-litellm-api-key",

@@ -12,7 +12,7 @@ import pytest
 from tests.support.process import START_PATIENCE, once_started, serving
 from tests.support.streams import END, ROLE, call, chat_stream, chunk, frame, read_stream
 from tests.support.upstream import PATIENCE, eventually
-from toolstitch.report.lines import LineFormatter
+from toolstitch.report.log import LineFormatter
 
 BROKEN = chat_stream(call('{"path":"SECRET-ARGUMENT"}', "read", id="c1"))
 

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from tests.support.process import START_PATIENCE, once_started, serving
-from toolstitch.report.lines import BackgroundHandler, LineFormatter
+from toolstitch.report.log import BackgroundHandler, LineFormatter
 
 SLOW_WORKER = """
 import os, sys, time

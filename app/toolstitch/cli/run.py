@@ -17,8 +17,7 @@ from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
 from toolstitch.diagnose.terminal import printable
 from toolstitch.diagnose.wording import counted
-from toolstitch.report.lines import is_noise, log_handler
-from toolstitch.report.log import logger
+from toolstitch.report.log import is_noise, log_handler, logger
 from toolstitch.report.turn import TurnOutcome, TurnReport
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access

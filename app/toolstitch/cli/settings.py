@@ -16,7 +16,7 @@ from toolstitch.config.profiles import built_in_profiles, find_profile
 from toolstitch.config.validation import validated
 from toolstitch.providers.quirks import Quirks
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.upstream.credentials import looks_secret
+from toolstitch.upstream.headers import looks_secret
 
 _MASK = "****"
 

@@ -15,8 +15,7 @@ from toolstitch.proxy.client import Downstream
 from toolstitch.proxy.relay import Relay
 from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.report.log import log
-from toolstitch.upstream.api_headers import headers_toward, without_own_headers
-from toolstitch.upstream.headers import UNCOMPRESSED, Headers, for_new_body
+from toolstitch.upstream.headers import UNCOMPRESSED, Headers, for_new_body, headers_toward, without_own_headers
 from toolstitch.upstream.provider import Provider
 
 _SECONDS = 10

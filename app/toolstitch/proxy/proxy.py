@@ -23,11 +23,10 @@ from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.proxy.stored_responses import forwarded
 from toolstitch.proxy.timers import REAL_CLOCK, Clock
 from toolstitch.proxy.turn import Turn
-from toolstitch.report.lines import log_request
+from toolstitch.report.log import log_request
 from toolstitch.report.turn import TurnReport
 from toolstitch.store.scoped import Store
-from toolstitch.upstream.credentials import KeyHeaders
-from toolstitch.upstream.headers import RELEASE, is_json
+from toolstitch.upstream.headers import RELEASE, KeyHeaders, is_json
 from toolstitch.upstream.provider import Provider
 
 TransportFactory = Callable[[Upstream], httpx.AsyncBaseTransport]

@@ -20,7 +20,6 @@ from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.timers import Clock, Progress, Timer
 from toolstitch.report.log import log, logger
 from toolstitch.turns.supervisor import Supervisor
-from toolstitch.upstream.api_headers import headers_toward, query_toward
 from toolstitch.upstream.headers import (
     JSON_TYPE,
     UNCOMPRESSED,
@@ -29,6 +28,8 @@ from toolstitch.upstream.headers import (
     for_client,
     for_further_request,
     for_new_body,
+    headers_toward,
+    query_toward,
     without_client_key,
 )
 from toolstitch.upstream.provider import Provider

@@ -17,8 +17,7 @@ from toolstitch.proxy.routing import Target, UpstreamTable, shows_no_route
 from toolstitch.proxy.stored_responses import address_of
 from toolstitch.proxy.turn import Turn
 from toolstitch.store.scoped import ScopedStore, Store
-from toolstitch.upstream.credentials import looks_secret
-from toolstitch.upstream.headers import without_client_key
+from toolstitch.upstream.headers import looks_secret, without_client_key
 
 
 async def compact(relay: Relay, leg: Leg, new_turn: Callable[[TurnRequest], Turn]) -> None:

@@ -1,5 +1,5 @@
 """The proxy as an HTTP server. All that it does with a request is in `proxy/`; this adds what a socket needs.
 
-app.py is the FastAPI application, with the health checks and `/metrics` (metrics.py). It hands every other path to
-asgi.py, which calls `Proxy.serve` behind guards.py. process/ listens, starts workers, reloads and drains.
+app.py is the FastAPI application, with the health checks and `/metrics` (metrics.py). For every other path it
+calls `Proxy.serve`, behind guards.py. process/ listens, starts workers, reloads and drains.
 """

@@ -6,8 +6,7 @@ from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
 from toolstitch.upstream.aiohttp_transport import is_loopback
-from toolstitch.upstream.credentials import KeyHeaders, secrets_of
-from toolstitch.upstream.headers import VIA, Headers, first
+from toolstitch.upstream.headers import VIA, Headers, KeyHeaders, first, secrets_of
 
 
 def refuse_open_access(config: Config) -> None:

@@ -17,9 +17,7 @@ from toolstitch.config import model
 from toolstitch.model.context import Policy
 from toolstitch.providers.quirks import Quirks
 from toolstitch.upstream import headers as header_rules
-from toolstitch.upstream.api_headers import without_stand_in
-from toolstitch.upstream.credentials import KeyFilter, key_in, secrets_of
-from toolstitch.upstream.headers import CREDENTIALS, Headers
+from toolstitch.upstream.headers import CREDENTIALS, Headers, KeyFilter, key_in, secrets_of, without_stand_in
 
 # In a request's extensions: what a transport calls before it sends that request a second time.
 ON_RESEND = "toolstitch.on_resend"

@@ -10,8 +10,7 @@ from functools import partial
 from fastapi import FastAPI
 
 from toolstitch.config.model import Config
-from toolstitch.report.lines import configure_logging
-from toolstitch.report.log import log
+from toolstitch.report.log import configure_logging, log
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import address_of, listen, server_for

@@ -12,8 +12,7 @@ from queue import SimpleQueue
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
 from toolstitch.proxy.proxy import LoadedConfig
-from toolstitch.report.lines import STANDARD_ERROR
-from toolstitch.report.log import log, logger
+from toolstitch.report.log import STANDARD_ERROR, log, logger
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
 
