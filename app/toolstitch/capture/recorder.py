@@ -1,4 +1,4 @@
-"""Save the exchanges that were not sound, and drop those that the disk cannot keep up with."""
+"""Save the turns that were not sound, and drop those that the disk cannot keep up with."""
 
 import asyncio
 import contextlib
@@ -84,8 +84,8 @@ class CaptureFolder:
 
 
 _MOST_WAITING_BYTES = 8 << 20
-# What a waiting exchange keeps alive beside its request and reply.
-_EXCHANGE_OVERHEAD = 32 << 10
+# What a waiting turn keeps alive beside its request and reply.
+_TURN_OVERHEAD = 32 << 10
 _WHY_DROPPED = {
     "backlog": "an exchange was not captured, because too many are waiting to be written",
     "too_large": "an exchange was too large to capture (limits.capture_bytes)",
@@ -105,7 +105,7 @@ class Recorder:
         self._waiting_bytes = 0
 
     def begin(self, supervisor: Supervisor, request_bytes: int) -> Recording:
-        # No one exchange may push most of the others out.
+        # No one turn may push most of the others out.
         return Recording(supervisor, request_bytes, self._max_bytes // 4)
 
     def name_for(self, report: TurnReport, recording: Recording) -> str:
@@ -115,13 +115,13 @@ class Recorder:
         if recording.is_too_large:
             self._drop("too_large")
             return ""
-        if self._waiting_bytes and self._waiting_bytes + recording.size + _EXCHANGE_OVERHEAD > _MOST_WAITING_BYTES:
+        if self._waiting_bytes and self._waiting_bytes + recording.size + _TURN_OVERHEAD > _MOST_WAITING_BYTES:
             self._drop("backlog")
             return ""
         return new_name()
 
     async def save(self, name: str, recording: Recording, secrets: Secrets) -> None:
-        size = recording.size + _EXCHANGE_OVERHEAD
+        size = recording.size + _TURN_OVERHEAD
         self._waiting_bytes += size
         try:
             async with self._one_at_a_time:

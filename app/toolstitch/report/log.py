@@ -24,8 +24,6 @@ def log(level: int, message: str, **fields: Any) -> None:
         logger.handle(logger.makeRecord(logger.name, level, "", 0, message, (), None, extra={"fields": fields}))
 
 
-# Write the log from a thread, so that a reader who stops reading stops no request.
-
 _MOST_WAITING_BYTES = 1 << 20
 _FLUSH_SECONDS = 2
 # Waking the thread for each line would cost a tenth of a small request.
@@ -33,7 +31,10 @@ _PAUSE_SECONDS = 0.02
 
 
 class BackgroundHandler(logging.Handler):
-    """Takes a descriptor, not a stream: a thread stuck in a stream holds a lock that Python needs in order to exit."""
+    """Writes the log from a thread, so that a reader who stops reading stops no request.
+
+    It takes a descriptor, since a thread stuck in a stream holds a lock that Python needs in order to exit.
+    """
 
     def __init__(self, descriptor: int) -> None:
         super().__init__()
@@ -171,7 +172,7 @@ class LineFormatter(logging.Formatter):
         level, message = record.levelname.lower(), record.getMessage().strip()
         if self._as_json:
             return json.dumps({"time": moment, "level": level, "message": message, **fields})
-        pairs = (f"{key}={_as_word(value)}" for key, value in fields.items())
+        pairs = [f"{key}={_as_word(value)}" for key, value in fields.items()]
         return " ".join((moment, level, message if message.isprintable() else json.dumps(message), *pairs))
 
 
@@ -188,7 +189,7 @@ def _as_word(value: Any) -> str:
 
 
 def is_noise(record: logging.LogRecord) -> bool:
-    return any(noise in str(record.msg) for noise in _SERVER_NOISE)
+    return record.name != logger.name and any(noise in str(record.msg) for noise in _SERVER_NOISE)
 
 
 def log_handler(log_format: str, descriptor: int) -> logging.Handler:

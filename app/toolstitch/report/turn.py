@@ -79,7 +79,8 @@ def with_turn(
 ) -> TurnReport:
     """The report with what became of the turn. The excerpts are dear, and made only for an upstream's error."""
     attempts = attempt_reports(supervisor)
-    excerpts, upstream_message = None, ""
+    excerpts = None
+    final: Json = {}
     for attempt, told in zip(supervisor.attempts, attempts, strict=True):
         told["tools"] = _tool_names(attempt)
         error = attempt.error
@@ -88,18 +89,18 @@ def with_turn(
             excerpts = excerpts or new_excerpts()
             told["upstream_message"] = excerpts.of(error)
         if attempt is supervisor.attempt:
-            upstream_message = told.get("upstream_message", "")
+            final = told
     return replace(
         report,
         api="bridge" if is_translated else report.api,
         outcome=outcome_of(supervisor) if supervisor.ended else None,
         attempts=attempts,
-        repairs=supervisor.repairs.rule_names(),
+        repairs=final.get("repairs", ()),
         dropped=[*dict.fromkeys(dropped_from_request), *supervisor.dropped],
-        tools=_tool_names(supervisor.attempt),
+        tools=final.get("tools", ()),
         finishes=supervisor.finishes,
         upstream_status=upstream_status,
-        upstream_message=upstream_message,
+        upstream_message=final.get("upstream_message", ""),
         final_attempt=supervisor.attempt,
         failure=supervisor.error,
         result=supervisor.result,

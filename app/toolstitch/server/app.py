@@ -107,8 +107,7 @@ _OWN_PATHS = ("/healthz", "/readyz", "/metrics")
 
 
 class _Application(FastAPI):
-    """FastAPI serves the proxy's own routes. The rest go to the service as raw ASGI, since a framework's response
-    and middleware would cost more on every chunk than its repair does."""
+    """Hands all but its own routes to the service as raw ASGI: middleware would cost a chunk more than its repair."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] not in _OWN_PATHS:

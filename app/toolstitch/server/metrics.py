@@ -1,6 +1,8 @@
 """Prometheus metrics. Every label comes from the configuration or the code, so their number is bounded."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
@@ -17,70 +19,62 @@ class Metrics:
 
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
+
+        def counter(name: str, about: str, labels: tuple[str, ...]) -> Callable[..., Counter]:
+            # Finding a series by its labels costs more than counting in it.
+            return cache(Counter(name, about, labels, registry=registry).labels)
+
         self._open_streams = Gauge(
             "toolstitch_open_streams", "Requests in progress.", registry=registry, multiprocess_mode="livesum"
         )
-        self._requests = Counter(
-            "toolstitch_requests", "Finished requests.", ("upstream", "api", "status"), registry=registry
+        self._requests = counter("toolstitch_requests", "Finished requests.", ("upstream", "api", "status"))
+        self._repairs = counter("toolstitch_repairs", "Replies that needed a repair.", ("upstream", "rule"))
+        self._failures = counter("toolstitch_failures", "Requests that failed.", ("upstream", "code"))
+        self._turns = counter("toolstitch_turns", "Replies on the repaired routes.", ("upstream", "outcome"))
+        self._attempts = counter("toolstitch_attempts", "Upstream requests made for turns.", ("upstream", "cause"))
+        self._tokens = counter("toolstitch_tokens", "Tokens that upstreams stated.", ("upstream", "cause", "kind"))
+        self._dropped_captures = counter(
+            "toolstitch_captures_dropped", "Exchanges that were not captured.", ("reason",)
         )
-        self._repairs = Counter(
-            "toolstitch_repairs", "Replies that needed a repair.", ("upstream", "rule"), registry=registry
-        )
-        self._failures = Counter(
-            "toolstitch_failures", "Requests that failed.", ("upstream", "code"), registry=registry
-        )
-        self._turns = Counter(
-            "toolstitch_turns", "Replies on the repaired routes.", ("upstream", "outcome"), registry=registry
-        )
-        self._attempts = Counter(
-            "toolstitch_attempts", "Upstream requests made for turns.", ("upstream", "cause"), registry=registry
-        )
-        self._tokens = Counter(
-            "toolstitch_tokens", "Tokens that upstreams stated.", ("upstream", "cause", "kind"), registry=registry
-        )
-        self._dropped_captures = Counter(
-            "toolstitch_captures_dropped", "Exchanges that were not captured.", ("reason",), registry=registry
-        )
-        self._store_failures = Counter(
-            "toolstitch_store_failures", "Uses of Redis that failed.", ("cause",), registry=registry
-        )
-        self._first_chunk = Histogram(
+        self._store_failures = counter("toolstitch_store_failures", "Uses of Redis that failed.", ("cause",))
+        first_chunk = Histogram(
             "toolstitch_first_chunk_seconds",
             "Time from a request to the first content sent to its client.",
             ("upstream",),
             registry=registry,
             buckets=_BUCKETS,
         )
+        self._first_chunk = cache(first_chunk.labels)
 
     def count_start(self) -> None:
         self._open_streams.inc()
 
     def count(self, report: TurnReport) -> None:
         self._open_streams.dec()
-        self._requests.labels(report.upstream, report.api, f"{report.status // 100}xx").inc()
+        self._requests(report.upstream, report.api, f"{report.status // 100}xx").inc()
         for rule in report.repairs:
-            self._repairs.labels(report.upstream, rule).inc()
+            self._repairs(report.upstream, rule).inc()
         if report.error:
-            self._failures.labels(report.upstream, report.error).inc()
+            self._failures(report.upstream, report.error).inc()
         if report.first_chunk is not None:
-            self._first_chunk.labels(report.upstream).observe(report.first_chunk)
+            self._first_chunk(report.upstream).observe(report.first_chunk)
         if report.outcome:
-            self._turns.labels(report.upstream, report.outcome).inc()
+            self._turns(report.upstream, report.outcome).inc()
         for attempt in report.attempts:
             self._count_attempt(attempt)
 
     def _count_attempt(self, attempt: Json) -> None:
         upstream, cause = attempt["upstream"], attempt["cause"] or ("error" if attempt["error"] else "none")
-        self._attempts.labels(upstream, cause).inc()
+        self._attempts(upstream, cause).inc()
         if usage := attempt["usage"]:
-            self._tokens.labels(upstream, cause, "input").inc(usage["input_tokens"])
-            self._tokens.labels(upstream, cause, "output").inc(usage["output_tokens"])
+            self._tokens(upstream, cause, "input").inc(usage["input_tokens"])
+            self._tokens(upstream, cause, "output").inc(usage["output_tokens"])
 
     def count_dropped_capture(self, reason: str) -> None:
-        self._dropped_captures.labels(reason).inc()
+        self._dropped_captures(reason).inc()
 
     def count_store_failure(self, cause: str) -> None:
-        self._store_failures.labels(cause).inc()
+        self._store_failures(cause).inc()
 
     def render(self) -> bytes:
         folder = os.environ.get(SHARED_FOLDER_VARIABLE)

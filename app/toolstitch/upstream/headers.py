@@ -171,9 +171,11 @@ class KeyHeaders:
         keys = [key for _, key in self.presented(headers)]
         if query:
             keys += [value.encode() for name, value in parse_qsl(query.decode("latin-1")) if looks_secret(name)]
-        others = (pair for pair in for_upstream(headers) if pair[0] not in self._names)
-        for_gateways = sorted((name, value) for name, value in others if value and carries_a_key(name))
-        return b"\n".join([*keys, *(key_in(value) for _, value in for_gateways)])
+        for_gateways = [pair for pair in headers if pair[1] and pair[0] not in self._names and carries_a_key(pair[0])]
+        if for_gateways:
+            forwarded = for_upstream(headers)
+            keys += [key_in(value) for name, value in sorted(for_gateways) if (name, value) in forwarded]
+        return b"\n".join(keys)
 
 
 class KeyFilter:
