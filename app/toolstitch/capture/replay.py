@@ -19,6 +19,8 @@ Observer = Callable[[CallFragment, Call | None, str], object]
 
 @dataclass(slots=True)
 class SavedAttempt:
+    """One upstream reply of a saved turn, with what it was read by."""
+
     api: Api
     facts: RequestFacts
     body: bytes
@@ -37,6 +39,8 @@ class SavedAttempt:
 
 @dataclass(slots=True)
 class Saved:
+    """A turn that can be run again: from a capture, or from a bare reply."""
+
     # The client's side.
     api: Api
     facts: RequestFacts
@@ -53,6 +57,8 @@ class Saved:
 
 
 class Replay:
+    """Drives a supervisor through a saved turn's attempts, as the turn loop did."""
+
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
         budget = MemoryBudget(saved.policy.max_held_bytes)
         self.supervisor = Supervisor(saved.api, WriterContext({}, saved.facts, saved.policy, budget, time.time))

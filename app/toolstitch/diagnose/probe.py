@@ -147,7 +147,8 @@ class Sender:
         path = f"/{upstream.name}/v1/{api.path}".encode()
         report = await proxy.serve(Request("POST", path, b"", [JSON_TYPE], dumps(request)), _NoClient())
         if report.final_attempt is None:
-            raise ToolstitchError(report.error, f"The request could not be made with these quirks ({report.error}).")
+            assert report.failure
+            raise report.failure
         return Reply(report.upstream_status, report.final_attempt, report.result or {}, report.failure)
 
     def _config_with(self, quirks: Quirks) -> Config:

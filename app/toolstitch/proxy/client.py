@@ -88,6 +88,7 @@ class Downstream:
         self.api_label = "other"
         self.key_name = self.upstream = self.model = self.error_code = self._request_id = ""
         self.status = 0
+        self._failure: ToolstitchError | None = None
 
         self._request = request
         self._client = client
@@ -172,7 +173,7 @@ class Downstream:
 
     async def fail(self, error: ToolstitchError, events: bytes = b"", attempts: Sequence[Json] = ()) -> None:
         """Tell of an error: by `events` in the stream, or else by the status. If neither can be, the reply is cut."""
-        self.error_code = own_code(error)
+        self.error_code, self._failure = own_code(error), error
         if events:
             await self.write(events, last=True)
         elif not self.started:
@@ -273,6 +274,7 @@ class Downstream:
             status=self.status,
             request_id=self._request_id,
             error=self.error_code,
+            failure=self._failure,
             first_chunk=None if self._content_began_at is None else self._content_began_at - self._began_at,
             seconds=self._now() - self._began_at,
         )

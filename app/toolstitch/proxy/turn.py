@@ -141,16 +141,22 @@ class Turn:
             if not await self._apply_a_remedy(refusal):
                 self._fail_by(refusal)
                 return None
-            self.supervisor.withdraw()
         if self._leg.api is not first_api:
             remember_missing_route(self._leg.incoming)
         self._leg = self._leg.settled()
         return reply
 
     async def _apply_a_remedy(self, refusal: Refusal) -> bool:
+        """Change the leg by the first remedy that applies. The refused request then counts as no attempt."""
         for remedy in REMEDIES:
             changed = remedy(refusal, self._leg)
-            if changed and await self._switch_to(changed):
+            try:
+                is_remedied = changed is not None and await self._switch_to(changed)
+            except ToolstitchError:
+                self.supervisor.withdraw()
+                raise
+            if is_remedied:
+                self.supervisor.withdraw()
                 return True
         return False
 

@@ -62,8 +62,8 @@ class TurnReport:
     upstream_message: str = ""
     capture: str = ""
 
-    # These hold what the model said, and so must stay out of the log: the attempt that the turn ended as, its error,
-    # and the reply as the client has it.
+    # These hold what the model said, and so must stay out of the log: the attempt that the turn ended as, the error
+    # that ended any request, and the reply as the client has it.
     final_attempt: Attempt | None = None
     failure: ToolstitchError | None = None
     result: Json | None = None
@@ -102,7 +102,7 @@ def with_turn(
         upstream_status=upstream_status,
         upstream_message=final.get("upstream_message", ""),
         final_attempt=supervisor.attempt,
-        failure=supervisor.error,
+        failure=supervisor.error or report.failure,
         result=supervisor.result,
     )
 

@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from toolstitch.config.document import ConfigError
-from toolstitch.server.process.protocol import Protocol
+from toolstitch.server.process.protocol import ServerProtocol
 
 # Longer than clients keep an idle connection, so that it is never closed under a new request.
 _KEEP_ALIVE_SECONDS = 95
@@ -40,7 +40,7 @@ def settings_for(app: Callable[..., Any], **more: Any) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        http=Protocol,
+        http=ServerProtocol,
         ws="none",
         lifespan="on",
         backlog=4096,

@@ -17,6 +17,8 @@ _MOST_HEAD_BYTES = 128 << 10
 
 
 class HeadLimits(HttpToolsProtocol):
+    """uvicorn's protocol, with limits on the size of a request's head and on the time that it takes."""
+
     _head_timer: asyncio.TimerHandle | None = None
     _head_has_begun = False
     # Bytes since the request last got anywhere, so that endless trailers count too.
@@ -94,9 +96,10 @@ ABORT = "toolstitch.abort"
 HAS_ROOM = "toolstitch.has_room"
 
 
-class Protocol(HeadLimits):
-    """Java's HTTP client offers an h2c upgrade on every plain request, and httptools then discards the body.
+class ServerProtocol(HeadLimits):
+    """The server's side of one connection. It declines an h2c upgrade, and says when there is room to write.
 
+    Java's HTTP client offers an h2c upgrade on every plain request, and httptools then discards the body.
     Such a request takes the hook that uvicorn has for WebSocket, and is parsed again without the offer.
     """
 

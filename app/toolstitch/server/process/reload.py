@@ -29,6 +29,8 @@ def on_hangup(handle: Callable[[], None]) -> None:
 
 
 class Reloader:
+    """Reads the configuration again, and checks that it can take the running one's place."""
+
     def __init__(self, running: Config, read: Callable[[], Config]) -> None:
         self.running = running
         self._read = read

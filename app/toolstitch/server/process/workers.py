@@ -54,6 +54,8 @@ class _Pulse:
 
 
 class Workers(Multiprocess):
+    """uvicorn's parent process, which also replaces a stuck worker and passes on a new configuration."""
+
     def __init__(self, build: AppFactory, reloader: Reloader, listener: socket.socket) -> None:
         super().__init__(settings_for(build, workers=reloader.running.server.workers), [listener])
         self._build = build
