@@ -9,13 +9,14 @@ from matrix.mistakes import Mistake
 from matrix.roster import Client
 from matrix.script import Api, Tool
 
-Part = Literal["sound", "mistakes", "stream faults", "habits", "loops", "disobedience", "signatures"]
-# Past "proxy", each has one setting: the header `x-toolstitch-release: hold`, or the quirk `release: live`.
-Route = Literal["direct", "proxy", "hold", "live"]
+Part = Literal["sound", "mistakes", "stream faults", "changes", "growth", "long", "loops", "disobedience", "signatures"]
+Route = Literal["direct", "proxy"]
 # What the model does once it is told of a mistake.
 Manner = Literal["obeys", "apologises", "repeats one call"]
 # Who has told the model of its mistake, in one request.
 Teller = Literal["nobody", "proxy", "client"]
+# How long the first call takes, in the parts where it drips. The long one outlasts a timer of five minutes.
+DRIP_SECONDS: dict[Part, float] = {"growth": 4, "long": 320}
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Trace:
     tellers: list[Teller] = field(default_factory=list)
     rejections: list[str] = field(default_factory=list)
     user_agent: str = ""
+    # Its `x-stainless-lang`, which the official SDKs send.
+    language: str = ""
     first_user_texts: int = 0
     # How many signatures the last request brought back.
     signatures: int = 0
@@ -33,6 +36,8 @@ class Trace:
     ran: list[str] = field(default_factory=list)
     answer: str = ""
     error: str = ""
+    # How many updates of a call's arguments the client showed before any tool ran.
+    updates: int = 0
     # Features of the API that its requests used, where the driver watches for them.
     sent: list[str] = field(default_factory=list)
 
@@ -65,11 +70,7 @@ class Cell:
             return self.demand.profile
         if self.part == "signatures":
             return f"{self.upstream_api}-signing"
-        return f"{self.upstream_api}-live" if self.route == "live" else self.upstream_api
-
-    @property
-    def needs_the_header(self) -> bool:
-        return self.api in self.client.header_apis
+        return self.upstream_api
 
     @property
     def job(self) -> str:

@@ -54,11 +54,17 @@ def check_pairs(history: History) -> None:
         raise RejectedError("Calls and results do not pair up.")
     for call_id, arguments in history.calls:
         if not _is_object(arguments):
-            raise RejectedError(f"The arguments of {call_id} are not a JSON object.")
+            raise RejectedError(f"The arguments of {call_id} are not a JSON object, or repeat a key.")
+
+
+def _with_no_repeat(pairs: list[tuple[str, object]]) -> Json:
+    if len(dict(pairs)) != len(pairs):
+        raise ValueError("A key is repeated.")
+    return dict(pairs)
 
 
 def _is_object(text: str) -> bool:
     try:
-        return isinstance(json.loads(text), dict)
+        return isinstance(json.loads(text, object_pairs_hook=_with_no_repeat), dict)
     except ValueError:
         return False

@@ -2,9 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import certifi
@@ -30,7 +29,6 @@ _NO_CALLS_OUT = {
     # In any other mode, LiteLLM reads the nearest .env file.
     "LITELLM_MODE": "PRODUCTION",
 }
-_HOLD = dict.fromkeys(("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), "x-toolstitch-release: hold")
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,18 @@ class Stage:
         return {**bare, **_NO_CALLS_OUT, **only_loopback, "PATH": f"{NODE.parent}:{bare['PATH']}"}
 
 
-def runs(cells: list[Cell], stage: Stage) -> Iterator[Callable[[], None]]:
-    """One client's jobs, as work that takes one process at a time."""
-    if not cells[0].client.driver:
-        yield from (partial(_run_program, cell, stage) for cell in cells)
-        return
-    yield partial(_run_library, cells, stage)
+def batches(cells: list[Cell]) -> Iterator[list[Cell]]:
+    """The jobs of each process. One takes all of a library's, since importing it costs more than they do."""
+    for client in dict.fromkeys(cell.client for cell in cells):
+        own = [cell for cell in cells if cell.client is client]
+        yield from [own] if client.driver else ([cell] for cell in own)
+
+
+def run(batch: list[Cell], stage: Stage) -> None:
+    if batch[0].client.driver:
+        _run_library(batch, stage)
+    else:
+        _run_program(batch[0], stage)
 
 
 def _run_program(cell: Cell, stage: Stage) -> None:
@@ -63,17 +67,9 @@ def _run_program(cell: Cell, stage: Stage) -> None:
 
 
 def _run_library(cells: list[Cell], stage: Stage) -> None:
-    """One process takes all the jobs, since importing a library costs more than they do."""
     client, folder = cells[0].client, stage.scratch / cells[0].key
     folder.mkdir()
-    plain, held = ([cell for cell in cells if (cell.route == "hold") is holds] for holds in (False, True))
-    # A batch's variables stay set, so the one with the header is last.
-    batches = [
-        {"variables": variables, "jobs": [_job(cell, stage) for cell in batch]}
-        for batch, variables in ((plain, {}), (held, _HOLD))
-        if batch
-    ]
-    (folder / "jobs.json").write_text(json.dumps(batches))
+    (folder / "jobs.json").write_text(json.dumps([_job(cell, stage) for cell in cells]))
     if client.environment == "node":
         # Node looks for packages beside the script.
         (folder / "node_modules").symlink_to(NODE_MODULES)
@@ -90,7 +86,7 @@ def _run_library(cells: list[Cell], stage: Stage) -> None:
     if code != 0:
         print(f"{client.name} {'hung' if code is None else f'exited with {code}'}:\n{log.read_text()[-2000:]}")
         return
-    for cell, outcome in zip([*plain, *held], json.loads((folder / "outcomes.json").read_text()), strict=True):
+    for cell, outcome in zip(cells, json.loads((folder / "outcomes.json").read_text()), strict=True):
         vars(cell.trace).update(outcome, has_reported=True)
 
 
@@ -107,5 +103,6 @@ def _job(cell: Cell, stage: Stage) -> Json:
         "base_url": stage.base_url(cell),
         "api": cell.api,
         "model": cell.model,
+        "is_long": cell.part == "long",
         "stored": cell.must_send == "previous_response_id",
     }

@@ -10,13 +10,14 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from matrix.plan import all_cells, is_in_the_subset
 from matrix.roster import CLIENTS, Client
 
 HERE = Path(__file__).resolve().parent
 PINS = HERE / "pins"
 TOOLS = HERE.parent / ".tools" / "matrix"
 NODE_MODULES = TOOLS / "node/node_modules"
-# Node 22 and opencode come as a package for each processor.
+# Node 22, Claude Code and opencode come as a package for each processor.
 PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 NODE = NODE_MODULES / f"node-{PLATFORM}/bin/node"
 _SECONDS = 1200
@@ -45,6 +46,9 @@ def install(environment: str) -> None:
             shutil.copy(pin, folder)
         # It follows the lock. `npm ci` would also refuse one that lacks another platform's binaries.
         _run(folder, "npm", "install", "--no-save", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+    elif environment == "crush":
+        # Its npm package only downloads it from elsewhere.
+        _run(folder, "micromamba", "create", "-y", "-p", folder / "conda", "-c", "conda-forge", "-f", pins[0])
     else:
         _run(folder, sys.executable, "-m", "venv", folder)
         pip = (folder / "bin/python", "-m", "pip", "install", "--disable-pip-version-check")
@@ -71,4 +75,4 @@ def versions(client: Client) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    install_all(CLIENTS)
+    install_all(client for client in CLIENTS if any(map(is_in_the_subset, all_cells(client))))

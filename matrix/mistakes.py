@@ -22,6 +22,8 @@ class Mistake:
     turn: Callable[..., Turn] = _sound
     # How the server spells the turn, if not soundly: a key of the wire's `faults`.
     stream_fault: str = ""
+    # The calls are to the client's other tool.
+    has_other_tool: bool = False
 
 
 def _invalid_json(call: Call, *_: Call) -> Turn:
@@ -56,6 +58,11 @@ def _off_schema(call: Call, *_: Call) -> Turn:
 
 def _unknown_tool(call: Call, *_: Call) -> Turn:
     return _sound(replace(call, name="notify_user"))
+
+
+def _other_value(call: Call, *_: Call) -> Turn:
+    before, _city, after = call.arguments.rpartition(call.city)
+    return _token_limit(replace(call, arguments=before + _SPARE_CITY + after, city=_SPARE_CITY))
 
 
 def _good_then(fault: Callable[[Call], Turn]) -> Callable[..., Turn]:
@@ -100,6 +107,17 @@ _OF_THE_MODEL = (
     ONLY_REASONING,
     Mistake("leaked call", "The call is written as text, in `<tool_call>` tags", _leaked),
     GOOD_THEN_BROKEN,
+)
+
+# The second attempt does not begin with what the first has sent.
+BEFORE_A_CHANGE = (
+    Mistake("other arguments", 'The token limit cuts `"Li`; the next attempt has `"Paris"`', _other_value),
+    Mistake(
+        "other tool",
+        "The token limit cuts a call to one tool; the next attempt calls another",
+        _token_limit,
+        has_other_tool=True,
+    ),
 )
 
 SPARE_OFF_SCHEMA = Mistake(

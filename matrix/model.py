@@ -2,9 +2,10 @@
 
 import json
 import re
+from dataclasses import replace
 
 from matrix import signatures
-from matrix.cells import Cell, Teller
+from matrix.cells import DRIP_SECONDS, Cell, Teller
 from matrix.demands import check_pairs
 from matrix.mistakes import NONE
 from matrix.script import ANSWER, APOLOGY, CITIES, History, Json, RejectedError, Turn
@@ -27,13 +28,15 @@ def reply(cell: Cell, request: Json) -> tuple[list[Json | str], Turn, bool]:
     trace.tellers.append(teller)
 
     is_told = _is_told(cell, history)
-    calls = [cell.tool.call(city, cell.folder) for city in _next_cities(cell, history, is_told)]
-    if not calls:
+    cities = _next_cities(cell, history, is_told)
+    if not cities:
         turn = Turn(text=APOLOGY if is_told and cell.manner == "apologises" else ANSWER)
         return list(wire.spell(turn)), turn, False
     errs = is_first or (cell.is_stubborn and teller == "nobody")
     mistake = cell.mistake if errs else NONE
-    turn = mistake.turn(*calls)
+    tool = cell.client.other_tool if mistake.has_other_tool else cell.tool
+    drips = is_first and cell.part in DRIP_SECONDS
+    turn = mistake.turn(*(replace(tool.call(city, cell.folder), drips=drips) for city in cities))
     if cell.part == "signatures":
         turn = signatures.signed(turn, cell.upstream_api, request)
     spell = wire.faults[mistake.stream_fault].spell if mistake.stream_fault else wire.spell
@@ -43,8 +46,10 @@ def reply(cell: Cell, request: Json) -> tuple[list[Json | str], Turn, bool]:
 def _check(cell: Cell, request: Json, history: History) -> None:
     if not request.get("stream"):
         raise RejectedError("The request must ask for a stream.")
-    if cell.tool.name not in (tool.get("function", tool).get("name") for tool in request.get("tools", [])):
-        raise RejectedError(f"The request does not offer {cell.tool.name}.")
+    offered = {tool.get("function", tool).get("name") for tool in request.get("tools") or []}
+    needed = {cell.tool.name, cell.client.other_tool.name} if cell.mistake.has_other_tool else {cell.tool.name}
+    if needed - offered:
+        raise RejectedError(f"The request does not offer {', '.join(needed - offered)}.")
     if len(cell.trace.tellers) >= _MOST_REQUESTS:
         raise RejectedError("The job is getting nowhere.")
     if cell.demand:
@@ -60,8 +65,8 @@ def _next_cities(cell: Cell, history: History, is_told: bool) -> list[str]:
     done = _done(cell, history)
     left = [city for city in CITIES if city not in done]
     if cell.manner == "obeys":
-        # With one call in each turn, a saved turn is followed by another that is signed.
-        return left[:1] if cell.part == "signatures" else left
+        # With one call in each turn, a signed turn follows a saved one, and all early updates are of one call.
+        return left[:1] if cell.part in ("signatures", *DRIP_SECONDS) else left
     # It does not look back: once the last step has worked, it takes the job for done.
     if CITIES[-1] in done:
         return []

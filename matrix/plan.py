@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from matrix.cells import Cell, Part, Route
+from matrix.cells import DRIP_SECONDS, Cell, Part, Route
 from matrix.demands import DEEPSEEK, GEMINI
 from matrix.mistakes import (
+    BEFORE_A_CHANGE,
     BEFORE_AN_APOLOGY,
     BEFORE_ONE_REPEAT,
     DEAD_CONNECTION,
     GOOD_THEN_BROKEN,
-    INVALID_JSON,
     NONE,
     OFF_SCHEMA,
     SPARE_OFF_SCHEMA,
@@ -36,23 +36,22 @@ def all_cells(client: Client) -> list[Cell]:
 
 def is_in_the_subset(cell: Cell) -> bool:
     """Each of these ends in the same way however long the machine stalls."""
+    # Crush needs micromamba, and a stall can join the updates of a call that drips.
+    if cell.client.name == "crush" or cell.part in DRIP_SECONDS:
+        return False
     if cell.part == "loops":
         return True
     is_native = cell.api == cell.upstream_api
-    if cell.part == "habits":
-        return cell.mistake is INVALID_JSON
+    if cell.part == "changes":
+        return is_native and bool(cell.client.driver)
     if cell.part in ("disobedience", "signatures"):
         return _is_worth_its_time(cell)
     if cell.route == "direct":
         return cell.part == "sound" and not cell.is_slow and bool(cell.client.driver)
-    if cell.mistake is DEAD_CONNECTION and cell.needs_the_header:
-        # A stall between the last bytes and the close would make a quick one slow.
-        return False
     if cell.client.driver and not cell.is_slow:
         return cell.is_stubborn or cell.part == "sound"
     # A program takes seconds to start, so it gets the one job that asks most of it.
-    is_hardest = cell.mistake is GOOD_THEN_BROKEN and cell.is_stubborn and cell.is_slow and is_native
-    return is_hardest and cell.route == ("hold" if cell.needs_the_header else "proxy")
+    return cell.mistake is GOOD_THEN_BROKEN and cell.is_stubborn and cell.is_slow and is_native
 
 
 def _is_worth_its_time(cell: Cell) -> bool:
@@ -63,7 +62,7 @@ def _is_worth_its_time(cell: Cell) -> bool:
         return client.name == "codex"
     if client.driver and client.environment == "node":
         return True
-    if client.name in ("opencode", "qwen-code"):
+    if client.name in ("claude-code", "opencode", "qwen-code"):
         return False
     if cell.part == "signatures":
         is_its_own_provider = cell.api == cell.upstream_api and (cell.model == CLAUDE) == (cell.api == "messages")
@@ -74,8 +73,6 @@ def _is_worth_its_time(cell: Cell) -> bool:
 def _pairing(client: Client, api: Api, upstream_api: Api) -> Iterator[Cell]:
     def cells(part: Part, mistake: Mistake, is_stubborn: bool, is_slow: bool) -> Iterator[Cell]:
         routes: list[Route] = ["direct", "proxy"] if api == upstream_api else ["proxy"]
-        if is_slow and api in client.header_apis and part == "mistakes":
-            routes.append("hold")
         for route in routes:
             yield Cell(part, client, api, upstream_api, mistake, route, client.tool, is_stubborn, is_slow)
 
@@ -85,9 +82,10 @@ def _pairing(client: Client, api: Api, upstream_api: Api) -> Iterator[Cell]:
         yield from cells("mistakes", mistake, is_stubborn, is_slow)
     for fault in stream_faults(upstream_api):
         yield from cells("stream faults", fault, True, False)
-    if api == upstream_api:
-        for mistake in (INVALID_JSON, DEAD_CONNECTION):
-            yield Cell("habits", client, api, api, mistake, "live", client.tool, is_stubborn=True, is_slow=True)
+    for mistake in BEFORE_A_CHANGE:
+        yield from cells("changes", mistake, False, True)
+    for part in DRIP_SECONDS:
+        yield from cells(part, NONE, False, True)
 
 
 def _disobedience(client: Client, api: Api) -> Iterator[Cell]:

@@ -32,8 +32,6 @@ def _settings(cell: Cell, upstream_url: str) -> Json:
     settings: Json = {"base_url": f"{upstream_url}/{cell.upstream}/v1"}
     if cell.demand:
         settings["profile"] = cell.demand.profile
-    if cell.route == "live":
-        settings["quirks"] = {"release": "live"}
     if cell.part == "signatures":
         settings["quirks"] = {"api": cell.upstream_api}
     return settings

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -14,6 +15,7 @@ PREAMBLE = "Let me check."
 ANSWER = "It is sunny everywhere."
 APOLOGY = f"Sorry about that. {ANSWER}"
 REASONING = ("Two cities, ", "so two calls.")
+DRIPS = 16
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,14 @@ class Call:
     city: str
     # The end of the arguments, from where they go wrong. It is all in the last fragment, and so after a slow pause.
     bad_tail: str = ""
+    # It comes in `DRIPS` fragments, in place of three.
+    drips: bool = False
 
     @property
     def fragments(self) -> list[str]:
+        if self.drips:
+            ends = [len(self.arguments) * n // DRIPS for n in range(DRIPS + 1)]
+            return [self.arguments[start:end] for start, end in pairwise(ends)]
         size = len(self.arguments.removesuffix(self.bad_tail)) // 3 + 1
         return [self.arguments[:size], self.arguments[size : 2 * size], self.arguments[2 * size :]]
 
@@ -43,7 +50,7 @@ class Tool:
     # CITY and FOLDER are filled in.
     arguments: str
     # What the result says when the call has worked.
-    success: str
+    success: str = ""
 
     def call(self, city: str, folder: str) -> Call:
         arguments = self.arguments.replace("CITY", city).replace("FOLDER", json.dumps(folder)[1:-1])

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from matrix import model
-from matrix.cells import Cell
+from matrix.cells import DRIP_SECONDS, Cell
 from matrix.script import Json, RejectedError
 from matrix.wires import WIRES
 from matrix.wires.wire import frame
@@ -39,6 +39,16 @@ def scripted_upstream(cells: list[Cell]) -> Iterator[Upstream]:
             upstream.shutdown()
 
 
+def _pauses(cell: Cell, fragments: list[int], length: int) -> list[tuple[int, float]]:
+    """The events that the model waits before, and for how long."""
+    if cell.part in DRIP_SECONDS:
+        return [(place, DRIP_SECONDS[cell.part] / len(fragments)) for place in fragments]
+    if not cell.is_slow:
+        return []
+    # Before the first call's last fragment, or else in the middle.
+    return [(fragments[2] if fragments else length // 2, PAUSE_SECONDS)]
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: Upstream
     protocol_version = "HTTP/1.1"
@@ -55,6 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(404, "Not Found")
             return
         cell.trace.user_agent = self.headers.get("user-agent", "")
+        cell.trace.language = self.headers.get("x-stainless-lang", "")
         try:
             # A client may hang up on a reply that it cannot read.
             with suppress(ConnectionError):
@@ -78,13 +89,12 @@ class _Handler(BaseHTTPRequestHandler):
         if dies:
             del events[fragments[-1] + 1 :]
         self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        if errs and cell.is_slow:
-            # Before the first call's last fragment, or else in the middle.
-            place = fragments[2] if fragments else len(events) // 2
-            self._send_chunk(events[:place])
-            time.sleep(PAUSE_SECONDS)
-            del events[:place]
-        self._send_chunk(events)
+        sent = 0
+        for place, seconds in _pauses(cell, fragments, len(events)) if errs else ():
+            self._send_chunk(events[sent:place])
+            time.sleep(seconds)
+            sent = place
+        self._send_chunk(events[sent:])
         if not dies:
             self._send_chunk([])
 

@@ -4,9 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from matrix.cells import Cell, Route
+from matrix.cells import DRIP_SECONDS, Cell, Route
 from matrix.mistakes import NONE
-from matrix.script import ANSWER, CITIES
+from matrix.script import ANSWER, CITIES, Api
+
+# A call that was held makes one update, or two with its closing brace.
+_FEWEST_UPDATES = 3
+
+# Why a job is finished directly and not through the proxy, by its client, API and mistake. Any other such job fails.
+_KNOWN_LOSSES: dict[tuple[str, Api, str], str] = {}
 
 
 class Ending(Enum):
@@ -46,9 +52,14 @@ class Job:
         return ending(self.routes[route]) if route in self.routes else None
 
     @property
-    def as_set_up(self) -> Cell | None:
-        """Through the proxy, with the client set up as the docs say."""
-        return self.routes.get("hold") or self.routes.get("proxy")
+    def is_lost(self) -> bool:
+        """It was finished directly, and not through the proxy."""
+        return self.ending("direct") is Ending.DONE and self.ending("proxy") not in (Ending.DONE, None)
+
+    @property
+    def reason(self) -> str:
+        """Why it is lost, if that is known."""
+        return _KNOWN_LOSSES.get((self.cell.client.name, self.cell.api, self.cell.mistake.name), "")
 
 
 def jobs_of(cells: list[Cell]) -> list[Job]:
@@ -61,22 +72,26 @@ def jobs_of(cells: list[Cell]) -> list[Job]:
 def problems(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
     for job in jobs_of(cells):
         for cell in job.routes.values():
-            # A model that does not obey may leave the job undone, so there the direct run is the measure.
-            must_finish = cell is job.as_set_up and cell.part != "disobedience"
-            if problem := _problem(cell, must_finish) or _loss(cell, job.routes.get("direct")):
+            if problem := _problem(cell, _must_finish(cell)) or _loss(cell, job):
                 yield cell, problem
 
 
-def _loss(cell: Cell, direct: Cell | None) -> str:
+def _must_finish(cell: Cell) -> bool:
+    """For the other jobs, the direct run is the measure."""
+    return cell.route == "proxy" and cell.part not in ("disobedience", "changes")
+
+
+def _loss(cell: Cell, job: Job) -> str:
     """What the client had directly, and lacks through the proxy."""
+    direct = job.routes.get("direct")
     if direct is None or cell.route != "proxy":
         return ""
     if cell.part == "signatures" and cell.mistake is NONE and cell.trace.signatures < direct.trace.signatures:
         return "a sound turn lost its signature"
+    if job.is_lost and not job.reason:
+        return "the job was finished directly, but not through the proxy"
     if cell.part != "disobedience":
         return ""
-    if ending(direct) is Ending.DONE and ending(cell) is not Ending.DONE:
-        return "the job was finished directly, but not through the proxy"
     if not ending(direct).is_harmful and set(direct.trace.ran) - set(cell.trace.ran):
         return "a call ran directly, but not through the proxy"
     return ""
@@ -91,13 +106,18 @@ def _problem(cell: Cell, must_finish: bool) -> str:
         return "the client never reached the model"
     if cell.demand and cell.route == "direct":
         return "" if trace.rejections == [cell.demand.complaint] else "the provider's rule did not stop it"
-    if cell.route in ("proxy", "hold") and ending(cell).is_harmful:
+    if cell.route == "proxy" and ending(cell).is_harmful:
         return "a call ran twice, or wrongly"
-    is_a_control = cell.part in ("sound", "signatures") and cell.mistake is NONE
+    is_a_control = cell.part in ("sound", "signatures", "growth") and cell.mistake is NONE
     if (must_finish or is_a_control) and ending(cell) is not Ending.DONE:
         return "the job was not finished"
     if cell.part == "sound" and len(trace.tellers) != 2:
         return "two sound turns did not make two requests"
+    if cell.part in DRIP_SECONDS and cell.route == "proxy":
+        if len(trace.tellers) != 3:
+            return "three sound turns did not make three requests"
+        if cell.client.shows_updates and trace.updates < _FEWEST_UPDATES:
+            return "the client did not see the call grow"
     if cell.must_send and cell.must_send not in trace.sent:
         return f"it sent no {cell.must_send}"
     return ""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from matrix import habits, model, signatures, verdict
+from matrix import demands, model, record, signatures, verdict
 from matrix.cells import Cell, Trace
-from matrix.mistakes import GOOD_THEN_OFF_SCHEMA, INVALID_JSON, NONE
+from matrix.mistakes import BEFORE_A_CHANGE, GOOD_THEN_OFF_SCHEMA, INVALID_JSON, NONE
 from matrix.roster import CLIENTS
-from matrix.script import ANSWER, APOLOGY, REASONING, RejectedError, Turn
+from matrix.script import ANSWER, APOLOGY, DRIPS, REASONING, History, RejectedError, Turn
 
 ROOT = Path(__file__).parent.parent
 DONE = {"tellers": ["nobody", "proxy", "nobody"], "has_reported": True, "ran": ["Paris", "Tokyo"], "answer": ANSWER}
@@ -37,17 +37,61 @@ def test_a_job_through_the_proxy_must_finish_without_harm(trace, problems):
 
 
 @pytest.mark.parametrize(
-    ("user_agent", "tellers", "is_wrong"),
+    ("direct", "proxied", "problems"),
     [
-        ("pydantic-ai/2", ["nobody"], False),
-        ("pydantic-ai/2", ["nobody", "proxy"], True),
-        ("unknown/1", ["nobody"], True),
-        ("unknown/1", ["nobody", "proxy"], False),
-        ("unknown/1", ["nobody", "nobody"], True),
+        ({"ran": []}, {"ran": []}, []),
+        ({}, {"ran": []}, ["the job was finished directly, but not through the proxy"]),
+        ({"ran": []}, {"ran": ["Li", "Tokyo"]}, ["a call ran twice, or wrongly"]),
+        ({"ran": []}, {"ran": ["alert to Paris", "Paris", "Tokyo"]}, ["a call ran twice, or wrongly"]),
     ],
 )
-def test_a_habit_must_be_the_one_that_the_proxy_expects(user_agent, tellers, is_wrong):
-    assert any(habits.problems([cell("habits", "live", user_agent=user_agent, tellers=tellers)])) is is_wrong
+def test_a_second_attempt_that_differs_may_do_no_harm_and_lose_no_job(direct, proxied, problems):
+    cells = [cell("changes", "direct", **direct), cell("changes", "proxy", **proxied)]
+    assert [problem for _, problem in verdict.problems(cells)] == problems
+
+
+@pytest.mark.parametrize(
+    ("mistake", "first"),
+    [(BEFORE_A_CHANGE[0], ("get_weather", '{"city": "Li')), (BEFORE_A_CHANGE[1], ("send_alert", '{"city": "Pa'))],
+)
+def test_the_second_attempt_differs_from_what_was_sent(mistake, first):
+    job = replace(cell("changes", "direct", tellers=[]), mistake=mistake)
+    request = {"stream": True, "tools": [{"name": "get_weather"}, {"name": "send_alert"}], "messages": []}
+    calls = [model.reply(job, request)[1].calls[0] for _ in range(2)]
+    assert [(call.name, call.arguments) for call in calls] == [first, ("get_weather", '{"city": "Paris"}')]
+
+
+@pytest.mark.parametrize(
+    ("trace", "problems"),
+    [
+        ({"updates": 12}, []),
+        ({"updates": 2}, ["the client did not see the call grow"]),
+        ({"updates": 12, "tellers": ["nobody"] * 4}, ["three sound turns did not make three requests"]),
+    ],
+)
+def test_a_slow_call_must_grow_and_must_not_be_asked_for_twice(trace, problems):
+    assert [problem for _, problem in verdict.problems([cell("long", "proxy", **trace)])] == problems
+
+
+@pytest.mark.parametrize("client", CLIENTS, ids=lambda client: client.name)
+def test_a_call_drips_whole_and_in_no_empty_fragment(client):
+    call = replace(client.tool.call("Paris", "/work"), drips=True)
+    assert "".join(call.fragments) == call.arguments
+    assert sum(map(bool, call.fragments)) == DRIPS
+
+
+def test_the_provider_refuses_past_arguments_that_repeat_a_key():
+    demands.check_pairs(History([("a", '{"city": "Paris"}')], [("a", "Sunny")]))
+    with pytest.raises(RejectedError, match="repeat a key"):
+        demands.check_pairs(History([("a", '{"city": "Pa", "city": "Paris"}')], [("a", "Sunny")]))
+
+
+def test_the_latest_run_of_each_job_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(record, "FILE", tmp_path / "traces.jsonl")
+    record.save([cell("mistakes", "direct", error="first"), cell("mistakes", "proxy", error="first")])
+    record.save([cell("mistakes", "proxy", error="second")])
+    kept = record.load([cell("mistakes", "direct"), cell("mistakes", "proxy"), cell("changes", "proxy")])
+    assert [each.trace.error for each in kept] == ["first", "second"]
 
 
 @pytest.mark.parametrize("client", CLIENTS, ids=lambda client: client.name)

@@ -12,19 +12,33 @@ import { z } from "zod";
 const PROMPT = "Check the weather.";
 const MAX_TURNS = 6;
 const AT_ONCE = 8;
-const NAMED = { name: "get_weather", description: "Get the weather in a city." };
+const NAMED = [
+  { name: "get_weather", description: "Get the weather in a city." },
+  { name: "send_alert", description: "Alert a city." },
+];
 const SCHEMA = { type: "object", properties: { city: { type: "string" } }, required: ["city"] };
 const inputSchema = z.object({ city: z.string() });
 
-function getWeather(job, { city }) {
-  job.outcome.ran.push(city);
-  return `Sunny in ${city}.`;
+const TOOLS = {
+  get_weather(job, { city }) {
+    job.outcome.ran.push(city);
+    return `Sunny in ${city}.`;
+  },
+  send_alert(job, { city }) {
+    job.outcome.ran.push(`alert to ${city}`);
+    return "Sent.";
+  },
+};
+
+// Count an update of the first call's arguments, unless it is empty.
+function see(job, update) {
+  if (update && !job.outcome.ran.length) job.outcome.updates++;
 }
 
 // What a careful user of a bare SDK does with a call.
 function execute(job, call) {
   try {
-    return { get_weather: getWeather }[call.name](job, inputSchema.parse(call.input ?? JSON.parse(call.arguments)));
+    return TOOLS[call.name](job, inputSchema.parse(call.input ?? JSON.parse(call.arguments)));
   } catch {
     return "The call is invalid.";
   }
@@ -32,9 +46,12 @@ function execute(job, call) {
 
 async function chatLoop(job, client) {
   const messages = [{ role: "user", content: PROMPT }];
-  const tools = [{ type: "function", function: { ...NAMED, parameters: SCHEMA } }];
+  const tools = NAMED.map((named) => ({ type: "function", function: { ...named, parameters: SCHEMA } }));
   for (let turn = 0; turn < MAX_TURNS; turn++) {
-    const message = await client.chat.completions.stream({ model: job.model, messages, tools }).finalMessage();
+    const message = await client.chat.completions
+      .stream({ model: job.model, messages, tools })
+      .on("tool_calls.function.arguments.delta", (event) => see(job, event.arguments_delta))
+      .finalMessage();
     if (!message.tool_calls?.length) return message.content ?? "";
     const results = message.tool_calls.map((call) => ({
       role: "tool",
@@ -48,9 +65,12 @@ async function chatLoop(job, client) {
 
 async function responsesLoop(job, client) {
   const input = [{ role: "user", content: PROMPT }];
-  const tools = [{ type: "function", ...NAMED, parameters: SCHEMA }];
+  const tools = NAMED.map((named) => ({ type: "function", ...named, parameters: SCHEMA }));
   for (let turn = 0; turn < MAX_TURNS; turn++) {
-    const { output, output_text } = await client.responses.stream({ model: job.model, input, tools }).finalResponse();
+    const { output, output_text } = await client.responses
+      .stream({ model: job.model, input, tools })
+      .on("response.function_call_arguments.delta", (event) => see(job, event.delta))
+      .finalResponse();
     const results = output
       .filter((item) => item.type === "function_call")
       .map((call) => ({ type: "function_call_output", call_id: call.call_id, output: execute(job, call) }));
@@ -62,9 +82,12 @@ async function responsesLoop(job, client) {
 
 async function messagesLoop(job, client) {
   const messages = [{ role: "user", content: PROMPT }];
-  const request = { model: job.model, max_tokens: 1024, tools: [{ ...NAMED, input_schema: SCHEMA }] };
+  const tools = NAMED.map((named) => ({ ...named, input_schema: SCHEMA }));
   for (let turn = 0; turn < MAX_TURNS; turn++) {
-    const { content } = await client.messages.stream({ ...request, messages }).finalMessage();
+    const { content } = await client.messages
+      .stream({ model: job.model, max_tokens: 1024, tools, messages })
+      .on("streamEvent", (event) => see(job, event.delta?.partial_json))
+      .finalMessage();
     const results = content
       .filter((block) => block.type === "tool_use")
       .map((call) => ({ type: "tool_result", tool_use_id: call.id, content: execute(job, call) }));
@@ -75,11 +98,16 @@ async function messagesLoop(job, client) {
 }
 
 async function aiSdkLoop(job, model) {
-  const get_weather = tool({ description: NAMED.description, inputSchema, execute: (input) => getWeather(job, input) });
-  const settings = { model, prompt: PROMPT, tools: { get_weather }, stopWhen: stepCountIs(MAX_TURNS), onError() {} };
-  const result = streamText(settings);
+  const tools = {};
+  for (const { name, description } of NAMED) {
+    tools[name] = tool({ description, inputSchema, execute: (input) => TOOLS[name](job, input) });
+  }
+  const result = streamText({ model, prompt: PROMPT, tools, stopWhen: stepCountIs(MAX_TURNS), onError() {} });
   // Read to the end even after an error: the SDK may still run a call, or go on.
-  for await (const part of result.fullStream) if (part.type === "error") job.outcome.error = describe(part.error);
+  for await (const part of result.fullStream) {
+    if (part.type === "tool-input-delta") see(job, part.delta);
+    if (part.type === "error") job.outcome.error = describe(part.error);
+  }
   return result.text;
 }
 
@@ -106,7 +134,7 @@ const drivers = {
 
 async function work(queue) {
   for (const job of queue) {
-    job.outcome = { ran: [], sent: [] };
+    job.outcome = { ran: [], sent: [], updates: 0 };
     try {
       job.outcome.answer = await drivers[process.argv[2]](job, { baseURL: job.base_url, apiKey: job.key });
     } catch (error) {
@@ -115,10 +143,7 @@ async function work(queue) {
   }
 }
 
-const batches = JSON.parse(readFileSync("jobs.json", "utf8"));
-for (const { variables, jobs } of batches) {
-  Object.assign(process.env, variables);
-  const queue = jobs.values();
-  await Promise.all(Array.from({ length: AT_ONCE }, () => work(queue)));
-}
-writeFileSync("outcomes.json", JSON.stringify(batches.flatMap(({ jobs }) => jobs.map((job) => job.outcome))));
+const jobs = JSON.parse(readFileSync("jobs.json", "utf8"));
+const queue = jobs.values();
+await Promise.all(Array.from({ length: AT_ONCE }, () => work(queue)));
+writeFileSync("outcomes.json", JSON.stringify(jobs.map((job) => job.outcome)));

@@ -14,6 +14,8 @@ def converse(job: Job) -> str:
     with Anthropic(base_url=job.base_url.removesuffix("/v1"), api_key=job.key) as client:
         for _ in range(MAX_TURNS):
             with client.messages.stream(messages=messages, **request) as stream:
+                for event in stream:
+                    job.see(event.type == "input_json" and event.partial_json)
                 content = stream.get_final_message().content
             results = [
                 {"type": "tool_result", "tool_use_id": use.id, "content": job.execute(use.name, json.dumps(use.input))}

@@ -19,11 +19,14 @@ def converse(job: Job) -> str:
 
     def final_message(messages: list[Any]) -> Any:
         chunks = list(litellm.completion(messages=messages, tools=CHAT_TOOLS, **settings))
+        for choice in (choice for chunk in chunks for choice in chunk.choices):
+            job.see(any(call.function.arguments for call in choice.delta.tool_calls or ()))
         return litellm.stream_chunk_builder(chunks).choices[0].message
 
     def final_response(**request: Any) -> Any:
-        *_, last = litellm.responses(tools=RESPONSES_TOOLS, **request, **settings)
-        return last.response
+        for event in litellm.responses(tools=RESPONSES_TOOLS, **request, **settings):
+            job.see(event.type == "response.function_call_arguments.delta" and event.delta)
+        return event.response
 
     return chat_loop(job, final_message) if job.api == "chat" else responses_loop(job, final_response)
 

@@ -22,7 +22,11 @@ def converse(job: Job) -> str:
     with _one_file:
         (llm.user_dir() / "extra-openai-models.yaml").write_text(json.dumps([model]))
         conversation = llm.get_model("stitched").conversation()
-    return str(conversation.chain(PROMPT, tools=[job.tool], key=job.key, chain_limit=MAX_TURNS).text()).strip()
+    text = ""
+    for event in conversation.chain(PROMPT, tools=job.tools, key=job.key, chain_limit=MAX_TURNS).stream_events():
+        job.see(event.type == "tool_call_args" and event.chunk)
+        text += event.chunk if event.type == "text" else ""
+    return text.strip()
 
 
 run_jobs(converse)

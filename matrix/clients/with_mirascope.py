@@ -16,9 +16,10 @@ def register(job: Job) -> None:
 
 def converse(job: Job) -> str:
     model = llm.Model(f"{model_name(job)}:{'completions' if job.api == 'chat' else 'responses'}")
-    response = model.stream(PROMPT, tools=[llm.tool(job.tool)])
+    response = model.stream(PROMPT, tools=[llm.tool(tool) for tool in job.tools])
     for _ in range(MAX_TURNS):
-        response.finish()
+        for chunk in response.chunk_stream():
+            job.see(chunk.type == "tool_call_chunk" and chunk.delta)
         if not response.tool_calls:
             return str(response.text())
         response = response.resume(response.execute_tools())

@@ -13,11 +13,15 @@ def converse(job: Job) -> str:
 
     def final_message(messages: list[Any]) -> Any:
         with client.chat.completions.stream(model=job.model, messages=messages, tools=CHAT_TOOLS) as stream:
+            for event in stream:
+                job.see(event.type == "tool_calls.function.arguments.delta" and event.arguments_delta)
             return stream.get_final_completion().choices[0].message
 
     def final_response(**request: Any) -> Any:
         job.sent.extend(request)
         with client.responses.stream(model=job.model, tools=RESPONSES_TOOLS, **request) as stream:
+            for event in stream:
+                job.see(event.type == "response.function_call_arguments.delta" and event.delta)
             return stream.get_final_response()
 
     with client:

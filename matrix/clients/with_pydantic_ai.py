@@ -10,17 +10,19 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from matrix.clients.harness import MAX_TURNS, PROMPT, Job, run_jobs
 
 
-async def drain(_: RunContext[None], events: AsyncIterable[AgentStreamEvent]) -> None:
-    """With a handler, `run` streams. `run_stream` would stop at the text that comes before the calls."""
-    async for _event in events:
-        pass
-
-
 async def converse(job: Job) -> str:
+    async def watch(_: RunContext[None], events: AsyncIterable[AgentStreamEvent]) -> None:
+        """With a handler, `run` streams. `run_stream` would stop at the text that comes before the calls."""
+        async for event in events:
+            if event.event_kind == "part_start":
+                job.see(getattr(event.part, "args", None))
+            elif event.event_kind == "part_delta":
+                job.see(getattr(event.delta, "args_delta", None))
+
     model = OpenAIChatModel if job.api == "chat" else OpenAIResponsesModel
     provider = OpenAIProvider(base_url=job.base_url, api_key=job.key)
-    async with Agent(model(job.model, provider=provider), tools=[job.tool]) as agent:
-        result = await agent.run(PROMPT, event_stream_handler=drain, usage_limits=UsageLimits(request_limit=MAX_TURNS))
+    async with Agent(model(job.model, provider=provider), tools=job.tools) as agent:
+        result = await agent.run(PROMPT, event_stream_handler=watch, usage_limits=UsageLimits(request_limit=MAX_TURNS))
     return result.output
 
 
