@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from toolstitch.base.errors import quoted
-from toolstitch.report.lines import flush_log
+from toolstitch.report.log import flush_log
 
 # A terminal sends these to the whole process group, and many agents quit on a second Ctrl-C.
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
