@@ -200,7 +200,7 @@ def test_a_second_turn_that_fails_with_500_leads_to_no_advice(upstream):
 )
 def test_it_quotes_a_reply_that_has_no_call(upstream, field, said):
     result = probe(upstream, provider(streams(chat_stream(chunk({field: "I cannot"}), finish="length"))))
-    assert f"Not solved: TurnRequest for parallel calls: no call; {said}" in result.stderr
+    assert f"Not solved: Asked for parallel calls: no call; {said}" in result.stderr
     assert ("trying" in result.stderr) == (field == "content")
 
 
