@@ -1,4 +1,4 @@
-"""Real Codex does whole jobs through the proxy. The ordinary test run leaves this file out: see docs/contributing.md."""
+"""Real Codex does whole jobs through the proxy. The ordinary test run leaves this out: see docs/contributing.md."""
 
 import json
 import tempfile
