@@ -222,3 +222,10 @@ async def test_a_form_whose_model_follows_its_file_and_a_stored_response_find_th
 async def test_a_relayed_redirect_does_not_reveal_a_stored_key(mocked_proxy, mock):
     mock.route().respond(307, headers={"location": "/v1/files/?key=a%2Bsecret"})
     assert (await mocked_proxy(query={"key": "a+secret"}).get("/files")).headers["location"] == "/v1/files/"
+
+
+@pytest.mark.parametrize("route", ["responses/compact", "messages/count_tokens"])
+async def test_a_redirect_reaches_no_client_of_a_side_route(mocked_proxy, mock, route):
+    mock.post(f"http://up.test/v1/{route}").respond(307, headers={"location": "https://elsewhere.test/v1"})
+    reply = await mocked_proxy().post(f"/{route}", json={"model": "m", "input": "Hi.", "messages": []})
+    assert (reply.status_code, reply.headers.get("location")) == (502, None)

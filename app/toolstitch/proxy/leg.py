@@ -131,7 +131,7 @@ class Leg:
             filters.append(client_api.mark_overflow)
         if client_api.can_stream_overflow and self.incoming.habits.misses_overflow_in_a_status:
             filters.append(tell_overflow_in_the_stream)
-        if self.provider.hidden:
+        if self.provider.secrets:
             filters.append(self.provider.hidden.redact_error)
         return filters
 

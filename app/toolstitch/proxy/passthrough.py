@@ -30,7 +30,7 @@ async def pass_through(relay: Relay, routes: UpstreamTable, target: Target, stor
     head = b""
     model = "/".join(target.segments[1:]) if target.segments[:1] == ("models",) else ""
     if downstream.header(b"content-length") in (b"", b"0") and not downstream.header(b"transfer-encoding"):
-        body = await downstream.read_body(0)
+        body = await downstream.read_body(relay.limits.max_request_bytes)
     elif needs_model and is_json(downstream.header(b"content-type")):
         head = await downstream.read_body(relay.limits.max_request_bytes)
         model, body = _model_in_json(head), b""

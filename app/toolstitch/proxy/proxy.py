@@ -95,7 +95,10 @@ class Proxy:
         return self._loaded.routes
 
     async def serve(self, request: Request, client: Client, guard: Guard | None = None) -> TurnReport:
-        """Answer one request. A failure goes to the client and into the report, and is not raised."""
+        """Answer one request. A failure goes to the client and into the report, and is not raised.
+
+        Only `guard` checks keys and origins, so a transport that listens on a socket must pass one.
+        """
         loaded = self._loaded
         downstream = Downstream(request, client, Claim(self.in_flight), self.clock)
         relay = Relay(client, downstream, loaded.limits, self.clock, lambda: self.is_draining)

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 import httpx
 
-from toolstitch.base.errors import Origin, ToolstitchError, bad_request
+from toolstitch.base.errors import Origin, ToolstitchError, bad_request, quoted
 from toolstitch.config.model import Limits, Timeouts
 from toolstitch.model.api import Api
 from toolstitch.proxy.client import UNBUFFERED, Client, Downstream, client_left
@@ -188,7 +188,13 @@ class Relay:
         if further_attempt is not None:
             headers = for_further_request(headers, further_attempt, body)
         async with self.one_attempt():
-            return await self.open(incoming.provider, "POST", path, [*headers, JSON_TYPE, UNCOMPRESSED], body, query)
+            reply = await self.open(incoming.provider, "POST", path, [*headers, JSON_TYPE, UNCOMPRESSED], body, query)
+        if 300 <= reply.status < 400:
+            # A client that followed it would leave the proxy, and take its key along.
+            place = quoted(first(reply.headers, b"location").decode("latin-1").partition("?")[0], 200)
+            downstream.reply_headers = []
+            raise incoming.provider.error("upstream_invalid", f"It redirects to {place}. Correct its base_url.")
+        return reply
 
     async def read_whole(self, reply: UpstreamReply) -> tuple[bytes, Headers]:
         """Read a short reply, such as an error, with the stored key taken out."""

@@ -2,7 +2,8 @@
 
 A remedy looks at the refusal, and returns the leg to send by next, or None if it does not apply. The first in
 `REMEDIES` that applies is used. It costs no retry, and the client never hears of the refusal. A remedy must not apply
-to the leg that it returned for ever, since nothing else ends that loop.
+to the leg that it returned for ever, since nothing else ends that loop. It changes the leg's own fields, and never
+the client's request in `leg.incoming`.
 """
 
 from collections.abc import Callable

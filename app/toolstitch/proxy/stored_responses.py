@@ -36,7 +36,7 @@ class StoredResponses:
     @property
     def recalled_count(self) -> int:
         """How many items of the whole input came from the store."""
-        return len(self._history) - len(self.storage.input_items(self._incoming.json))
+        return max(0, len(self._history) - len(self.storage.input_items(self._incoming.json)))
 
     def is_held_here(self, api: Api) -> bool:
         """Whether the proxy stores the conversation, when the upstream is asked in `api`."""

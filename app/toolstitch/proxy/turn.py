@@ -11,7 +11,7 @@ module does the asking, in three loops, one inside the other:
 import logging
 from dataclasses import dataclass, field, replace
 
-from toolstitch.base.errors import Origin, ToolstitchError, quoted
+from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
@@ -30,7 +30,7 @@ from toolstitch.report.turn import TurnReport, with_turn
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
-from toolstitch.upstream.headers import Headers, first, forbidding_a_retry
+from toolstitch.upstream.headers import Headers, forbidding_a_retry
 from toolstitch.upstream.reply import UpstreamReply
 
 
@@ -137,7 +137,7 @@ class Turn:
         """Send the request until it is taken. None if no remedy helps, and then the attempt has failed."""
         first_api = self._leg.api
         while not (reply := await self._post()).is_success:
-            refusal = await self._read_refusal(reply)
+            refusal = Refusal(reply.status, *await self._relay.read_whole(reply))
             if not await self._apply_a_remedy(refusal):
                 self._fail_by(refusal)
                 return None
@@ -197,13 +197,6 @@ class Turn:
         return reply
 
     # Failures.
-
-    async def _read_refusal(self, reply: UpstreamReply) -> Refusal:
-        if 300 <= reply.status < 400:
-            # A client that followed it would leave the proxy, and take its key along.
-            place = quoted(first(reply.headers, b"location").decode("latin-1").partition("?")[0], 200)
-            raise self._leg.provider.error("upstream_invalid", f"It redirects to {place}. Correct its base_url.")
-        return Refusal(reply.status, *await self._relay.read_whole(reply))
 
     def _fail_by(self, refusal: Refusal) -> None:
         if error := wrong_address_error(refusal, self._leg):

@@ -1,7 +1,7 @@
 """What is wrong with an attempt that has ended, if another attempt could put it right.
 
-A new check is one entry in `CHECKS`. The `Fault` that it returns says all that follows from it: what the model is told,
-and how often it is worth asking again.
+A new check is one entry in `CHECKS`, with its `Cause`. The `Fault` that it returns says what the model is told, and how
+often it is worth asking again. A check on single calls is made with `on_calls`.
 """
 
 from collections.abc import Callable
@@ -57,12 +57,12 @@ class Fault:
     cause: Cause
     feedback: Feedback | None = None
     retry: Retry = Retry.ALWAYS
-    # How each call breaks its schema.
-    misfits: dict[Call, list[str]] = field(default_factory=dict)
     # The model made a call, and no client could have used it.
     loses_a_call: bool = False
     # It was found by a check on text, so the turn fails sooner than end as this attempt.
     rejects_text: bool = False
+    # What the checks on calls have found. A call that is listed is never carried over.
+    mistakes: dict[Call, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +72,20 @@ class Check:
     find: Callable[[Attempt], Fault | None]
     # Set for a check on text: which requests it applies to. Their text and calls wait until the attempt is judged.
     holds_text: Callable[[RequestFacts], bool] | None = None
+    # Set for a check on calls. It runs beside any other fault too, so that one retry can put them all right.
+    mistakes_in: Callable[[Attempt], dict[Call, str]] | None = None
+
+
+def on_calls(cause: Cause, mistakes_in: Callable[[Attempt], dict[Call, str]]) -> Check:
+    """A check on whole calls. `mistakes_in` gives the faulty ones, each with what the model is told of it."""
+
+    def find(attempt: Attempt) -> Fault | None:
+        if not (attempt.calls and mistakes_in(attempt)):
+            return None
+        # Extraction libraries force a call and ask again by themselves, and the two would multiply.
+        return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if _is_forced(attempt) else Retry.ALWAYS)
+
+    return Check(find, mistakes_in=mistakes_in)
 
 
 def must_hold_text(context: Context) -> bool:
@@ -83,6 +97,15 @@ def must_hold_text(context: Context) -> bool:
 
 def fault_of(attempt: Attempt) -> Fault | None:
     """The attempt's first fault. None if it is sound, or if it must stand as it is."""
+    fault = _first_fault(attempt)
+    if fault and attempt.reader.calls:
+        for check in CHECKS:
+            if check.mistakes_in:
+                fault.mistakes = {**check.mistakes_in(attempt), **fault.mistakes}
+    return fault
+
+
+def _first_fault(attempt: Attempt) -> Fault | None:
     error = attempt.error
     if error and attempt.was_refused and error.origin is not Origin.MODEL:
         return _unavailable() if error.status == 429 or error.status >= 500 else None
@@ -107,22 +130,27 @@ def _cut_call(attempt: Attempt) -> Fault | None:
         return None
     if _is_forced(attempt):
         # It is the whole answer, so one that fits the token limit would have to leave something out.
-        return Fault(Cause.TOKEN_LIMIT, None, Retry.NEVER, _misfits(attempt))
+        return Fault(Cause.TOKEN_LIMIT, None, Retry.NEVER)
     return _lost_call(attempt, Cause.TOKEN_LIMIT, feedback.TOKEN_LIMIT)
 
 
 def _unknown_tool(attempt: Attempt) -> Fault | None:
     if not any(map(attempt.context.is_unknown, attempt.calls)):
         return None
-    return Fault(Cause.UNKNOWN_TOOL, feedback.WRONG_CALL, misfits=_misfits(attempt))
+    return Fault(Cause.UNKNOWN_TOOL, feedback.WRONG_CALL)
 
 
-def _broken_schema(attempt: Attempt) -> Fault | None:
-    misfits = _misfits(attempt) if attempt.calls else {}
-    if not any(misfits.values()):
-        return None
-    # Extraction libraries force a call and ask again by themselves, and the two would multiply.
-    return Fault(Cause.SCHEMA, feedback.WRONG_CALL, Retry.ONCE if _is_forced(attempt) else Retry.ALWAYS, misfits)
+def _schema_mistakes(attempt: Attempt) -> dict[Call, str]:
+    check = SchemaCheck()
+    mistakes = {}
+    for call in attempt.reader.calls:
+        tools = attempt.context.facts.tools.within(call.namespace)
+        is_checked = call.kind == FUNCTION and call.name in tools and call.outcome is not Outcome.DROPPED
+        if not (is_checked and (arguments := call.text or call.reading().text)):
+            continue
+        if problems := check.problems(tools.schema(call.name), tools.is_strict(call.name), arguments):
+            mistakes[call] = feedback.off_schema(problems)
+    return mistakes
 
 
 def _unreadable_markup(attempt: Attempt) -> Fault | None:
@@ -165,7 +193,7 @@ def _empty_reply(attempt: Attempt) -> Fault | None:
 CHECKS: tuple[Check, ...] = (
     Check(_cut_call),
     Check(_unknown_tool),
-    Check(_broken_schema),
+    on_calls(Cause.SCHEMA, _schema_mistakes),
     Check(_unreadable_markup),
     Check(_leaked_call),
     Check(_missing_call),
@@ -182,7 +210,7 @@ def _model_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
         # llama.cpp's parser also fails on requests that offer no tool.
         return None
     if any(map(attempt.context.forbids, calls)):
-        return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context), misfits=_misfits(attempt))
+        return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context))
     if calls and not is_the_servers:
         return _lost_call(attempt, Cause.BROKEN_CALL, feedback.BROKEN_CALL)
     return _lost_call(attempt, Cause.CALL_REFUSED, feedback.call_refused(error))
@@ -194,7 +222,7 @@ def _upstream_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
     if error.origin is not Origin.UPSTREAM or (attempt.has_live_text and not is_in_a_call):
         return None
     if error.status == 429:
-        return _unavailable(_misfits(attempt))
+        return _unavailable()
     if not is_passing(error):
         return None
     if is_in_a_call:
@@ -202,25 +230,13 @@ def _upstream_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
     return Fault(Cause.UPSTREAM_FAILED, retry=Retry.AFTER_A_PAUSE)
 
 
-def _unavailable(misfits: dict[Call, list[str]] | None = None) -> Fault:
+def _unavailable() -> Fault:
     """Only another upstream can help. An SDK retries a status itself, and two layers would multiply."""
-    return Fault(Cause.UNAVAILABLE, None, Retry.NEVER, misfits or {})
+    return Fault(Cause.UNAVAILABLE, None, Retry.NEVER)
 
 
 def _lost_call(attempt: Attempt, cause: Cause, told: Feedback) -> Fault:
-    return Fault(cause, told, misfits=_misfits(attempt), loses_a_call=attempt.context.client.tools_allowed)
-
-
-def _misfits(attempt: Attempt) -> dict[Call, list[str]]:
-    """How each whole call breaks its schema, even beside a worse fault, so that one retry can put them all right."""
-    check = SchemaCheck()
-    misfits = {}
-    for call in attempt.reader.calls:
-        tools = attempt.context.facts.tools.within(call.namespace)
-        is_checked = call.kind == FUNCTION and call.name in tools and call.outcome is not Outcome.DROPPED
-        if is_checked and (arguments := call.text or call.reading().text):
-            misfits[call] = check.problems(tools.schema(call.name), tools.is_strict(call.name), arguments)
-    return misfits
+    return Fault(cause, told, loses_a_call=attempt.context.client.tools_allowed)
 
 
 def _may_be_repeated(attempt: Attempt) -> bool:

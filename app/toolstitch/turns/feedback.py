@@ -70,17 +70,21 @@ def call_refused(error: ToolstitchError) -> Feedback:
     return Feedback(f"{notice} The server said: {quoted(error.message, _EXCERPT)}")
 
 
+def off_schema(problems: list[str]) -> str:
+    return f"Error: the arguments do not fit the tool's schema. Nothing has run. {' '.join(problems)} {_AGAIN}"
+
+
 def choice_ignored(context: Context) -> Feedback:
     return Feedback(_reminder_of_the_choice(context))
 
 
-def as_history(attempt: Attempt, told: Feedback, misfits: dict[Call, list[str]], used_ids: set[str]) -> list[Entry]:
+def as_history(attempt: Attempt, told: Feedback, found: dict[Call, str], used_ids: set[str]) -> list[Entry]:
     """The rejected reply and its feedback, to append to the request. The ids of its calls are added to `used_ids`."""
     context = attempt.context
     turn = AssistantTurn(list(attempt.words()))
     if told.call_result:
         calls = [call for call in attempt.reader.calls if _can_be_replayed(call)]
-        mistakes = {call: mistake for call in calls if (mistake := _mistake_in(call, told, misfits, context))}
+        mistakes = {call: mistake for call in calls if (mistake := _mistake_in(call, told, found, context))}
         mistakes |= dict.fromkeys(list(mistakes)[_MOST_EXPLAINED:], _UNEXPLAINED)
         for call in calls:
             result = mistakes.get(call, _SIBLING_FAILED) if mistakes else told.call_result
@@ -110,14 +114,14 @@ def _replayed(call: Call, result: str, context: Context, used_ids: set[str]) -> 
     return PastCall(call_id, name, arguments, call.kind, call.state, [Text(result)])
 
 
-def _mistake_in(call: Call, told: Feedback, misfits: dict[Call, list[str]], context: Context) -> str:
+def _mistake_in(call: Call, told: Feedback, found: dict[Call, str], context: Context) -> str:
     if context.forbids(call):
         return f"This call has not run. {_reminder_of_the_choice(context)}"
     if context.is_unknown(call):
         names = _listed(context.facts.tools.all_names())
         return f"Error: there is no tool named {quoted(call.name)}. Nothing has run. Call one of these: {names}."
-    if problems := misfits.get(call):
-        return f"Error: the arguments do not fit the tool's schema. Nothing has run. {' '.join(problems)} {_AGAIN}"
+    if call in found:
+        return found[call]
     reading = call.reading()
     if reading.is_short and told.cut_call_result:
         return told.cut_call_result

@@ -68,7 +68,7 @@ class RetryBudget:
         """Add the attempt, with the fault's feedback, to the next request."""
         if fault.feedback:
             self._used_ids |= attempt.context.facts.past_call_ids
-            self.appended += as_history(attempt, fault.feedback, fault.misfits, self._used_ids)
+            self.appended += as_history(attempt, fault.feedback, fault.mistakes, self._used_ids)
 
 
 @dataclass(slots=True)
@@ -146,7 +146,7 @@ class RejectedCalls:
 
 def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     context, error = attempt.context, attempt.error
-    if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or fault.misfits.get(call):
+    if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or call in fault.mistakes:
         return False
     later = [each for each in attempt.reader.calls[call.number + 1 :] if each.outcome is not Outcome.DROPPED]
     if later and _may_continue(later[0], call):

@@ -125,7 +125,7 @@ class Provider:
                 raise self.error("upstream_truncated", "The connection closed before any reply.") from None
 
     def without_secrets(self, headers: Headers) -> Headers:
-        if not self.hidden:
+        if not self.secrets:
             return headers
         return [(name, self._header_without_secrets(name, value)) for name, value in headers]
 
