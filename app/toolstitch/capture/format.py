@@ -249,6 +249,19 @@ def _body(text: Any) -> bytes:
         raise ValueError("holds half of a character") from None
 
 
+def _policy(stored: Any) -> Policy:
+    """Check each field by the type of its default, since the compiled build erases Policy's annotations."""
+    if not isinstance(stored, dict):
+        raise ValueError("must be an object")
+    defaults = asdict(Policy())
+    known = {name: stored[name] for name in defaults if name in stored}
+    for name, value in known.items():
+        if type(value) is not type(defaults[name]):
+            raise ValueError(f"{name} has the wrong type")
+    return Policy(**known)
+
+
+_Policy = Annotated[Policy, PlainValidator(_policy)]
 _ApiName = Annotated[str, AfterValidator(_api_name)]
 _Body = Annotated[bytes, PlainValidator(_body)]
 _Facts = Annotated[Any, AfterValidator(facts_model().model_validate)]
@@ -271,7 +284,7 @@ class _Attempt(BaseModel):
     api: _ApiName
     body: _Body
     upstream: str = ""
-    policy: Policy = Policy()
+    policy: _Policy = Policy()
     request: _Facts = None
     aliases: dict[str, ToolAlias] = {}
     shown_model: str = ""
@@ -286,7 +299,7 @@ class _Version2(BaseModel):
     api: _ApiName
     request: _Facts
     attempts: list[_Attempt] = Field(min_length=1)
-    policy: Policy = Policy()
+    policy: _Policy = Policy()
     holds_calls: bool = False
     has_fallback: bool = False
     error: _Failure | None = None
