@@ -42,5 +42,4 @@ def load_file(path):
             request=spec.get("request", {}),
             history=spec.get("history", []),
             headers=spec.get("headers", {}),
-            client_repeats=spec.get("client_repeats", False),
         )

@@ -25,9 +25,6 @@ def test_case(case, mode):
     proxy = ScriptedProxy(case.route(mode), replies, **quirks)
     request, user_agent = case.body(proxy.api, "m", mode != "whole"), case.headers.get("User-Agent", "")
     got = proxy.ask(request, user_agent)
-    if case.client_repeats:
-        assert got.error["message"].startswith("Server error: ")
-        got = proxy.ask(request, user_agent)
     expect = case.expect
     if mode == "whole":
         expect = {**expect, "text": expect.get("whole_text", expect.get("text", ""))}

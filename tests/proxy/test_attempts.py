@@ -2,8 +2,6 @@
 
 import json
 import threading
-import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -20,9 +18,8 @@ from tests.support.scripts import (
     refusing,
     request_for,
 )
-from tests.support.streams import END, ROLE, call, chat_stream, chunk, payloads, read_stream
+from tests.support.streams import ROLE, call, chat_stream, chunk, payloads, read_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
-from toolstitch.memory import turn_memory as memory
 from toolstitch.turns import retries
 
 HEARTBEAT = '"delta":{},"finish_reason":null'
@@ -147,72 +144,13 @@ def test_a_turn_that_reaches_a_limit_later_still_ends_as_its_first_attempt(upstr
     assert (call_ids(api, ask(proxy, api)), len(upstream.bodies)) == (["c1"], 2)
 
 
-@pytest.fixture
-def failed_late(upstream, start_proxy):
-    """A proxy whose client has had half a call and an error. Later requests are answered well."""
-    is_live = threading.Event()
-
-    def script(exchange):
-        exchange.start()
-        exchange.write(ROLE + call('{"cmd":"first part', "sh", index=0, id="c1"))
-        is_live.wait(PATIENCE)
-        exchange.write(call(' "b" c"}', index=0) + END)
-        exchange.write(b"")
-
-    in_turn(upstream, script, calling("c2", GOOD))
-    proxy = start_proxy(timeouts={"patience": 0})
-    with proxy.stream("POST", PATHS["chat"], json=request_for("chat")) as reply:
-        pieces = reply.iter_bytes()
-        head = read_until(pieces, b"first part")
-        is_live.set()
-        error = read_stream("chat", head + b"".join(pieces)).error
-    assert (error["type"], error["message"][:14]) == ("server_error", "Server error: ")
-    assert reply.headers["x-request-id"]
-    return proxy
-
-
-def was_told(upstream):
-    return b"valid JSON" in upstream.bodies[-1]
-
-
-def test_feedback_waits_for_the_same_request_under_the_same_key_and_serves_once(upstream, failed_late):
-    ask(failed_late, headers={"authorization": "Bearer another"})
-    assert not was_told(upstream)
-    ask(failed_late, temperature=1)
-    assert not was_told(upstream)
-    assert call_ids("chat", ask(failed_late)) == ["c2"]
-    assert was_told(upstream)
-    ask(failed_late)
-    assert not was_told(upstream)
-
-
-@pytest.mark.parametrize(("seconds", "is_kept"), [(200, True), (301, False)])
-def test_feedback_is_kept_for_five_minutes(upstream, failed_late, monkeypatch, seconds, is_kept):
-    monkeypatch.setattr(memory, "time", SimpleNamespace(time=lambda: time.time() + seconds))
-    ask(failed_late)
-    assert was_told(upstream) is is_kept
-
-
-def test_the_repeats_calls_are_held(upstream, failed_late):
-    in_turn(upstream, calling("c2", '{"cmd":"r', dies=True), calling("c3", GOOD))
-    assert call_ids("chat", ask(failed_late, headers={"x-toolstitch-release": "live"})) == ["c3"]
-    assert was_told(upstream)
-
-
-def test_a_repeat_that_is_refused_with_its_feedback_goes_up_without(upstream, failed_late):
-    in_turn(upstream, refusing(400), calling("c2", GOOD))
-    assert call_ids("chat", ask(failed_late)) == ["c2"]
-    assert not was_told(upstream)
-
-
 @pytest.mark.parametrize(
     ("quirks", "headers", "is_live"),
     [
         ({}, {}, True),
         ({}, {"user-agent": "OpenAI/Python 2.0"}, True),
-        ({}, {"user-agent": "pydantic-ai/2.0"}, False),
-        ({}, {"user-agent": "pydantic-ai/2.0", "x-toolstitch-release": "auto"}, True),
-        ({"retries": 0}, {"user-agent": "pydantic-ai/2.0"}, True),
+        ({}, {"user-agent": "pydantic-ai/2.0"}, True),
+        ({"retries": 0}, {}, True),
         ({}, {"x-toolstitch-release": "hold"}, False),
         ({"release": "hold"}, {"x-toolstitch-release": "live"}, True),
     ],

@@ -65,7 +65,7 @@ class GrammarCheck:
                 self._sent[call] += event.text
             case e.CallEnd(outcome=Outcome.DONE | Outcome.PASSED):
                 assert state == "started"
-                assert event.contradicts_deltas or _joined(self._sent[call]) == call.text
+                assert event.contradicts_deltas or event.is_mended or _joined(self._sent[call]) == call.text
                 self._calls[call] = "ended"
             case e.CallEnd():
                 assert state != "ended"

@@ -64,8 +64,8 @@ class Turn:
     dialect: str | None
     settings: str
     stream: bool
-    # The client ends its run on an error, so no call streams to it.
-    holds_calls: bool
+    # The client is known to take the last of two equal keys, so a live call may be restated.
+    takes_last_key: bool
     # Faults that are taken out of every reply.
     without: tuple = ()
     replies: list = field(default_factory=list)
@@ -151,5 +151,5 @@ def generate(seed, without=()):
     family = _weighted(rng, {name: share for name, (_, share, _) in FAMILIES.items()})
     _, _, routes = FAMILIES[family]
     dialect = rng.choice(rng.choice(list(dialects.FAMILIES.values()))) if family == "text" else None
-    settings, stream, holds_calls = _weighted(rng, SETTINGS), rng.random() < 0.7, rng.random() < 0.1
-    return Turn(seed, rng.choice(routes), family, dialect, settings, stream, holds_calls, tuple(without))
+    settings, stream, takes_last_key = _weighted(rng, SETTINGS), rng.random() < 0.7, rng.random() < 0.5
+    return Turn(seed, rng.choice(routes), family, dialect, settings, stream, takes_last_key, tuple(without))

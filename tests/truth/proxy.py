@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from tests.conformance.outcome import parsed
 from tests.support.grammar import check_grammar
 from tests.support.streams import apis_of, outcome
 from tests.truth.draft import split
@@ -50,8 +51,7 @@ def play(turn):
     request, plan = _request_and_plan(turn.route, turn.stream)
     policy = _policy(turn.settings, turn.family == "text")
     supervisor = new_supervisor(APIS[apis_of(turn.route)[0]], request, policy, now=lambda: 2)
-    if turn.holds_calls:
-        supervisor.hold_calls()
+    supervisor.facts.takes_last_key = turn.takes_last_key
     check_grammar(supervisor)
     output = []
     while not turn.replies or supervisor.asks_again:
@@ -60,7 +60,17 @@ def play(turn):
         output += _read(supervisor, draft)
         draft.error_code = attempt.error.code if attempt.error else ""
     supervisor.give_up()
-    return outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
+    got = outcome(turn.route, supervisor, b"".join([*output, supervisor.take()]))
+    return _past_the_mend(got, supervisor.mend) if supervisor.mend and not got.error else got
+
+
+def _past_the_mend(got, mend):
+    """The calls as if the live one had waited: a voided one runs nowhere, and an heir's id is not its own."""
+    if mend.result == "voided":
+        assert parsed(got.calls.pop(0).arguments) is None
+    elif got.calls and got.calls[0].id not in [call.id for call in got.calls[1:]]:
+        got.calls[0].id = "mended"
+    return got
 
 
 def _read(supervisor, draft):
@@ -72,6 +82,7 @@ def _read(supervisor, draft):
         supervisor.feed(data)
         if number >= patience_ends and supervisor.attempt.has_call:
             supervisor.lose_patience()
+            supervisor.pad_open_call()
         if supervisor.attempt.ended:
             break
         yield supervisor.take()

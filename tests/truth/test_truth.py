@@ -69,7 +69,7 @@ MISFIT = Intended("d", "sh", {"timeout": 5}, correction=(TEST.name, TEST.argumen
 
 def turn_of(reaction, second):
     """A sound `write` stands beside a mistake, and the model is asked again."""
-    turn = Turn(0, "chat", "chat", None, "defaults", stream=False, holds_calls=False, reactions=[reaction])
+    turn = Turn(0, "chat", "chat", None, "defaults", stream=False, takes_last_key=False, reactions=[reaction])
     for calls in ([WRITE, MISFIT], second):
         draft = Draft("0", "chat", None, False, calls)
         draft.wire = b"".join(chat.build(draft))

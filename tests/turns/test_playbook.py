@@ -272,13 +272,14 @@ def test_usage_is_the_clients_prompt_and_the_accepted_answer_and_every_attempt_i
     assert listed == [("schema", False, 130), (None, True, 179)]
 
 
-def test_a_failure_after_the_commit_point_is_told_at_once_in_words_that_agents_retry_on(start):
+def test_a_live_call_that_is_never_mended_fails_in_words_that_agents_retry_on(start):
     turn = start()
     turn.call("c1", '{"cmd":"one')
     turn.lose_patience()
     turn.more('"}')
     turn.call("c2", '{"cmd":"two')
-    turn.die()
+    assert turn.die() == NOTHING
+    turn.give_up()
     error = turn.ending().error
     assert error["message"].startswith("Server error: ")
     assert "server_error" in json.dumps(payloads(turn.output)[-2:])

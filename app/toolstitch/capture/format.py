@@ -173,7 +173,7 @@ def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
         "outcome": outcome_of(supervisor).value,
         "error": supervisor.error and _turn_error(supervisor.error, recording),
         "expect": what_the_client_got(supervisor),
-        "holds_calls": supervisor.holds_calls,
+        "was_padded": supervisor.mend is not None and supervisor.mend.is_padded,
         "has_fallback": supervisor.attempt.context.has_fallback,
         "policy": asdict(supervisor.policy),
         "request": request,
@@ -300,7 +300,7 @@ class _Version2(BaseModel):
     request: _Facts
     attempts: list[_Attempt] = Field(min_length=1)
     policy: _Policy = Policy()
-    holds_calls: bool = False
+    was_padded: bool = False
     has_fallback: bool = False
     error: _Failure | None = None
     expect: Json | None = None
@@ -337,7 +337,7 @@ def _first_problem(error: ValidationError) -> str:
 
 def _from_version_2(capture: _Version2) -> Saved:
     saved = Saved(APIS[capture.api], facts_from(capture.api, capture.request), [], capture.policy)
-    saved.holds_calls = capture.holds_calls
+    saved.was_padded = capture.was_padded
     saved.has_fallback = capture.has_fallback
     saved.expect = capture.expect
     request = capture.request

@@ -46,7 +46,8 @@ class Saved:
     facts: RequestFacts
     attempts: list[SavedAttempt]
     policy: Policy = field(default_factory=Policy)
-    holds_calls: bool = False
+    # Its live call got spaces while it waited for a further attempt.
+    was_padded: bool = False
     has_fallback: bool = False
     error_filters: list[ErrorFilter] = field(default_factory=list)
     # What ended the turn from outside.
@@ -62,8 +63,6 @@ class Replay:
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
         budget = MemoryBudget(saved.policy.max_held_bytes)
         self.supervisor = Supervisor(saved.api, WriterContext({}, saved.facts, saved.policy, budget, time.time))
-        if saved.holds_calls:
-            self.supervisor.hold_calls()
         self._saved = saved
         self._observer = observer
 
@@ -81,6 +80,8 @@ class Replay:
             yield from self._read(each)
             if supervisor.ended:
                 return
+            if self._saved.was_padded:
+                supervisor.pad_open_call()
         if self._saved.interruption:
             supervisor.fail(copy(self._saved.interruption))
         supervisor.give_up()

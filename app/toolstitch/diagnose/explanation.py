@@ -84,7 +84,7 @@ class _Trace:
         if len(repairs) > (seen := self._repairs_seen.get(attempt, 0)):
             step.repairs += islice(repairs, seen, None)
             self._repairs_seen[attempt] = len(repairs)
-        if supervisor.asks_again or supervisor.expects_a_repeat:
+        if supervisor.asks_again:
             self._note_feedback(supervisor.attempts[-1])
         has_new_event = attempt.event_count > self._events_seen.get(attempt, 0)
         self._events_seen[attempt] = attempt.event_count

@@ -23,6 +23,8 @@ def how_it_ended(attempt: Json) -> str:
     fault = attempt["cause"] or attempt["error"]
     if attempt["accepted"]:
         return f"accepted despite {fault}" if fault else "accepted"
+    if attempt.get("mend", "failed") != "failed":
+        return f"failed: {fault}; its live call was {attempt['mend']}"
     return f"failed: {fault}" if fault else "unfinished"
 
 

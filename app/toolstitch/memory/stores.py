@@ -84,7 +84,3 @@ class OptionalStore:
     async def set(self, values: Mapping[str, Any], or_else: str) -> None:
         with store_is_optional(or_else):
             await self._entries.set(values)
-
-    async def delete(self, names: Sequence[str], or_else: str) -> None:
-        with store_is_optional(or_else):
-            await self._entries.delete(names)

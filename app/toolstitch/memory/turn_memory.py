@@ -1,24 +1,17 @@
-"""What a turn leaves in the store for the client's next request: provider state, signed reasoning and feedback."""
+"""What a turn leaves in the store for the client's next request: provider state and signed reasoning."""
 
 import hashlib
-import time
-from collections.abc import Iterator, Sequence
 
-from toolstitch.base.jsonio import Json, as_dict, dicts, dumps
+from toolstitch.base.jsonio import Json, as_dict, dicts
 from toolstitch.memory.stores import OptionalStore
 from toolstitch.model.api import Api
-from toolstitch.model.conversation import AssistantTurn, Conversation, Entry, PastCall, Reasoning, Text
+from toolstitch.model.conversation import AssistantTurn, Conversation, PastCall, Reasoning, Text
 from toolstitch.model.provenance import NOWHERE
 from toolstitch.model.state import PLAIN, ProviderState, call_key
 from toolstitch.providers import recall
 from toolstitch.providers.quirks import Quirks
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
-
-_FEEDBACK_SECONDS = 300
-# How many entries of the failed turn a client may have added to its repeat.
-_MOST_ADDED = 8
-_NOT_RECOGNISED = "a repeated request was not recognised"
 
 
 class TurnMemory:
@@ -57,30 +50,6 @@ class TurnMemory:
         stored = iter(await self._store.get(keys, "signed reasoning was not restored"))
         for at, turn in turns.items():
             _restore(turn, [next(stored) for _ in turn.calls], source, prefixes[at] if prefixes else "")
-
-    async def store_feedback(self, api: Api, request: Json, upstream_api: Api, feedback: Sequence[Entry]) -> None:
-        """Store what to tell the model when the client sends this request again."""
-        until = time.time() + _FEEDBACK_SECONDS
-        entry = {"api": upstream_api.name, "items": upstream_api.encode_entries(list(feedback)), "until": until}
-        await self._store.set(
-            {_feedback_key(request): entry, f"failed:{_outline(api, request)}": until},
-            "the model will not be told of its mistake when the client repeats its request",
-        )
-
-    async def recall_feedback(self, api: Api, request: Json) -> tuple[Json, dict[str, list[Json]]] | None:
-        """The failed request that this one repeats, and its feedback by API; None if there is none."""
-        (until,) = await self._store.get([f"failed:{_outline(api, request)}"], _NOT_RECOGNISED)
-        if not _is_ahead(until):
-            return None
-        for original in _possible_originals(api, request):
-            (stored,) = await self._store.get([_feedback_key(original)], _NOT_RECOGNISED)
-            entry = as_dict(stored)
-            if _is_ahead(entry.get("until")):
-                return original, {str(entry.get("api")): dicts(entry.get("items"))}
-        return None
-
-    async def forget_feedback(self, request: Json) -> None:
-        await self._store.delete([_feedback_key(request)], "feedback that has served was not removed")
 
 
 # A Messages or Responses upstream wants its signed reasoning back with its calls, and other APIs' clients drop it.
@@ -130,7 +99,10 @@ def _restore(turn: AssistantTurn, stored: list[object], source: str, prefix: str
         if entry.get("source") != source or entry.get("prefix", prefix) != prefix:
             continue
         reasoning = [Reasoning("", ProviderState(source, fields)) for fields in dicts(entry.get("reasoning"))]
-        place = next(place for place, part in enumerate(turn.parts) if part is call) if at else 0
+        # A voided call stands ahead of the accepted attempt's, whose reasoning must still open the turn.
+        follows_a_void = at == 1 and stored[0] is None and turn.calls[0].arguments == "{}"
+        is_first = not at or follows_a_void
+        place = 0 if is_first else next(place for place, part in enumerate(turn.parts) if part is call)
         turn.parts[place:place] = reasoning
 
 
@@ -144,44 +116,3 @@ def _is_signed(part: Text | Reasoning | PastCall, source: str) -> bool:
 
 def _as_bytes(value: object) -> bytes:
     return repr(value).encode(errors="backslashreplace")
-
-
-# Which failed request a client's request may be the repeat of.
-#
-# Codex never repeats its bytes: it shuffles the keys of a map, and adds the text and reasoning of the turn that failed.
-
-
-def _fingerprint(request: Json) -> str:
-    return hashlib.sha256(dumps(request, sort_keys=True)).hexdigest()
-
-
-def _outline(api: Api, request: Json) -> str:
-    """What a request shares with its repeats. It is cheap, so that a request that repeats none needs no fingerprint."""
-    history = request.get(api.history_key)
-    entries = history if isinstance(history, list) else [history]
-    last = next((entry for entry in reversed(entries) if not _is_the_models_words(as_dict(entry))), None)
-    return _fingerprint({"model": request.get("model"), "last": last})
-
-
-def _possible_originals(api: Api, request: Json) -> Iterator[Json]:
-    """The request itself, and then with ever fewer of the model's words at its end."""
-    yield request
-    history = request.get(api.history_key)
-    if not isinstance(history, list):
-        return
-    for added, entry in enumerate(reversed(history[-_MOST_ADDED:]), start=1):
-        if not _is_the_models_words(as_dict(entry)):
-            return
-        yield {**request, api.history_key: history[:-added]}
-
-
-def _is_the_models_words(entry: Json) -> bool:
-    return entry.get("type") == "reasoning" or (entry.get("role") == "assistant" and not entry.get("tool_calls"))
-
-
-def _feedback_key(request: Json) -> str:
-    return f"feedback:{_fingerprint(request)}"
-
-
-def _is_ahead(until: object) -> bool:
-    return isinstance(until, float) and until > time.time()

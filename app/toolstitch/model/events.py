@@ -218,6 +218,8 @@ class CallEnd:
     outcome: Outcome
     # The upstream corrected the call after some of it had gone out. Its deltas must not run; `call.text` may.
     contradicts_deltas: bool = False
+    # It was kept open for a later attempt. Its deltas may spell `call.text` otherwise, as by a repeated key.
+    is_mended: bool = False
 
 
 @dataclass(slots=True)

@@ -41,6 +41,9 @@ class RequestFacts:
     wants_no_output: bool = False
     # The client is known to send its request again, unchanged, after an empty reply.
     repeats_an_empty_reply: bool = False
+    # The client is known to take the last of two equal keys; or to take its calls from the done events alone.
+    takes_last_key: bool = False
+    reads_done_events: bool = False
 
     # The history ends in tool results, perhaps with the user's text beside or after them.
     follows_results: bool = False
@@ -58,6 +61,11 @@ class RequestFacts:
     @property
     def may_call(self) -> bool:
         return self.tools_allowed and bool(self.tools or self.tools.namespaces)
+
+    @property
+    def forces_a_call(self) -> bool:
+        """Whether it names one tool that must be called, as structured output does."""
+        return bool(self.required_tool) or (self.requires_a_call and len(self.allowed_names()) == 1)
 
     @property
     def may_be_repeated(self) -> bool:

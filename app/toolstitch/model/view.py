@@ -171,6 +171,10 @@ class RequestView(ABC):
     def map_calls(self, request: Json, change: ChangeCalls, result_id: Rename = str) -> Json:
         """Change each past turn's calls, and the id in each result, in the order of the history."""
 
+    def past_arguments(self, request: Json) -> list[str]:
+        """The arguments of the past function calls, where they are text. It is one quick pass."""
+        return []
+
     @abstractmethod
     def ids_if_orderly(self, request: Json) -> list[str] | None:
         """The ids of the past calls, if each turn's results follow it at once, in order and with no image.

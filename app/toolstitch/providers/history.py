@@ -15,6 +15,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import is_nine_characters, nine_characters
 from toolstitch.base.jsonio import Json, as_text, loads
 from toolstitch.calls.arguments import BARE, BLANK, CLOSED, read_whole
+from toolstitch.calls.mending import may_be_mended, unmended
 from toolstitch.model.call import FUNCTION
 from toolstitch.model.context import Policy
 from toolstitch.model.conversation import INTERRUPTED, STRAY_RESULT, PastCall
@@ -55,6 +56,19 @@ def with_accepted_history(view: RequestView, request: Json, quirks: Quirks) -> J
     if quirks.history_arguments == "object":
         request = view.map_calls(request, _with_object_arguments)
     return _with_conforming_ids(view, request, quirks.call_ids)
+
+
+def without_mends(view: RequestView, request: Json) -> Json:
+    """The request with each mended call as the model meant it; the same object if it has none."""
+    suspects = filter(may_be_mended, view.past_arguments(request))
+    meant = {text: plain for text in suspects if (plain := unmended(text)) != text}
+    if not meant:
+        return request
+
+    def as_meant(call: PastCall) -> PastCall:
+        return replace(call, arguments=meant.get(call.arguments, call.arguments)) if call.kind == FUNCTION else call
+
+    return view.map_calls(request, lambda calls: list(map(as_meant, calls)))
 
 
 def without_met_rules(view: RequestView, request: Json, quirks: Quirks) -> Quirks:

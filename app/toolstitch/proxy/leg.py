@@ -5,8 +5,8 @@ A request is built in two steps. `prepare` does what holds for every attempt: st
 """
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from toolstitch.base.jsonio import Json, dumps
 from toolstitch.base.upstream_errors import tell_overflow_in_the_stream
@@ -15,6 +15,7 @@ from toolstitch.model.api import Api, Destination
 from toolstitch.model.context import Policy
 from toolstitch.model.conversation import Entry
 from toolstitch.model.provenance import binds_its_signatures, may_have_marks, scopes_of
+from toolstitch.providers.history import without_mends
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import adapt, fit_to, with_plain_names, with_token_cap
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
@@ -44,8 +45,6 @@ class Leg:
     # Only for a client whose API stores conversations.
     stored: StoredResponses | None
     is_fallback: bool = False
-    # By API: what the model was to be told when this request last failed.
-    earlier_feedback: Mapping[str, list[Json]] = field(default_factory=dict)
 
     @classmethod
     def first(cls, incoming: TurnRequest, store: Store, is_fallback: bool = False) -> "Leg":
@@ -77,10 +76,6 @@ class Leg:
         """The API of the next request."""
         return self.apis[0]
 
-    @property
-    def has_earlier_feedback(self) -> bool:
-        return any(self.earlier_feedback.values())
-
     def settled(self) -> "Leg":
         """This leg, with no other API left to try."""
         return self if len(self.apis) == 1 else replace(self, apis=self.apis[:1])
@@ -109,9 +104,7 @@ class Leg:
     async def finish(self, outgoing: UpstreamRequest, feedback: Sequence[Entry]) -> tuple[Json, bytes]:
         """Add the feedback and apply the quirks. Returns what goes up, as a value and as bytes."""
         api, quirks = self.api, self.quirks
-        items = list(self.earlier_feedback.get(api.name, ()))
-        if feedback:
-            items += api.encode_entries(list(feedback))
+        items = api.encode_entries(list(feedback)) if feedback else []
         outgoing.has_feedback = bool(items)
         request = with_token_cap(with_more_history(api, outgoing.request, items), quirks.max_tokens)
         if quirks.tools_by_prompt:
@@ -173,6 +166,7 @@ class Leg:
 
     async def _in_upstream_api(self, request: Json, recalled_count: int = 0) -> UpstreamRequest:
         api = self.api
+        request = without_mends(self.incoming.api.view, request)
         if api is not self.incoming.api:
             return await self._translated(request, recalled_count)
         if api.with_function_tools and self.quirks.function_tools_only:

@@ -211,13 +211,15 @@ class _Router:
         request = await downstream.read_json(self._loaded.limits.max_request_bytes)
         model = downstream.model = model_in(request)
         provider = upstreams.choose(target, model)
+        user_agent = downstream.header(b"user-agent")[:256].decode("latin-1")
+        language = downstream.header(b"x-stainless-lang")[:32].decode("latin-1")
         incoming = TurnRequest(
             api,
             request,
             downstream.body,
             provider,
             downstream.identity,
-            habits_of(downstream.header(b"user-agent")[:256].decode("latin-1"), api.name),
+            habits_of(user_agent, language, api.name),
             release_asked_for(downstream.header(RELEASE)),
             is_found_by_model=target.upstream is None and provider is not upstreams.find(""),
         )

@@ -41,6 +41,7 @@ _DEFAULT_TIMEOUTS = Timeouts()
 # The loop rounds to milliseconds, and a timer that fires early would spin.
 _SHORTEST_WAIT = 0.002
 _WHILE_BUSY = 0.05
+_PADDING_SECONDS = 1.0
 # Few, since each competes with the loop for the interpreter. Not the loop's own pool, which resolves host names.
 _threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="toolstitch-repair")
 
@@ -75,6 +76,7 @@ class Relay:
         self._timer_due = 0.0
         self._beating = False
         self._patience_ends: float | None = None
+        self._padding_due: float | None = None
         # While a thread has the supervisor, nothing here may touch it.
         self._is_in_worker_thread = False
         self._progress: Progress | None = None
@@ -324,6 +326,8 @@ class Relay:
         if self.supervisor and self._patience_ends is not None:
             wait = min(wait, self._check_patience(self.supervisor, self._patience_ends - now))
         if self.supervisor and self._beating:
+            if self.supervisor.can_pad:
+                wait = min(wait, self._check_padding(self.supervisor, now))
             wait = min(wait, self._check_heartbeat(self.supervisor, now))
         # A timer that is due sooner will come back here in time.
         if not now < self._timer_due <= now + wait:
@@ -348,6 +352,20 @@ class Relay:
             self.downstream.note_content()
             self.downstream.write_soon(out)
         return self.timeouts.heartbeat
+
+    def _check_padding(self, supervisor: Supervisor, now: float) -> float:
+        """Keep an open call growing once a further attempt has outlasted the patience. Returns when to look again."""
+        if self._padding_due is None:
+            self._padding_due = now + self.timeouts.patience
+        if now < self._padding_due:
+            return self._padding_due - now
+        if self.downstream.is_busy or self._is_in_worker_thread:
+            return _WHILE_BUSY
+        self._padding_due = now + _PADDING_SECONDS
+        supervisor.pad_open_call()
+        if out := supervisor.take():
+            self.downstream.write_soon(out)
+        return _PADDING_SECONDS
 
     def _check_heartbeat(self, supervisor: Supervisor, now: float) -> float:
         left = self.downstream.written_at + self.timeouts.heartbeat - now

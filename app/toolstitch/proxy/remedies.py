@@ -34,14 +34,7 @@ def try_the_next_api(refusal: Refusal, leg: Leg) -> Leg | None:
     return None
 
 
-def drop_earlier_feedback(refusal: Refusal, leg: Leg) -> Leg | None:
-    """Leave out the feedback that was recalled for a repeated request, which may be acceptable without it."""
-    if leg.has_earlier_feedback and refusal.status in (400, 413, 422):
-        return replace(leg, earlier_feedback={})
-    return None
-
-
-REMEDIES: tuple[Remedy, ...] = (try_the_next_api, drop_earlier_feedback)
+REMEDIES: tuple[Remedy, ...] = (try_the_next_api,)
 
 
 def wrong_address_error(refusal: Refusal, leg: Leg) -> ToolstitchError | None:

@@ -12,39 +12,22 @@ from toolstitch.model.context import ReleaseMode
 from toolstitch.upstream.provider import Provider
 
 _LONGEST_NAME = 256
-
-
-class KnownClient(NamedTuple):
-    """How a client with some habit is recognised."""
-
-    user_agent: str
-    # The only API on which it has the habit, if it differs between them.
-    api: str = ""
-
-
-# Clients that end their run on an error in the stream. A call that had gone live could not be saved for them,
-# so theirs never do. The client matrix proves each entry.
-ENDS_ON_AN_ERROR = {
-    "OpenAI Agents SDK": KnownClient(r"^Agents/Python"),
-    "pydantic-ai": KnownClient(r"^pydantic-ai/"),
-    "LiteLLM": KnownClient(r"^litellm/", "responses"),
-    "AI SDK for OpenAI": KnownClient(r"^ai-sdk-openai/", "responses"),
-    "AI SDK for Anthropic": KnownClient(r"^ai-sdk-anthropic/"),
-}
-
-
-def listed_as(user_agent: str, api: str) -> str:
-    """The client's name in `ENDS_ON_AN_ERROR`, if it is there."""
-    for name, client in ENDS_ON_AN_ERROR.items():
-        if client.api in ("", api) and re.search(client.user_agent, user_agent):
-            return name
-    return ""
+# The JSON parsers of Python and JavaScript take the last of two equal keys, and some others take the first.
+# Add a language or a client only with a run of it in the client matrix.
+_LAST_KEY_LANGUAGES = ("python", "js")
+_names_such_a_language = re.compile(
+    r"\bpython\b|\bnode(?:\.js)?/|\bruntime/(?:node|bun|deno)\b|^(?:OpenAI|Anthropic)/JS\b"
+    r"|^(?:pydantic-ai|litellm|claude-cli|QwenCode)/|\bai-sdk[-/]",
+    re.IGNORECASE,
+).search
 
 
 class Habits(NamedTuple):
-    """How a client reacts to a failure."""
+    """How a client reads a call, and how it reacts to a failure."""
 
-    repeats_after_an_error: bool
+    # A mended call may repeat a key: its parser takes the last, or it parses only the Responses done events.
+    takes_last_key: bool
+    reads_done_events: bool
     # It repeats a failed request for minutes, which saves its job, unless `x-should-retry` forbids it.
     outlasts_an_outage: bool
     # It sends its request again after an empty reply, which a nudge of ours would prevent.
@@ -54,12 +37,17 @@ class Habits(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def habits_of(user_agent: str, api: str) -> Habits:
+def habits_of(user_agent: str, language: str, api: str) -> Habits:
+    """`language` is what the header `x-stainless-lang` says, which most SDKs send."""
+    is_codex = user_agent.lower().startswith("codex")
+    reads_done_events = is_codex and api == "responses"
+    has_such_a_parser = language.lower() in _LAST_KEY_LANGUAGES if language else _names_such_a_language(user_agent)
     return Habits(
-        repeats_after_an_error=not listed_as(user_agent, api),
+        takes_last_key=bool(has_such_a_parser) or reads_done_events,
+        reads_done_events=reads_done_events,
         outlasts_an_outage=user_agent.startswith("claude-cli/"),
         repeats_an_empty_reply=user_agent.startswith(("QwenCode/", "pydantic-ai/")),
-        misses_overflow_in_a_status=user_agent.lower().startswith("codex"),
+        misses_overflow_in_a_status=is_codex,
     )
 
 

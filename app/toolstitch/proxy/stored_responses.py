@@ -107,17 +107,19 @@ class StoredResponses:
         is_anothers = own_id != known_id and (attempt.is_spliced or not known_id.startswith(self.storage.own_prefix))
         if not own_id or not (self._is_fallback or is_anothers):
             return
-        await self._leave_address(known_id, own_id)
+        await self._leave_address(known_id, own_id, attempt.took_over)
 
-    async def _leave_address(self, known_id: str, own_id: str) -> None:
+    async def _leave_address(self, known_id: str, own_id: str, call_ids: dict[str, str] | None = None) -> None:
         incoming = self._incoming
         model = as_str(incoming.json.get("model")) if self._is_fallback else ""
-        entry = {
+        entry: Json = {
             "provider": incoming.provider.name,
             "response_id": own_id,
             "model": model,
             "is_stranger": incoming.withholds_client_key,
         }
+        if call_ids:
+            entry["call_ids"] = call_ids
         await self._anywhere.set({f"forward:{known_id}": entry}, "a response's id will lead to a rejected attempt")
 
     async def _save(self, history: list[Json], response: Json) -> None:
@@ -136,6 +138,8 @@ class Address(NamedTuple):
     # Set if a fallback answered: the model that it was asked for, and whether the client's key is kept from it.
     model: str
     withholds_client_key: bool
+    # For a call that was mended: the id that the accepted attempt has for it, or "" if it was voided.
+    call_ids: Json
 
 
 async def address_of(known_id: str, upstreams: UpstreamTable, store: Store, identity: bytes) -> Address | None:
@@ -148,7 +152,8 @@ async def address_of(known_id: str, upstreams: UpstreamTable, store: Store, iden
     provider = upstreams.upstreams.get(as_str(entry.get("provider")))
     if not (provider and as_str(entry.get("response_id"))):
         return None
-    return Address(provider, entry["response_id"], as_str(entry.get("model")), bool(entry.get("is_stranger")))
+    model, call_ids = as_str(entry.get("model")), as_dict(entry.get("call_ids"))
+    return Address(provider, entry["response_id"], model, bool(entry.get("is_stranger")), call_ids)
 
 
 async def forwarded(incoming: TurnRequest, storage: Storage, upstreams: UpstreamTable, store: Store) -> TurnRequest:
@@ -156,11 +161,22 @@ async def forwarded(incoming: TurnRequest, storage: Storage, upstreams: Upstream
     address = await address_of(as_str(incoming.json.get("previous_response_id")), upstreams, store, incoming.identity)
     if address is None:
         return incoming
-    changes = {"previous_response_id": address.response_id}
+    changes: Json = {"previous_response_id": address.response_id}
+    if address.call_ids and isinstance(items := incoming.json.get("input"), list):
+        changes["input"] = [kept for item in items for kept in _under_the_heirs_id(item, address.call_ids)]
     is_at_a_fallback = bool(address.model or address.withholds_client_key)
     if not is_at_a_fallback or _can_read(incoming, storage, address.response_id):
         return incoming.to(incoming.provider, changes)
     return incoming.to(address.provider, {**changes, "model": address.model} if address.model else changes)
+
+
+def _under_the_heirs_id(item: object, call_ids: Json) -> list[object]:
+    """An input item as the accepted attempt takes it. That knows no voided call, and so takes no result of one."""
+    fields = as_dict(item)
+    call_id = as_str(fields.get("call_id"))
+    if call_id not in call_ids:
+        return [item]
+    return [{**fields, "call_id": call_ids[call_id]}] if call_ids[call_id] else []
 
 
 def _can_read(incoming: TurnRequest, storage: Storage, response_id: str) -> bool:

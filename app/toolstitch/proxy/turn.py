@@ -9,10 +9,9 @@ module does the asking, in three loops, one inside the other:
 """
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin, ToolstitchError
-from toolstitch.base.jsonio import dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
@@ -63,14 +62,13 @@ class Turn:
         self._job_receipt: UpstreamReply | None = None
 
         self.supervisor = new_supervisor(incoming.api, incoming.json, self._first_leg.policy)
-        self.supervisor.facts.repeats_an_empty_reply = incoming.habits.repeats_an_empty_reply
-        if not (incoming.habits.repeats_after_an_error or incoming.release):
-            self.supervisor.hold_calls()
+        facts, habits = self.supervisor.facts, incoming.habits
+        facts.repeats_an_empty_reply = habits.repeats_an_empty_reply
+        facts.takes_last_key, facts.reads_done_events = habits.takes_last_key, habits.reads_done_events
         self.recording = recorder.begin(self.supervisor, len(incoming.body)) if recorder else None
 
     async def run(self) -> None:
         """Get the turn. What streams goes to the client on the way, but its ending waits for `deliver`."""
-        await self._recall_feedback()
         await self._switch_to(self._first_leg)
         await self._ask_until_done()
         if self._job_receipt:
@@ -187,8 +185,7 @@ class Turn:
             # No header will come until the whole reply is ready.
             relay.set_heartbeats(True)
 
-        may_have_been_seen = len(self._sent) > 1 or leg.has_earlier_feedback
-        number = len(supervisor.attempts) if may_have_been_seen else None
+        number = len(supervisor.attempts) if len(self._sent) > 1 else None
         reply = await relay.post(leg.incoming, leg.api, leg.api.path, body, further_attempt=number)
         sent.status, sent.headers = reply.status, reply.headers
         if self.recording:
@@ -213,38 +210,12 @@ class Turn:
 
     # Memory.
 
-    async def _recall_feedback(self) -> None:
-        """If the client is repeating a request that failed, add what the model would have been told then."""
-        incoming, leg, facts = self._incoming, self._first_leg, self.supervisor.facts
-        is_checked = leg.policy.retries or leg.provider.fallback
-        if not (facts.stream and facts.may_call and is_checked):
-            return
-        recalled = await leg.memory.recall_feedback(incoming.api, incoming.json)
-        if recalled is None:
-            return
-        original, feedback = recalled
-        if original is not incoming.json:
-            # The feedback has the model's words too, and an upstream refuses an item that comes twice.
-            incoming.json, incoming.body = original, dumps(original)
-        self.supervisor.hold_calls()
-        policy = replace(leg.policy, release="auto") if leg.policy.release == "live" else leg.policy
-        self._first_leg = replace(leg, policy=policy, earlier_feedback=feedback)
-
     async def _remember(self) -> None:
         """Store what the next request needs. This comes before the turn's ending, which that request may follow."""
-        supervisor, incoming, memory = self.supervisor, self._incoming, self._first_leg.memory
-        attempt = supervisor.attempt
-        sent = self._sent[attempt]
+        sent = self._sent[self.supervisor.attempt]
         self._relay.downstream.upstream = sent.leg.provider.name
-        if supervisor.expects_a_repeat:
-            # The repeat goes to the first upstream, which cannot read another's signatures.
-            entries = [] if sent.leg.is_fallback else supervisor.feedback
-            await memory.store_feedback(incoming.api, incoming.json, attempt.api, entries)
-        if supervisor.error:
-            return
-        await sent.leg.remember(sent.outgoing, supervisor)
-        if self._first_leg.earlier_feedback:
-            await memory.forget_feedback(incoming.json)
+        if not self.supervisor.error:
+            await sent.leg.remember(sent.outgoing, self.supervisor)
 
     # The ending.
 

@@ -131,6 +131,7 @@ def log_request(report: TurnReport) -> None:
         tools=list(report.tools),
         attempts=len(report.attempts) or None,
         causes=[attempt["cause"] for attempt in report.attempts if attempt["cause"]],
+        mend=report.mend,
         **_tokens(report.attempts),
         first_chunk_ms=None if report.first_chunk is None else round(report.first_chunk * 1000, 1),
         total_ms=round(report.seconds * 1000, 1),

@@ -54,6 +54,8 @@ class TurnReport:
     outcome: TurnOutcome | None = None
     attempts: Sequence[Json] = ()
     repairs: Sequence[str] = ()
+    # What became of a call that was live when its attempt was rejected.
+    mend: str = ""
     dropped: Sequence[str] = ()
     tools: Sequence[str] = ()
     finishes: Sequence[str] = ()
@@ -96,6 +98,7 @@ def with_turn(
         outcome=outcome_of(supervisor) if supervisor.ended else None,
         attempts=attempts,
         repairs=final.get("repairs", ()),
+        mend=supervisor.mend.result.value if supervisor.mend else "",
         dropped=[*dict.fromkeys(dropped_from_request), *supervisor.dropped],
         tools=final.get("tools", ()),
         finishes=supervisor.finishes,
@@ -122,12 +125,14 @@ def outcome_of(supervisor: Supervisor) -> TurnOutcome:
 
 def attempt_reports(supervisor: Supervisor) -> list[Json]:
     """Each attempt's cause, usage, error and repairs, with no text of the model's or the upstream's."""
+    mend = supervisor.mend
     return [
         {
             **supervisor.account_of(attempt),
             "api": attempt.api.name,
             "error": attempt.error and own_code(attempt.error),
             "repairs": attempt.repairs.rule_names(),
+            **({"mend": mend.result.value} if mend and mend.attempt is attempt else {}),
         }
         for attempt in supervisor.attempts
     ]

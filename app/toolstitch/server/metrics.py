@@ -32,6 +32,7 @@ class Metrics:
         self._failures = counter("toolstitch_failures", "Requests that failed.", ("upstream", "code"))
         self._turns = counter("toolstitch_turns", "Replies on the repaired routes.", ("upstream", "outcome"))
         self._attempts = counter("toolstitch_attempts", "Upstream requests made for turns.", ("upstream", "cause"))
+        self._mends = counter("toolstitch_mends", "Live calls whose attempt was rejected.", ("upstream", "result"))
         self._tokens = counter("toolstitch_tokens", "Tokens that upstreams stated.", ("upstream", "cause", "kind"))
         self._dropped_captures = counter(
             "toolstitch_captures_dropped", "Exchanges that were not captured.", ("reason",)
@@ -60,6 +61,8 @@ class Metrics:
             self._first_chunk(report.upstream).observe(report.first_chunk)
         if report.outcome:
             self._turns(report.upstream, report.outcome).inc()
+        if report.mend:
+            self._mends(report.upstream, report.mend).inc()
         for attempt in report.attempts:
             self._count_attempt(attempt)
 

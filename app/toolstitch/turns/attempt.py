@@ -53,6 +53,8 @@ class Attempt:
         self.answers_feedback = False
         # The sound calls of earlier attempts that go out with this one's.
         self.carried: list[Call] = []
+        # If it mended an earlier attempt's live call: that call's id, with the upstream's id of its heir, or "".
+        self.took_over: dict[str, str] = {}
         self.event_count = 0
         # How many bytes had come when its gate was opened, which a replay must know.
         self.opened_at: int | None = None

@@ -36,6 +36,7 @@ class Cause(StrEnum):
     EMPTY_REPLY = "empty-reply"
     LEAKED_CALL = "leaked-call"
     UNAVAILABLE = "unavailable"
+    CALL_CHANGED = "call-changed"
 
 
 class Retry(Enum):
@@ -83,7 +84,7 @@ def on_calls(cause: Cause, mistakes_in: Callable[[Attempt], dict[Call, str]]) ->
         if not (attempt.calls and mistakes_in(attempt)):
             return None
         # Extraction libraries force a call and ask again by themselves, and the two would multiply.
-        return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if _is_forced(attempt) else Retry.ALWAYS)
+        return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if attempt.context.client.forces_a_call else Retry.ALWAYS)
 
     return Check(find, mistakes_in=mistakes_in)
 
@@ -128,7 +129,7 @@ def _cut_call(attempt: Attempt) -> Fault | None:
     is_cut_in_markup = attempt.holds_markup and not attempt.calls and bool(attempt.reader.cut_by(0))
     if not (is_cut_in_markup or any(call.outcome is Outcome.CUT for call in attempt.reader.calls)):
         return None
-    if _is_forced(attempt):
+    if attempt.context.client.forces_a_call:
         # It is the whole answer, so one that fits the token limit would have to leave something out.
         return Fault(Cause.TOKEN_LIMIT, None, Retry.NEVER)
     return _lost_call(attempt, Cause.TOKEN_LIMIT, feedback.TOKEN_LIMIT)
@@ -250,8 +251,3 @@ def _may_be_repeated(attempt: Attempt) -> bool:
 def _made_no_call(attempt: Attempt) -> bool:
     """Whether the model could have called a tool, and came to its own end without."""
     return attempt.context.facts.may_call and not attempt.calls and not attempt.reader.cut_by(0)
-
-
-def _is_forced(attempt: Attempt) -> bool:
-    client = attempt.context.client
-    return bool(client.required_tool) or (client.requires_a_call and len(client.allowed_names()) == 1)

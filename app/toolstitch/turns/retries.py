@@ -48,7 +48,7 @@ class RetryBudget:
         self._left -= 1
         self._has_doubted = self._has_doubted or is_doubtful
         self._has_lost_a_call = self._has_lost_a_call or fault.loses_a_call
-        self.tell(attempt, fault)
+        self._tell(attempt, fault)
         if fault.retry is Retry.AFTER_A_PAUSE:
             self.pause = min(max(_FIRST_PAUSE, 2 * self.pause), _LONGEST_PAUSE)
         else:
@@ -64,7 +64,7 @@ class RetryBudget:
         self.pause = 0.0
         return True
 
-    def tell(self, attempt: Attempt, fault: Fault) -> None:
+    def _tell(self, attempt: Attempt, fault: Fault) -> None:
         """Add the attempt, with the fault's feedback, to the next request."""
         if fault.feedback:
             self._used_ids |= attempt.context.facts.past_call_ids

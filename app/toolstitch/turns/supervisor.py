@@ -10,7 +10,7 @@ Invariants:
 - A later attempt never leaves the client with less: if it brings no call, an earlier one's whole calls go out, and if
   it leaves out a sound call, that is carried over.
 - A reply that is no stream is written from one attempt alone.
-- The first byte of a call commits the turn to its attempt, since no API can take a call back.
+- No API can take a call back. So once one is live, the turn ends as its attempt, or as a later one that mends it.
 - Until something has gone out, an error can still be an HTTP status, and nothing is written for it.
 """
 
@@ -32,6 +32,7 @@ from toolstitch.turns import ending
 from toolstitch.turns.attempt import Attempt, ErrorFilter, WholeReply, nested_too_deeply
 from toolstitch.turns.checks import Cause, Fault, fault_of, must_hold_text
 from toolstitch.turns.hold import Hold, TextRelease
+from toolstitch.turns.mend import Mend, open_call_of
 from toolstitch.turns.retries import RejectedCalls, RetryBudget
 
 _NO_ARGUMENTS = ("", "{}", "null")
@@ -80,12 +81,13 @@ class Supervisor:
         self.policy = writer_context.policy
         self.is_stream = writer_context.facts.stream
         self.attempts: list[Attempt] = []
-        self.holds_calls = False
+        # Set once an attempt has been rejected while its call was live.
+        self.mend: Mend | None = None
         # The attempt's calls wait until `lose_patience`.
         self.is_patient = False
         self.has_written = False
         self.error: ToolstitchError | None = None
-        # It failed after the commit point. `feedback` is what the client's repeat should add.
+        # A live call broke. If the turn fails, the error is put in the words on which agents repeat their request.
         self.expects_a_repeat = False
         # How each choice finished, once the turn has ended well.
         self.finishes: list[str] = []
@@ -145,9 +147,10 @@ class Supervisor:
     def repairs(self) -> RepairLog:
         return self.attempt.repairs
 
-    def hold_calls(self) -> None:
-        """Under `auto`, send no call early: the client would not repeat its request after an error."""
-        self.holds_calls = True
+    @property
+    def can_pad(self) -> bool:
+        """Whether a live call waits for a further attempt, and `pad_open_call` would keep its client waiting."""
+        return self.mend is not None and self.mend.may_restate and not self.ended
 
     def turn_to_upstream(self, policy: Policy) -> None:
         """The next attempts go to another upstream, which has its own retries and is told of no earlier attempt."""
@@ -171,7 +174,8 @@ class Supervisor:
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
         self.writer_context.gets_a_summary = context.is_summary
         self.writer_context.may_be_rejected = context.is_checked
-        emit = stamped(hold.take if hold else self._writer.write, context.provenance)
+        write = self._write if self.is_patient else self._writer.write
+        emit = stamped(hold.take if hold else write, context.provenance)
         self.attempt = attempt = Attempt(api, context, emit, error_filters)
         attempt.hold = hold
         attempt.answers_feedback = bool(self.feedback)
@@ -219,14 +223,10 @@ class Supervisor:
         """End the turn as the best of its attempts."""
         if self.ended:
             return
-        chosen = ending.best_attempt(self.attempts, self._withdrawal)
+        # A live call rules out the attempts before its own.
+        start = self.attempts.index(self.mend.attempt) if self.mend else 0
         with self._failing_safely():
-            if chosen is not self.attempt:
-                # Later attempts may have used up the room that its ending needs.
-                self.writer_context.budget.used = self._held_after[chosen]
-                self.attempt.abandon()
-                self.attempt = chosen
-            self._end_with(chosen)
+            self._end_with(ending.best_attempt(self.attempts[start:], self._withdrawal))
 
     def fail(self, error: ToolstitchError) -> None:
         """End the turn at once."""
@@ -237,6 +237,8 @@ class Supervisor:
             error.invite_a_repeat()
         self._move(TurnState.FAILED)
         self.error = error
+        if self.mend:
+            self.mend.fail()
         if not self.is_stream:
             self._writer.out.clear()
         elif self.has_output or error.is_told_in_the_stream:
@@ -248,6 +250,10 @@ class Supervisor:
     def heartbeat(self) -> None:
         if self.is_stream and not self.ended:
             self._writer.heartbeat(may_start=self.attempt.is_translated)
+
+    def pad_open_call(self) -> None:
+        if self.mend and self.can_pad:
+            self.mend.pad()
 
     def take(self) -> bytes:
         """What is ready for the client."""
@@ -278,6 +284,13 @@ class Supervisor:
         self.state = state
         self.ended = state in _ENDS
 
+    def _write(self, frame: Frame) -> None:
+        """Write a frame of an attempt whose call may go live, or of one that follows it."""
+        if self.mend:
+            self.mend.take(frame)
+        else:
+            self._writer.write(frame)
+
     def _retry_budget(self) -> RetryBudget:
         if self._retries is None:
             self._retries = RetryBudget(self._most_retries)
@@ -289,7 +302,9 @@ class Supervisor:
         if not (has_started or holds_text):
             return None
         text = TextRelease.LIVE
-        if any(earlier.has_sent_text for earlier in self.attempts):
+        if self.mend:
+            text = TextRelease.DROPPED
+        elif any(earlier.has_sent_text for earlier in self.attempts):
             text = TextRelease.APPENDED
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
@@ -298,20 +313,21 @@ class Supervisor:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
         continues = self.is_stream and has_started
-        return Hold(self._writer.write, context.budget, text, continues=continues, waits=could_end_well)
+        write = self._write if self.is_stream else self._writer.write
+        return Hold(write, context.budget, text, continues=continues, waits=could_end_well)
 
     def _set_gate(self, context: Context, holds_text: bool) -> None:
         """Decide how much of the next attempt's calls may go out before it is judged."""
         self.is_patient = False
         release = context.policy.release
-        if release == "hold" or holds_text or not self.is_stream:
+        if release == "hold" or holds_text or self.mend or not self.is_stream:
             return
         if self.attempts and (self._retry_budget().rejected.sound or ending.was_silent_after_results(self.attempts)):
             # Its calls must be compared with earlier ones before any goes out.
             return
         if release == "live":
             context.gate = Gate.OPEN
-        elif context.is_checked and (self.holds_calls or context.earlier_calls):
+        elif context.is_checked and context.earlier_calls:
             return
         elif context.is_checked and context.client.may_be_repeated:
             self.is_patient = True
@@ -328,7 +344,7 @@ class Supervisor:
             fault = fault_of(attempt) if attempt.context.is_checked else None
             is_first = attempt is self.attempts[0]
             if attempt.is_committed:
-                self._end_committed(attempt, fault)
+                self._conclude_committed(attempt, fault)
             elif not is_first and ending.repeats_what_has_run(attempt, self.attempts):
                 attempt.cause = Cause.EMPTY_REPLY.value
                 self.give_up()
@@ -369,16 +385,44 @@ class Supervisor:
         else:
             self._end_with(attempt)
 
-    def _end_committed(self, attempt: Attempt, fault: Fault | None) -> None:
-        """A whole call is delivered, since agents answer those well. A broken one is for the client to ask again."""
-        if fault:
+    def _conclude_committed(self, attempt: Attempt, fault: Fault | None) -> None:
+        """Some of a call has gone out. After a fault it stays open, for a later attempt to mend."""
+        if fault is None:
+            self._end_with(attempt)
+            return
+        is_broken = attempt.error is not None or fault.cause is Cause.TOKEN_LIMIT
+        self.expects_a_repeat = is_broken and fault.cause is not Cause.UNAVAILABLE
+        if live := open_call_of(attempt):
+            self.mend = Mend(attempt, live, self._writer.write)
+            self._reject_for(attempt, fault)
+        else:
             attempt.cause = fault.cause.value
-            if attempt.error or fault.cause is Cause.TOKEN_LIMIT:
-                self._retry_budget().tell(attempt, fault)
-                self.expects_a_repeat = fault.cause is not Cause.UNAVAILABLE
-        self._end_with(attempt)
+            self._end_with(attempt)
+
+    def _can_mend_with(self, attempt: Attempt, mend: Mend) -> bool:
+        """Whether a later attempt has whole calls that the live one can make way for."""
+        if attempt.error or any(call.outcome is Outcome.CUT for call in attempt.reader.calls):
+            return False
+        calls = self._with_sound_calls(attempt)
+        if calls and mend.patch_for(calls[0]):
+            return True
+        attempt.cause = attempt.cause or (Cause.CALL_CHANGED if calls else Cause.CALL_MISSING).value
+        return False
+
+    def _with_sound_calls(self, attempt: Attempt) -> list[Call]:
+        """Its calls, and among them the sound ones of earlier attempts that it leaves out."""
+        rejected = self._rejected.get(attempt)
+        return rejected.joined_with(attempt.calls) if rejected else attempt.calls
 
     def _end_with(self, attempt: Attempt) -> None:
+        mend = self.mend
+        if mend and attempt is not mend.attempt and not self._can_mend_with(attempt, mend):
+            attempt = mend.attempt
+        if attempt is not self.attempt:
+            # Later attempts may have used up the room that its ending needs.
+            self.writer_context.budget.used = self._held_after[attempt]
+            self.attempt.abandon()
+            self.attempt = attempt
         self._writer = self._writers[attempt]
         attempt.release_text()
         if attempt.error:
@@ -389,7 +433,12 @@ class Supervisor:
             self.fail(ToolstitchError("tool_call_truncated", message))
             return
         self.expects_a_repeat = False
-        last = self._release_held(attempt, attempt.hold) if attempt.hold else attempt.reader.release()
+        has_own_calls = bool(attempt.calls)
+        if attempt in self._rejected:
+            attempt.carry(self._with_sound_calls(attempt))
+        if mend:
+            _end_live_call(mend, attempt)
+        last = _release_held(attempt, attempt.hold, has_own_calls) if attempt.hold else attempt.reader.release()
         (end,) = last.events
         assert isinstance(end, TurnEnd)
         if len(self.attempts) > 1 or attempt.was_resent:
@@ -401,22 +450,6 @@ class Supervisor:
         self._move(TurnState.ANSWERED)
         if self._whole_reply and attempt.event_count == 1 and not _has_repaired_arguments(attempt):
             self._whole_reply.replace_if_equal(self._writer.out)
-
-    def _release_held(self, attempt: Attempt, hold: Hold) -> Frame:
-        """Release a held attempt, and the sound calls that it left out. Returns the frame of TurnEnd."""
-        own = attempt.calls
-        if rejected := self._rejected.get(attempt):
-            attempt.carry(rejected.joined_with(own))
-        if attempt.carried:
-            hold.carry(attempt.calls)
-            if not own or hold.text is TextRelease.APPENDED:
-                hold.text = TextRelease.DROPPED
-        last = attempt.reader.release()
-        hold.finish(attempt.context.provenance)
-        if attempt.carried and not own:
-            # The upstream's own ending says that there is no call.
-            return Frame([TurnEnd({0: TOOL_CALLS}, attempt.usage, attempt.repairs)])
-        return last
 
     def _call_that_must_fail(self, attempt: Attempt) -> Call | None:
         """A cut call that must end in an error: LangChain closes cut JSON, and agents take `length` for success."""
@@ -437,6 +470,27 @@ class Supervisor:
             self.fail(error)
         except RecursionError:
             self.fail(nested_too_deeply())
+
+
+def _end_live_call(mend: Mend, accepted: Attempt) -> None:
+    if accepted.calls and (patch := mend.patch_for(accepted.calls[0])):
+        mend.apply(patch, accepted)
+    else:
+        mend.step_aside()
+
+
+def _release_held(attempt: Attempt, hold: Hold, has_own_calls: bool) -> Frame:
+    """Release a held attempt, and the calls that it carries. Returns the frame of TurnEnd."""
+    if attempt.carried:
+        hold.carry(attempt.calls)
+        if not has_own_calls or hold.text is TextRelease.APPENDED:
+            hold.text = TextRelease.DROPPED
+    last = attempt.reader.release()
+    hold.finish(attempt.context.provenance)
+    if attempt.carried and not has_own_calls:
+        # The upstream's own ending says that there is no call.
+        return Frame([TurnEnd({0: TOOL_CALLS}, attempt.usage, attempt.repairs)])
+    return last
 
 
 def _has_repaired_arguments(attempt: Attempt) -> bool:

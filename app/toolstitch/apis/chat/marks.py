@@ -13,7 +13,9 @@ from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
 
 # The fields that list pieces of reasoning: each with its pieces' type, and their key for the text.
 PIECE_FORMS = {"reasoning_details": ("reasoning.text", "text"), "thinking_blocks": ("thinking", "thinking")}
-_TEXT_FIELDS = (*REASONING_FIELDS, "reasoning_text")
+# Signatures that are bare strings. A client has a rejected attempt's only if that attempt's call was live.
+_SIGNATURE_FIELDS = ("reasoning_opaque", "reasoning_signature")
+_TEXT_FIELDS = (*REASONING_FIELDS, "reasoning_text", *_SIGNATURE_FIELDS)
 # Clients trim what they keep.
 _MARK = CHAT_MARK.strip()
 
@@ -46,6 +48,8 @@ def _cleaned(message: Json, is_own: bool) -> Json:
     for key in _TEXT_FIELDS:
         if _MARK in as_str(message.get(key)):
             message[key] = _after_the_mark(message[key])
+            if key in _SIGNATURE_FIELDS and not message[key]:
+                del message[key]
     for key, (_, text_key) in PIECE_FORMS.items():
         pieces = dicts(message.get(key))
         marked = [at for at, piece in enumerate(pieces) if _MARK in as_str(piece.get(text_key))]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolstitch.apis.chat.request import read_choice
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, without
+from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, as_text, dicts, without
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import AssistantTurn, PastCall
 from toolstitch.model.facts import RequestFacts
@@ -108,6 +108,13 @@ class ChatView(RequestView):
             return {**message, "tool_calls": list(map(_rewritten, entries, calls, change(calls)))}
 
         return map_list(request, "messages", changed)
+
+    def past_arguments(self, request: Json) -> list[str]:
+        found: list[str] = []
+        for message in as_list(request.get("messages")):
+            if isinstance(message, dict) and (entries := message.get("tool_calls")):
+                found += [as_str(as_dict(entry.get("function")).get("arguments")) for entry in dicts(entries)]
+        return found
 
     def ids_if_orderly(self, request: Json) -> list[str] | None:
         ids: list[str] = []

@@ -35,8 +35,9 @@ def _cleaned(turn: list[Json], scopes: Collection[str], is_translated: bool) -> 
     elif is_mixed or (marks and not any(map(_is_reasoning, accepted))):
         accepted = [_without_id(item) for item in accepted if _stands_alone(item)]
     words = [_without_id(item) for item in earlier if not is_reference(item)]
-    if is_translated and accepted and _is_reasoning(accepted[0]):
-        # Messages wants a turn's thinking first.
+    # Messages wants a turn's thinking first, and every API wants it ahead of a call that was mended.
+    has_call = any("call_id" in item for item in words)
+    if (is_translated or has_call) and accepted and _is_reasoning(accepted[0]):
         return [accepted[0], *words, *accepted[1:]]
     return [*words, *accepted]
 

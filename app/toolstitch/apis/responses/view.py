@@ -120,6 +120,10 @@ class ResponsesView(RequestView):
                 items.append(map_text(item, "call_id", result_id) if self.is_result(item) else item)
         return self.with_history(request, items)
 
+    def past_arguments(self, request: Json) -> list[str]:
+        items = dicts(request.get("input"))
+        return [as_str(item.get("arguments")) for item in items if item.get("type") == FUNCTION_CALL]
+
     def ids_if_orderly(self, request: Json) -> list[str] | None:
         ids: list[str] = []
         answered = 0

@@ -210,35 +210,32 @@
   stream: *off
   expect: {asked: 2, text: Looking., calls: [[c1, sh, {}]]}
 
-# After the commit point.
+# After a call has gone live.
 - name: slow-call-off-its-schema-is-delivered
   modes: [live, bridge]
   stream:
     - call: {index: 0, id: c1, name: write, args: '{"path":"first part'}
     - seen: first part
     - call: {index: 0, args: '"}'}
-  expect: {asked: 1, calls: [[c1, write, {path: first part}]]}
-- name: slow-call-is-cut-and-the-client-repeats
+  expect: {asked: 3, calls: [[c1, write, {path: first part}]]}
+- name: slow-call-is-cut-and-continued
   modes: [live, bridge]
-  client_repeats: true
   stream: &slow [call: {index: 0, id: c1, name: write, args: '{"path":"first part'}, seen: first part]
   end: [finish: length, done]
-  then: *good
-  expect: {asked: 2, told: [limit], calls: *ls}
-- name: slow-call-dies-and-the-client-repeats
+  then: &whole [stream: [call: {index: 0, id: c2, name: write, args: '{"path":"first part","content":"x"}'}]]
+  expect: {asked: 2, told: [limit], calls: &continued [[c1, write, '{"path":"first part","content":"x"}']]}
+- name: slow-call-dies-and-is-continued
   modes: [live, bridge]
-  client_repeats: true
   stream: *slow
   end: [drop]
-  then: *good
-  expect: {asked: 2, told: [connection], calls: *ls}
-- name: slow-call-meets-an-error-event-and-the-client-repeats
+  then: *whole
+  expect: {asked: 2, told: [connection], calls: *continued}
+- name: slow-call-meets-an-error-event-and-is-continued
   modes: [live, bridge]
-  client_repeats: true
   stream: *slow
   end: [chunk: {error: {code: 503, type: overloaded_error, message: Busy.}}]
-  then: *good
-  expect: {asked: 2, calls: *ls}
+  then: *whole
+  expect: {asked: 2, calls: *continued}
 - name: slow-call-to-an-unknown-tool-never-goes-live
   stream: [call: {index: 0, id: c1, name: open_document, args: '{"path":"a'}, wait: 1.5, call: {index: 0, args: '"}'}]
   then: *good

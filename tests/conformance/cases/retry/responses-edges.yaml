@@ -79,13 +79,12 @@
   then:
     - reply: {id: resp_2, object: response, created_at: 2, model: m, status: completed, output: [{type: function_call, id: f9, call_id: c9, name: sh, arguments: '{"cmd":"ls"}'}]}
   expect: {asked: 2, told: [open_document], calls: *ls}
-- name: slow-call-is-cut-and-the-client-repeats
+- name: slow-call-is-cut-and-voided
   modes: [live]
-  client_repeats: true
   stream: *cut
   end: [seen: first part, incomplete]
   then: *good
-  expect: {asked: 2, told: [limit], calls: *ls}
+  expect: {asked: 2, told: [limit], or_void: true, calls: *ls}
 - name: slow-good-call-is-not-done-before-a-broken-one
   modes: [live]
   stream: *cut
@@ -95,7 +94,7 @@
     - added: {at: 1, id: f2, call_id: c2, name: sh}
     - args: {at: 1, id: f2, delta: '{"cmd":"rm -r bu'}
     - drop
-  expect: {asked: 1, error: upstream_truncated, message: 'Server error: '}
+  expect: {asked: 3, error: upstream_truncated, message: 'Server error: '}
 - name: legal-hosted-tool-ran
   stream:
     - added: {at: 0, id: w1, type: web_search_call}

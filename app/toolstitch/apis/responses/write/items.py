@@ -17,7 +17,7 @@ from toolstitch.apis.responses.request import NAME
 from toolstitch.apis.responses.write.outbox import Outbox
 from toolstitch.apis.responses.write.output import InputReader, Item, Part, payload
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json, as_str
+from toolstitch.base.jsonio import Json, as_str, without
 from toolstitch.model.call import CUSTOM, FUNCTION, Call, CarriedFields, Outcome
 from toolstitch.model.events import Block, BlockEnd, BlockKind, CallEnd, Citation, TextDelta
 from toolstitch.model.provenance import MARK_PREFIX, mark_for
@@ -176,6 +176,9 @@ class CallItems:
             return
         if item.sent and (event.contradicts_deltas or not is_delivered):
             self._send_delta(item, FUNCTION, item.unparsable_tail())
+        if event.is_mended:
+            # The upstream's verdict on the rejected attempt's item no longer holds.
+            item.body = without(item.body, "status")
         if is_delivered:
             self._send_done(item, call)
             self._outbox.close(item)
