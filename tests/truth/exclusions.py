@@ -2,7 +2,6 @@
 
 import itertools
 
-from tests.truth.dialects import UNMARKED
 from tests.truth.intent import has_lookalikes
 
 CUTS = {"cut_by_a_limit", "closed_after_a_limit", "cut_with_an_unknown_finish", "cut_with_a_normal_finish"}
@@ -14,7 +13,6 @@ BLOCK_INDEX_LOST = {"block_indexes_missing", "block_indexes_reused"}
 ITEM_ID_LOST = {"item_ids_rotated", "item_ids_reused", "item_ids_missing"}
 OUTPUT_INDEX_LOST = {"output_indexes_reused", "output_indexes_shifting", "output_indexes_missing"}
 BREAKS_OFF = {"connection_dropped", "failure_instead_of_the_rest", "line_damaged"}
-PROSE_FIRST = {"example_in_markdown_code", "example_in_a_quotation", "prose_first"}
 
 
 def exclusion(draft):
@@ -48,6 +46,11 @@ def exclusion(draft):
         "a spare header with a new id and index": has(
             {"ids_shifting", "ids_missing"}, {"indexes_shifting"}, EXTRA_HEADER | {"name_in_pieces"}
         ),
+        # A name and then the name again are one call of a server that names every delta.
+        "a call with no arguments, id or index before its namesake": has(
+            {"nothing_for_no_arguments"}, {"ids_missing"}, INDEX_LOST
+        )
+        and any(first.name == later.name and not first.arguments for first, later in itertools.pairwise(calls)),
         # What follows a later call's header is soundly that call's, unless both are mid-JSON.
         "interleaved calls with no index": has(
             {"calls_interleaved"}, INDEX_LOST, EXTRA_OBJECT | {"header_twice", "name_in_pieces"}
@@ -69,10 +72,6 @@ def exclusion(draft):
         ),
         # Only the very same call again could be told from one, and that is sound too.
         "a resend with no id": has({"ids_missing"}, {"call_resent"}),
-        # After prose, a call with no marker is no block, so the markup that it quotes is a sound one.
-        "markup inside an unmarked call after prose": draft.dialect in UNMARKED
-        and has({"markup_quoted_in_a_value"})
-        and (has(PROSE_FIRST) or bool(draft.words)),
         # An equal object with no id, name or index of its own is the arguments again.
         "like calls with no identity": has({"name_comes_late"}, {"ids_missing"}, INDEX_LOST) and has_lookalikes(calls),
         # The upstream's order is that in which its items first show.

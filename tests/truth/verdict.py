@@ -8,6 +8,7 @@ from tests.conformance.outcome import parsed
 from tests.conformance.read_chat import ChatReader, read_whole
 from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
+from tests.truth.dialects import UNMARKED
 from tests.truth.generate import WORDS
 from tests.truth.intent import SCHEMAS, key_of
 
@@ -16,6 +17,13 @@ RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", 
 # The proxy must not carry over what it is unsure of. But the client is worse off, so this is counted apart.
 LEFT_BEHIND = "left behind"
 ALLOWED = (*RIGHT, LEFT_BEHIND)
+AMONG_PROSE = {
+    "prose_first",
+    "prose_between_blocks",
+    "example_in_markdown_code",
+    "example_in_a_quotation",
+    "call_after_an_invented_result",
+}
 STREAM_READERS = {"chat": ChatReader, "text": ChatReader, "responses": ResponsesReader, "messages": MessagesReader}
 BODY_READERS = {"chat_body": read_whole, "responses_body": read_whole_response, "messages_body": read_whole_message}
 
@@ -120,6 +128,9 @@ def _is_left_with_less(turn, calls):
     first, *later = turn.replies
     if not later or any(draft.intended for draft in later) or any(call.name not in SCHEMAS for call in first.intended):
         return False
+    if "error_instead_of_the_rest" in first.mix:
+        # The upstream has called this reply a failure, even where a plain client overlooks that.
+        return False
     return _whole_calls(first) == Counter(_meant(first)) != Counter(calls)
 
 
@@ -156,6 +167,8 @@ def _judge_as_accepted(turn, number, calls):
         # Markup that names no offered tool may stay text, alone or with the rest of its reply.
         rest = [key for key in meant if key not in unknown]
         meant = [] if number and Counter(rest) - Counter(calls) else rest
+    if number and _is_only_words(accepted) and Counter(meant) - Counter(calls):
+        meant = []
     if Counter(meant) - Counter(calls):
         return "lost call"
     carried = Counter(calls) - Counter(meant)
@@ -172,6 +185,12 @@ def _judge_as_accepted(turn, number, calls):
     if any(call.correction for call in accepted.intended):
         return "as mistaken"
     return "saved" if turn.reactions else "delivered"
+
+
+def _is_only_words(draft):
+    """A call with no marker counts only as the whole reply. Among prose it is text, as an apology is."""
+    has_prose = bool(draft.words) or not AMONG_PROSE.isdisjoint(draft.mix)
+    return draft.dialect in UNMARKED and has_prose and "structured_copy_too" not in draft.mix
 
 
 def _loss(turn):

@@ -142,10 +142,9 @@ class Arguments:
         return has_wrapper and Rule.ARGUMENTS_WRAPPED not in self.rules
 
     @property
-    def takes_no_keys(self) -> bool:
-        """Whether `{}` is all that the tool's schema invites."""
-        shape = self._shape
-        return shape is not None and not (shape.declared_keys or shape.invites_other_keys)
+    def may_be_empty(self) -> bool:
+        """Whether the tool's schema allows `{}`."""
+        return self._shape is not None and self._shape.has_required(())
 
     @property
     def _closed_rival(self) -> _Draft | None:

@@ -181,3 +181,10 @@ def plain_items(text: str, at: int, shape: SchemaTypes | None) -> str:
         pattern = _ANY_ITEMS if "string" in shape.types else _NUMBERS
     items = pattern.match(text, at)
     return items.group() if items else ""
+
+
+def look_alike(first_json: str, second_json: str) -> bool:
+    """Whether two objects are equal, or one extends the other."""
+    first = value_of(first_json)
+    second = value_of(second_json)
+    return extends(first, second) or extends(second, first)

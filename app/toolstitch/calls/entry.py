@@ -22,6 +22,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from toolstitch.base.errors import ToolstitchError
 from toolstitch.calls.arguments import BARE, BLANK, CLOSED, OPEN, Arguments
 from toolstitch.model.call import FUNCTION, Call, Outcome, Reading
 
@@ -77,11 +78,19 @@ class LedgerEntry(Call):
     may_be_copy: bool = True
     # The earlier calls that it may still turn out to be a copy or a snapshot of.
     twins: list["LedgerEntry"] = field(default_factory=list)
+    # It has two readings. The attempt fails with this, but only at its end, so that later calls are still read.
+    doubt: ToolstitchError | None = None
     # Fragments on its index went to this call before its own header came.
     index_lent_to: "LedgerEntry | None" = None
 
+    # Its name came in a delta, where names may come in pieces.
+    may_continue_a_name: bool = False
+    # So the upstream does not name it on every delta.
+    has_had_an_empty_delta: bool = False
     # Text with no index went to it while another call was open too.
     has_guessed_text: bool = False
+    # It took another item's deltas, so only a full copy can say what its arguments are.
+    has_foreign_text: bool = False
     # The model's own markup closed it, and no server can have.
     is_from_text: bool = False
 

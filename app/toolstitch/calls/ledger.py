@@ -18,8 +18,8 @@ from toolstitch.calls.verdict import (
     Judge,
     agrees,
     invalid,
+    is_contradicted,
     misfit,
-    refuse_contradiction,
     take_if_better,
 )
 from toolstitch.model.call import CUSTOM, FUNCTION, CallFragment, Outcome
@@ -50,6 +50,7 @@ class Ledger:
         self._log = context.log
         self._choice = choice
         self._itemized = itemized
+        self._keeps_places = keeps_places
         self._habits = Habits()
         self._twins = Twins(self.calls, self._habits)
         self._matcher = CallMatcher(context, self._twins, self._habits)
@@ -66,10 +67,13 @@ class Ledger:
         """Give a fragment to its call, which may be new."""
         call, reason = self._matcher.match(fragment)
         if reason is _EMPTY:
-            if self._matcher.newest_on(fragment.index) is None:
+            if here := self._matcher.newest_on(fragment.index):
+                here.has_had_an_empty_delta = True
+            else:
                 self._log.note(Rule.CALL_EMPTY)
         elif call is None:
             call = self.open(fragment)
+            call.may_continue_a_name = bool(fragment.name) and not (fragment.whole or self._keeps_places)
         elif reason is _REPEAT:
             self._log.note(Rule.CALL_REPEATED if fragment.arguments else Rule.IDENTITY_REPEATED, call)
             self._add_extras(call, fragment.extras or {})
@@ -176,7 +180,7 @@ class Ledger:
             self._last_fed = call
         arguments.feed(text)
         is_mid_json = arguments.state == OPEN
-        if call.twins and is_mid_json:
+        if call.twins and is_mid_json and not call.doubt:
             self._twins.narrow(call)
         if not (was_mid_json and is_mid_json):
             self._refuse_stray_text(call)
@@ -188,6 +192,9 @@ class Ledger:
             call.full_copy = FullCopy.AGREED
         if not text:
             return
+        if call.has_foreign_text and call.split_count == 1:
+            call.has_foreign_text = False
+            self._start_over(call, text)
         if text == call.received():
             call.is_disputed = False
             return
@@ -205,10 +212,16 @@ class Ledger:
         """Take a closing summary's copy. It may fill in what is lacking, but not contradict."""
         if call.is_dropped:
             return
-        if call.arguments.state in (CLOSED, TEXT) and text != call.received():
+        if call.arguments.state in (CLOSED, TEXT) and text != call.received() and not call.has_foreign_text:
             copy = self.read(call.kind, call.name, text, call.namespace)
             # Some Chat upstreams fill `message` with the last delta, which may be another call's.
-            refuse_contradiction(call, copy, may_be_a_fragment=not self._itemized)
+            if not is_contradicted(call, copy, may_be_a_fragment=not self._itemized):
+                call.is_disputed = call.is_disputed and copy.state not in (CLOSED, TEXT)
+            elif call.is_delivered:
+                raise invalid(call, COPIES_DIFFER)
+            else:
+                call.problem = COPIES_DIFFER
+                call.doubt = call.doubt or invalid(call, COPIES_DIFFER)
         else:
             self.restate(call, text)
 
@@ -283,6 +296,19 @@ class Ledger:
             arguments.feed(text)
             arguments.settle()
         return arguments
+
+    def _start_over(self, call: LedgerEntry, text: str) -> None:
+        """Put a full copy in the place of deltas that prove nothing."""
+        copy = self.read(call.kind, call.name, text, call.namespace)
+        if agrees(call, copy) or text == call.received():
+            return
+        if call.is_delivered:
+            raise changed_after_sending(call)
+        self._context.budget.charge(len(text))
+        self._log.note(Rule.ARGUMENTS_RESTATED, call)
+        call.arguments = copy
+        call.full_copy = FullCopy.REPLACED
+        self._review(call)
 
     def _new_call(self, kind: str, index: Hashable) -> LedgerEntry:
         limit = self._context.policy.max_calls
@@ -381,14 +407,20 @@ class Ledger:
 
     def _drop_if_copy(self, call: LedgerEntry) -> None:
         is_only_a_header = call.kind == FUNCTION and not (call.arguments.fragments or self._itemized)
-        if call.is_dropped or is_only_a_header:
+        if call.is_dropped or call.doubt or is_only_a_header:
             return
-        if original := self._twins.decide(call):
+        try:
+            original = self._twins.decide(call)
+        except ToolstitchError as error:
+            call.doubt = error
+            return
+        if original:
             call.outcome = Outcome.DROPPED
             call.split_count = max(1, len(call.arguments.objects))
             self._twins.note_copy(original, call.place)
             self._log.note(Rule.CALL_REPEATED, original)
-        elif not (call.is_empty or call.arguments.in_doubt):
+        elif not (call.is_empty or call.arguments.in_doubt) and (call.is_closed or self._itemized):
+            # A delta that cannot be read may still be a snapshot, so such a call keeps its twins.
             call.twins = []
 
     def _split(self, call: LedgerEntry) -> None:

@@ -120,6 +120,8 @@ class CallMatcher:
         if fragment.whole:
             return None, MatchReason.AWAITS_NAME
         if fragment.id and (call := self._by_id(fragment)):
+            if self._only_shares_its_id(call, fragment):
+                return None, MatchReason.AWAITS_NAME
             if len(self._mid_json) > 1:
                 rivals = self._mid_json_on_index.get(call.index, ())
                 _refuse_to_guess(fragment, [rival for rival in rivals if rival.upstream_id == fragment.id])
@@ -155,6 +157,17 @@ class CallMatcher:
             # The id is late, and shared with an earlier call.
             return None
         return self._with_id.get(fragment.id)
+
+    def _only_shares_its_id(self, call: LedgerEntry, fragment: CallFragment) -> bool:
+        """Whether a nameless fragment under a finished call's id opens another call, on an index of its own."""
+        if fragment.index is None or fragment.index in self._on_index or self._habits.drifts_indexes:
+            return False
+        is_all_it_needs = call.arguments.state == BARE and call.arguments.may_be_empty
+        if call.index is None or call.arguments.in_doubt or not (call.is_closed or is_all_it_needs):
+            return False
+        if not fragment.arguments:
+            return not fragment.extras
+        return _begins_object(fragment) and fragment.arguments != call.received()
 
     def _marks_a_new_call(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         return _has_new_id(call, fragment) and not self._habits.changes_ids
@@ -199,8 +212,8 @@ class CallMatcher:
         return None, MatchReason.EMPTY
 
     def _is_spare(self, call: LedgerEntry) -> bool:
-        """Whether a call with no arguments looks like a second header of another."""
-        return bool(call.twins) or len(self._twins.namesakes(call.upstream_id, call.name)) > 1
+        """Whether a call with no arguments looks like a stray id, or a second header of another."""
+        return not call.name or bool(call.twins) or len(self._twins.namesakes(call.upstream_id, call.name)) > 1
 
     def _match_named(self, fragment: CallFragment) -> Match:
         known = self._by_id(fragment) if fragment.id else None
@@ -217,6 +230,9 @@ class CallMatcher:
         has_same_name = self._has_same_name(call, fragment)
         state = call.arguments.state
         if has_same_name and not has_new_id and self._awaits_arguments(call, fragment):
+            if call.has_had_an_empty_delta and call.arguments.may_be_empty and not (call.upstream_id or fragment.id):
+                # That delta may have been all of its arguments.
+                raise may_hide_a_call(call)
             return call, MatchReason.SAME_IDENTITY
         if has_new_id and state == OPEN and _begins_object(fragment):
             if not call.arguments.could_continue(fragment.arguments):
@@ -245,6 +261,8 @@ class CallMatcher:
         begun = known or self._newest
         if begun and not fragment.whole and self._has_half_a_name(begun) and self.joined_name(begun, fragment):
             return begun, MatchReason.CONTINUES_NAME
+        if begun and begun is self._newest and self._habits.drifts_indexes and _awaits_this_name(begun, fragment):
+            return begun, MatchReason.BRINGS_NAME
         if known is None or fragment.whole or not self._has_same_name(known, fragment):
             return None, MatchReason.NEW_INDEX
         cannot_begin_a_call = bool(fragment.arguments) and not _begins_object(fragment)
@@ -297,6 +315,10 @@ class CallMatcher:
         lacks_an_id = bool(call.upstream_id) and not fragment.id
         if lacks_an_id and not (is_offered and was_offered):
             return joined
+        is_in_its_place = fragment.index is not None and fragment.index == call.index
+        is_made_up = bool(tools) and not (is_offered or was_offered)
+        if is_made_up and is_in_its_place and not (fragment.whole or _has_new_id(call, fragment)):
+            return joined
         return ""
 
     def _repeated(self, known: LedgerEntry, fragment: CallFragment) -> LedgerEntry | None:
@@ -328,6 +350,12 @@ class CallMatcher:
 
 def _has_new_id(call: LedgerEntry, fragment: CallFragment) -> bool:
     return bool(fragment.id and call.upstream_id) and fragment.id != call.upstream_id
+
+
+def _awaits_this_name(call: LedgerEntry, fragment: CallFragment) -> bool:
+    """Whether a call has only its id so far, and the fragment has no other."""
+    has_only_an_id = bool(call.upstream_id) and not call.upstream_name and call.is_blank
+    return has_only_an_id and not (fragment.whole or _has_new_id(call, fragment))
 
 
 def _was_opened_by(call: LedgerEntry, header: LedgerEntry) -> bool:

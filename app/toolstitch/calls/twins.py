@@ -149,12 +149,12 @@ class Twins:
         return any(_shares_its_id(original, each) for each in others[original.number + 1 :])
 
     def note_copy(self, original: LedgerEntry, place: Hashable) -> None:
-        """A copy was dropped. Its index bears that out if it is the original's, and no later call has used it."""
+        """A copy was dropped. Its index bears that out if it is the original's, and no other call has used it."""
         if original in self._copied:
             return
         is_elsewhere = place not in (None, original.place)
-        later = (each for each in self._calls[original.number + 1 :] if not each.is_dropped)
-        if is_elsewhere or any(place in (None, each.place) for each in later):
+        others = (each for each in self._calls if each is not original and not each.is_dropped)
+        if is_elsewhere or any(place in (None, each.place) for each in others):
             self._copied[original] = None
 
     def refuse_doubtful_copies(self) -> None:

@@ -41,6 +41,9 @@ class StrayHeaders:
             return False
         if self._needs_arguments(call):
             return True
+        if following.is_dropped and call in following.twins:
+            # That was dropped as a copy of this one, so one of the two must stay.
+            return False
         has_same_id = call.upstream_id == following.upstream_id
         if following.is_blank:
             return call.is_blank and has_same_id and bool(call.upstream_id) and self._habits.drifts_indexes
@@ -77,6 +80,10 @@ class StrayHeaders:
         return False
 
     def _repeats(self, call: LedgerEntry, twin: LedgerEntry) -> bool:
+        has_own_id = bool(call.upstream_id and twin.upstream_id) and call.upstream_id != twin.upstream_id
+        if has_own_id and not (call.is_blank or self._habits.changes_ids):
+            # Its id came after its name.
+            return False
         if self._needs_arguments(call):
             return True
         if call.upstream_id and call.upstream_id == twin.upstream_id:
@@ -121,6 +128,12 @@ def invalid(call: LedgerEntry, problem: str) -> ToolstitchError:
     return ToolstitchError("tool_call_invalid", f"{call.label} has arguments beyond repair: {problem}.")
 
 
+def refuse_doubts(calls: list[LedgerEntry]) -> None:
+    for call in calls:
+        if call.doubt:
+            raise call.doubt
+
+
 def misfit(call: LedgerEntry) -> str:
     """Why whole arguments cannot be shown as the tool that their function stands for; "" if they can."""
     if call.alias is None or call.alias.kind != CUSTOM:
@@ -139,6 +152,7 @@ class Judge:
         self._headers = StrayHeaders(context.facts.tools, habits)
 
     def judge_all(self, calls: list[LedgerEntry]) -> None:
+        refuse_doubts(calls)
         has_named_call = any(call.name for call in calls)
         for before, call, following in zip([None, *calls], calls, [*calls[1:], None], strict=False):
             if call.outcome:
@@ -147,6 +161,9 @@ class Judge:
                 call.outcome = Outcome.DROPPED
                 self._context.log.note(Rule.IDENTITY_REPEATED)
             elif has_named_call and self._is_only_an_id(call, following):
+                if following and following.is_dropped and call.upstream_id and not following.upstream_id:
+                    # It was taken for a copy because it had no id, and this may be its id.
+                    raise ambiguous(following, call)
                 call.outcome = Outcome.DROPPED
                 self._context.log.note(Rule.CALL_EMPTY)
                 # With an id, an empty call would look like the header of the next.
@@ -166,11 +183,22 @@ class Judge:
             raise ambiguous(call, before)
         if call.kind != FUNCTION or not call.is_empty:
             return False
+        if following and following.may_continue_a_name and self._may_be_one_name(call, following):
+            raise ambiguous(following, call)
         if self._headers.opens_the_next(call, following):
-            _hand_on_identity(call, following)
+            _hand_on_identity(call, _owner_of_the_header(before, call, following))
             return True
         was_interrupted = call.arrival is Arrival.UNCONFIRMED and self._ending in (Ending.CUT, Ending.UNKNOWN)
         return not was_interrupted and self._headers.repeats_an_earlier(call, before)
+
+    def _may_be_one_name(self, call: LedgerEntry, following: LedgerEntry) -> bool:
+        """Whether a bare name and the next may be the pieces of one, which the model has made up."""
+        if not call.is_blank or not call.name or call.name == following.name:
+            return False
+        has_own_id = bool(call.upstream_id and following.upstream_id) and call.upstream_id != following.upstream_id
+        has_own_index = None not in (call.place, following.place) and call.place != following.place
+        unknown = sum(map(self._context.is_unknown, (call, following)))
+        return unknown > has_own_id + has_own_index
 
     def _outcome_of(self, call: LedgerEntry) -> Outcome:
         was_cut = self._ending is Ending.CUT
@@ -211,6 +239,16 @@ class Judge:
         return needs_arguments and (is_unconfirmed or self._ending is Ending.CUT)
 
 
+def _owner_of_the_header(
+    before: LedgerEntry | None, header: LedgerEntry, following: LedgerEntry | None
+) -> LedgerEntry | None:
+    """Between two calls that lack an id, it may open the second or end the first. Only an index can tell."""
+    if before is None or following is None or before.upstream_id or before.name != header.name:
+        return following
+    neighbours = [call for call in (before, following) if call.place == header.place]
+    return neighbours[0] if len(neighbours) == 1 else None
+
+
 def _hand_on_identity(header: LedgerEntry, call: LedgerEntry | None) -> None:
     """A call with no id gets the id and the extra fields of the dropped header that opened it."""
     if call is None or call.upstream_id or call.has_begun:
@@ -222,6 +260,8 @@ def _hand_on_identity(header: LedgerEntry, call: LedgerEntry | None) -> None:
 def _problem_of(call: LedgerEntry, is_short: bool) -> str:
     if call.is_disputed:
         return COPIES_DIFFER
+    if call.has_foreign_text:
+        return "they are mixed with another call's"
     if call.is_empty and not is_short:
         return misfit(call)
     return call.problem or call.arguments.problem
@@ -271,19 +311,15 @@ def take_if_better(call: LedgerEntry, copy: Arguments) -> bool:
     return True
 
 
-def refuse_contradiction(call: LedgerEntry, copy: Arguments, *, may_be_a_fragment: bool) -> None:
-    """Raise if a copy in the turn's closing summary contradicts a call that is whole already."""
+def is_contradicted(call: LedgerEntry, copy: Arguments, *, may_be_a_fragment: bool) -> bool:
+    """Whether a copy in the turn's closing summary contradicts a call that is whole already."""
     if _breaks_a_restated(copy, call) or (not may_be_a_fragment and _casts_doubt(copy, call)):
-        raise invalid(call, COPIES_DIFFER)
-    if copy.state not in (CLOSED, TEXT):
-        return
-    if not set(copy.fingerprints) <= set(call.arguments.fingerprints):
-        raise invalid(call, COPIES_DIFFER)
-    call.is_disputed = False
+        return True
+    return copy.state in (CLOSED, TEXT) and not set(copy.fingerprints) <= set(call.arguments.fingerprints)
 
 
 def _is_better(copy: Arguments, current: Arguments) -> bool:
-    if copy.state == BARE and copy.takes_no_keys:
+    if copy.state == BARE and copy.may_be_empty:
         return current.state in (OPEN, BROKEN) and not "".join(current.fragments).strip("{} ")
     if copy.state in (BLANK, BARE):
         return False

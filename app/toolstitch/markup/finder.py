@@ -397,7 +397,10 @@ class Finder:
         after = "".join(self._prose)
         result_at = start_of_a_result(self._held.last_block, after)
         role = role_of(run.lead, after[:result_at], may_go_on=may_go_on and result_at is None)
-        if role is Role.CALL and result_at is not None:
+        if role is Role.CALL and result_at is not None and _ends_in_an_opener(after[:result_at]):
+            # The turn ends here, so that is a call which stops short.
+            self._break_off("", Lead("", "", 0), is_unfinished=False)
+        elif role is Role.CALL and result_at is not None:
             self._is_past_the_end = True
             self._held.end_prose_at(result_at)
         elif role is Role.CALL and may_go_on:
@@ -443,6 +446,10 @@ class Finder:
         elif self.calls and not run:
             self._out.append(self._held.take_prose())
         self._out.append(text)
+
+
+def _ends_in_an_opener(prose: str) -> bool:
+    return _SEARCH.begins_a_block(prose.strip().rpartition("\n")[2].lstrip())
 
 
 def holds_a_call(context: Context, text: str) -> bool:

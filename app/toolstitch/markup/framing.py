@@ -33,6 +33,8 @@ _FIND_STRAIGHT_MARKS = [
     re.compile(r'\\.|(?P<opener>(?<![A-Za-z0-9])")|(?P<closer>")').finditer,
     re.compile(r"\\.|(?P<opener>(?<!\w)')|(?P<closer>'(?!\w))").finditer,
 ]
+# A string that is still open, as the value of a Python keyword or of a JSON key.
+_ends_in_a_value = re.compile(r"""(?:\w=|":[ ]?)(['"])(?:\\.|(?!\1)[^\\\n])*\Z""").search
 _begins_with_a_closing_mark = re.compile(r"""["'`”»」』](?![\w`])|[ \t]*\|(?:\s|\Z)""").match
 _find_fence = re.compile(r"^[ \t]*(?:```+|~~~+)(.*)$", re.MULTILINE).search
 
@@ -96,7 +98,7 @@ def lead_of(earlier: str, near: str, span: int) -> Lead:
 
 def role_of(lead: Lead, after: str, *, may_go_on: bool = False) -> Role:
     """Of whole blocks with only whitespace between them. With `may_go_on`, `after` is the start of long prose."""
-    if _is_in_a_span(lead, after) or _is_in_quotes(lead.near, after):
+    if _is_in_a_span(lead, after) or _is_in_quotes(lead.near, after) or _ends_in_a_value(lead.near):
         return Role.QUOTATION
     if _is_in_quotes(lead.whole, after) or _is_in_a_nested_fence(lead.whole, after):
         return Role.EXAMPLE

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin
-from toolstitch.calls.compare import fingerprint
-from toolstitch.calls.entry import Arrival, LedgerEntry
+from toolstitch.calls.compare import fingerprint, look_alike
+from toolstitch.calls.entry import Arrival, FullCopy, LedgerEntry
 from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.conversation import Entry
@@ -148,33 +148,71 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     context, error = attempt.context, attempt.error
     if not call.name or call.is_legacy or context.forbids(call) or context.is_unknown(call) or call in fault.mistakes:
         return False
-    later = [each for each in attempt.reader.calls[call.number + 1 :] if each.outcome is not Outcome.DROPPED]
-    if later and _may_continue(later[0], call):
+    if not isinstance(call, LedgerEntry) or call.is_disputed or call.doubt:
         return False
-    if error and error.code == "tool_call_ambiguous":
-        is_apart = all(each.name not in ("", call.name) for each in later)
-        earlier = attempt.reader.calls[: call.number]
-        may_be_a_copy = any(each.name == call.name and call.upstream_id in ("", each.upstream_id) for each in earlier)
-        if may_be_a_copy or not (later and is_apart):
-            return False
+    kept = [each for each in attempt.reader.calls if isinstance(each, LedgerEntry) and not each.is_dropped]
+    later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call)]
+    if any(_may_continue(each, call) for each in later if each is later[0] or each.doubt):
+        return False
+    if error and error.code == "tool_call_ambiguous" and not _is_beyond_the_doubt(call, later, attempt):
+        return False
     if call.outcome is not None:
         return call.outcome is Outcome.DONE
     has_broken_off = not attempt.reader.finished and bool(error and error.origin is not Origin.MODEL)
-    return isinstance(call, LedgerEntry) and (bool(later) or not has_broken_off) and _is_whole(call, attempt)
+    return (bool(later) or not has_broken_off) and _is_whole(call, attempt)
 
 
-def _may_continue(later: Call, call: Call) -> bool:
-    """Whether what was read as the next call may be the rest of this one, or a fuller snapshot of it."""
+def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry) -> bool:
+    """Whether deltas that found no item only say what the upstream's full copy of this call says."""
+    if later.name or later.upstream_id or call.full_copy is FullCopy.NONE:
+        return False
+    return not later.is_blank and later.received() in call.received()
+
+
+def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:
+    """Whether what was read as another call may be the rest of this one, or a fuller snapshot of it."""
     if not later.name:
         return True
-    if later.outcome is Outcome.DONE or not isinstance(later, LedgerEntry) or call not in later.twins:
+    if later.name != call.name or _are_equal(later, call):
+        return False
+    may_be_its_header = call.is_empty and call.outcome is None
+    if may_be_its_header and later.upstream_id in ("", call.upstream_id):
+        return True
+    if later.outcome is Outcome.DONE or call not in later.twins:
         return False
     return later.is_closed or later.may_be_copy
 
 
+def _is_beyond_the_doubt(call: LedgerEntry, later: list[LedgerEntry], attempt: Attempt) -> bool:
+    """Whether a call of a reply whose calls could not be told apart is meant under every reading."""
+    if not all(each.name for each in later):
+        return False
+    before = [each for each in attempt.reader.calls[: call.number] if each.name == call.name]
+    after = [each for each in later if each.name == call.name]
+    if later and not after and not any(call.upstream_id in ("", each.upstream_id) for each in before):
+        return True
+    # Only the whole reply shows all that could be this call's. Of equal calls, the first is sure.
+    if not attempt.reader.ended or call.has_guessed_text:
+        return False
+    is_new = all(each.outcome is Outcome.DROPPED or _differ(each, call) for each in before)
+    return is_new and all(_are_equal(each, call) or _differ(each, call) for each in after)
+
+
+def _are_equal(one: LedgerEntry, other: LedgerEntry) -> bool:
+    """Whether both spell out the same arguments."""
+    is_spelled_out = not (one.is_blank or other.is_blank) and bool(one.arguments.fingerprints)
+    return is_spelled_out and one.arguments.fingerprints == other.arguments.fingerprints
+
+
+def _differ(one: Call, other: Call) -> bool:
+    """Whether both are whole, and neither could be a snapshot of the other."""
+    first, second = one.reading().text, other.reading().text
+    return one.kind == other.kind == FUNCTION and bool(first and second) and not look_alike(first, second)
+
+
 def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
     """Whether a call is whole that was never judged, since its attempt failed first."""
-    if call.twins or call.is_disputed or call.has_guessed_text or call.arguments.in_doubt:
+    if call.twins or call.has_guessed_text or call.has_foreign_text or call.arguments.in_doubt:
         return False
     is_last = call is attempt.reader.calls[-1]
     may_be_cut = is_last and (call.arrival is Arrival.UNCONFIRMED or bool(attempt.reader.cut_by(0)))

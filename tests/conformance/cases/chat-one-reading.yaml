@@ -44,13 +44,13 @@
     - call: {index: 0, id: c1, name: write, args: pa}
     - call: {index: 0, args: 'th":"a","content":"b"}'}
   expect: {calls: [[c1, write, '{"path":"a","content":"b"}']]}
-- name: brace-went-to-another-call
+- name: brace-before-a-late-name-under-a-reused-id
   stream:
     - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
     - call: {index: 1, id: c1, args: '{"'}
     - call: {index: 1, name: read, args: 'path":"b"}'}
     - call: {index: 1, id: c1, name: read, args: '{"path":"b"}'}
-  expect: {error: true, calls: [[c1, read, {path: a}]]}
+  expect: {calls: [[c1, read, {path: a}], [~, read, {path: b}]]}
 - name: wrapped-snapshot-is-no-second-call
   stream:
     - call: {index: 0, id: c1, name: ls, args: '{"input":"{\"dir\":\"sr"}'}

@@ -47,3 +47,13 @@
   stream:
     - typed: &first-of-two-blocks-is-broken "<tool_call>{\"name\":\"sh\",\"arguments\":{\"cmd\":\"cd \"a b\"\"}}</tool_call>\n<tool_call>{\"name\":\"sh\",\"arguments\":{\"cmd\":\"rm *\"}}</tool_call>"
   expect: {text: *first-of-two-blocks-is-broken}
+- name: opener-stops-short-before-a-made-up-result
+  stream:
+    - typed: &short "<function=now>{}</function>\n<function=n\n<tool_response>\nok\n</tool_response>"
+  expect: {text: *short}
+- name: block-in-a-value-of-an-unmarked-call-after-prose
+  stream:
+    - typed: &value |-
+        Saving.
+        [write(path='a', content='like <tool_call>{"name":"sh","arguments":{"cmd":"rm x"}}</tool_call>\n')][sh(cmd="rm Bob's")]
+  expect: {text: *value}

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from toolstitch.apis.responses.forms import as_parts, call_kind, call_text, text_of
 from toolstitch.apis.responses.read.items import Items
-from toolstitch.apis.responses.read.upstream_item import Likeness, UpstreamItem, look_alike
+from toolstitch.apis.responses.read.upstream_item import Likeness, UpstreamItem
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_str
+from toolstitch.calls.compare import look_alike
 from toolstitch.calls.entry import LedgerEntry
 from toolstitch.calls.twins import ambiguous
 from toolstitch.model.call import FUNCTION, Outcome
@@ -30,6 +31,7 @@ def pair_output(items: list[UpstreamItem], output: list[Json], likeness: Likenes
     pairing.pair_by(("call_id",))
     for item, body in zip(pairing.matches, output, strict=True):
         if item and item.call and not likeness.has_same_name(item, body):
+            item.call.is_disputed = True
             message = f"{item.call.label} has the name of another tool in the final output."
             raise ToolstitchError("tool_call_ambiguous", message)
     return pairing.matches
@@ -100,15 +102,18 @@ def take_output(items: Items, output: list[Json], was_streamed: bool, log: Repai
         items.close(item, body)
 
 
-def refuse_unlisted_copies(calls: list[LedgerEntry], output: list[Json]) -> None:
+def doubt_unlisted_copies(calls: list[LedgerEntry], output: list[Json]) -> None:
     """Two calls that look alike are believed, unless the final output lists fewer."""
     listed = sum(bool(call_kind(body)) for body in output)
-    kept = [call for call in calls if not call.is_dropped]
+    kept = [call for call in calls if not call.is_dropped and (call.outcome or not call.is_blank)]
     if not 0 < listed < len(kept):
         return
-    for before, call in pairwise(call for call in kept if call.kind == FUNCTION and call.outcome is Outcome.DONE):
-        if before.name == call.name and look_alike(before.text, call.text):
-            raise ambiguous(call, before)
+    whole = (call for call in kept if call.kind == FUNCTION and call.outcome in (None, Outcome.DONE))
+    for before, call in pairwise(call for call in whole if call.arguments.fingerprints):
+        if before.name == call.name and look_alike(before.arguments.text, call.arguments.text):
+            call.doubt = ambiguous(call, before)
+            if before.arguments.fingerprints != call.arguments.fingerprints:
+                before.doubt = call.doubt
 
 
 def _successors(matches: list[UpstreamItem | None]) -> list[UpstreamItem | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from toolstitch.apis.responses.forms import (
     CALL_FORMS,
@@ -15,7 +16,7 @@ from toolstitch.apis.responses.forms import (
     text_of,
 )
 from toolstitch.apis.responses.read.texts import Texts
-from toolstitch.apis.responses.read.tracker import Tracker
+from toolstitch.apis.responses.read.tracker import Key, Tracker
 from toolstitch.apis.responses.read.upstream_item import Likeness, UpstreamItem
 from toolstitch.apis.responses.request import NAME
 from toolstitch.base.errors import ToolstitchError, quoted
@@ -59,8 +60,10 @@ class EarlyEvents:
         left: list[EarlyEvent] = []
         if item.index is not None and self.on(item.id, item.index):
             item.keeps_index = True
+        # Where events name the item rightly, one with another id is another item's.
+        takes_other_ids = is_first_on_its_index and not (item.id and self.on(item.id, item.index))
         for early in self.waiting:
-            has_its_index = early.index == item.index and (is_first_on_its_index or not early.item_id)
+            has_its_index = early.index == item.index and (takes_other_ids or not early.item_id)
             has_its_id = bool(early.item_id) and early.item_id in (item.id, item.call_id)
             may_be_anothers = item.is_away_from(early.index) or early.item_id in self.shared_ids
             if may_be_anothers and early.index != item.index:
@@ -79,8 +82,12 @@ class EarlyEvents:
             return None
         if isinstance(early.index, int) and isinstance(index, int):
             has_another_id = bool(early.item_id and body.get("id")) and not has_its_id
-            is_over_here = early.index == index and is_added and has_another_id and self._is_whole_run(early)
-            is_earlier = (early.index < index or is_over_here) and not self._tracker.has_seen("index", early.index)
+            is_seen = self._tracker.has_seen("index", early.index)
+            if early.index == index and has_another_id:
+                has_own_events = bool(self.on(as_str(body["id"]), index))
+                is_earlier = is_seen or has_own_events or (is_added and self._is_whole_run(early))
+            else:
+                is_earlier = early.index < index and not is_seen
         else:
             is_earlier = early.index is None and bool(early.item_id) and not (early.fallback or has_its_id)
         return early if is_earlier else None
@@ -89,7 +96,7 @@ class EarlyEvents:
         """Whether the indexes are steady enough to tell the event's item from the one that opens on `index`."""
         if self.on(early.item_id, index):
             return True
-        return is_added and self._is_whole_run(early)
+        return is_added and early.index != index and len(self.on(early.item_id, early.index)) > 1
 
     def _is_whole_run(self, early: EarlyEvent) -> bool:
         """Whether deltas and then their done event all came under this id and index."""
@@ -110,6 +117,14 @@ _BLOCK_KINDS = {"message": BlockKind.TEXT, "reasoning": BlockKind.REASONING}
 _RECORD_OVERHEAD = 256
 
 
+class Loan(NamedTuple):
+    """An item took arguments that came under another id or index."""
+
+    borrower: UpstreamItem
+    # How many calls there were then.
+    call_count: int
+
+
 class Items:
     """Opens, feeds and closes the upstream's output items."""
 
@@ -125,8 +140,8 @@ class Items:
         self._emit = emit
         self.early = EarlyEvents(self.tracker)
         self._calls_with_items = 0
-        # The foreign item ids under which a call took arguments, and how many calls there were then.
-        self._lent_ids: dict[str, int] = {}
+        # The foreign item ids and indexes under which an item took arguments. Their own item may yet come.
+        self._loans: dict[Key, Loan] = {}
 
     def added(self, body: Json, index: Hashable) -> None:
         item = self.tracker.for_added(body, index)
@@ -147,6 +162,8 @@ class Items:
 
     def arguments(self, item_type: str, item_id: str, index: Hashable, text: str, is_whole: bool) -> None:
         item = self.tracker.for_event(item_id, index, item_type)
+        if item and self._is_for_the_next(item, item_id, index, is_whole):
+            item = None
         call = item.call if item else None
         # Once an item is closed, more under its id may be the start of another that shares it.
         if item is None or call is None or item.closed or _is_past(item, call, index):
@@ -159,9 +176,7 @@ class Items:
         if is_whole and call.arguments.fragments and self.tracker.has_rival(item, item_id, index):
             # It may be the other's. The done item will say.
             return
-        if item_id != item.id and item.id and item_id not in ("", item.call_id) and item_id not in self._lent_ids:
-            self._context.budget.charge(len(item_id))
-            self._lent_ids[item_id] = len(self.ledger.calls)
+        self._note_id(item, item_id)
         self._feed(call, text, is_whole)
         if self._log.observer:
             self._observe(CallFragment(index, item_id, arguments=text), call)
@@ -270,10 +285,7 @@ class Items:
 
     def _open_call(self, body: Json, index: Hashable, is_streamed: bool) -> UpstreamItem:
         self.track_new_calls()
-        count = len(self.ledger.calls)
-        if self._lent_ids.get(as_str(body.get("id")), count) < count:
-            message = "An item came after a later call, and its deltas went to another, so the calls' order is unknown."
-            raise ToolstitchError("tool_call_ambiguous", message)
+        self._recall_loans(as_str(body.get("id")), index)
         while early := self.early.of_an_earlier_item(body, index, is_streamed):
             self.open({"type": early.item_type, "id": early.item_id}, early.index).implied = True
         is_first_here = index is not None and not self.tracker.has_seen("index", index)
@@ -299,7 +311,37 @@ class Items:
     def _claim_early(self, item: UpstreamItem, call: LedgerEntry, is_first_here: bool = False) -> None:
         for early in self.early.claim(item, is_first_here):
             self._log.note(Rule.EVENT_EARLY, call)
+            self._note_id(item, early.item_id)
+            if early.index not in (None, item.index) and item.index is not None:
+                # Its own item would belong ahead of this one.
+                self._loans.setdefault(("index", early.index), Loan(item, call.number))
             self._feed(call, early.text, early.is_whole)
+
+    def _is_for_the_next(self, item: UpstreamItem, item_id: str, index: Hashable, is_whole: bool) -> bool:
+        """Whether an event has moved on from the id under which the item's arguments came to an end."""
+        if not (item.call and item.is_not_named(item_id) and _has_ended(item.call)):
+            return False
+        return not is_whole or bool(self.early.on(item_id, index))
+
+    def _note_id(self, item: UpstreamItem, item_id: str) -> None:
+        """The item takes arguments that came under this id."""
+        if item_id == item.id:
+            item.keeps_id = bool(item_id)
+        elif item.id and item_id not in ("", item.call_id) and ("id", item_id) not in self._loans:
+            self._context.budget.charge(len(item_id))
+            self._loans["id", item_id] = Loan(item, len(self.ledger.calls))
+
+    def _recall_loans(self, item_id: str, index: Hashable) -> None:
+        """An item opens, so what came under its id or index was not the borrower's."""
+        loan = self._loans.pop(("id", item_id), None) or self._loans.pop(("index", index), None)
+        if loan is None or loan.borrower.call is None:
+            return
+        loan.borrower.call.has_foreign_text = loan.borrower.call.is_disputed = True
+        if loan.borrower.closed:
+            self.ledger.restate(loan.borrower.call, call_text(loan.borrower.body))
+        if loan.call_count < len(self.ledger.calls):
+            message = "An item came after a later call, and its deltas went to another, so the calls' order is unknown."
+            raise ToolstitchError("tool_call_ambiguous", message)
 
     def _feed(self, call: LedgerEntry, text: str, is_whole: bool) -> None:
         if is_whole and call.is_sealed:
@@ -368,7 +410,11 @@ class Items:
 
 def _is_past(item: UpstreamItem, call: LedgerEntry, index: Hashable) -> bool:
     """Whether an event has moved on from the index on which the item's arguments came to an end."""
-    return item.is_away_from(index) and (call.full_copy is not FullCopy.NONE or call.arguments.state in (CLOSED, BARE))
+    return item.is_away_from(index) and _has_ended(call)
+
+
+def _has_ended(call: LedgerEntry) -> bool:
+    return call.full_copy is not FullCopy.NONE or call.arguments.state in (CLOSED, BARE)
 
 
 def _identity(body: Json, kind: str) -> CallFragment:

@@ -16,7 +16,7 @@ from toolstitch.apis.responses.forms import (
     PartKind,
     with_plain_status,
 )
-from toolstitch.apis.responses.read.final_output import refuse_unlisted_copies, take_output
+from toolstitch.apis.responses.read.final_output import doubt_unlisted_copies, take_output
 from toolstitch.apis.responses.read.items import Items
 from toolstitch.apis.responses.read.misplaced import MessageCalls, is_call_part, put_in_place, text_elsewhere
 from toolstitch.apis.responses.read.upstream_item import UpstreamItem
@@ -27,7 +27,7 @@ from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts, loads
 from toolstitch.base.sse import Pattern, Repeat, Take, is_event_name
 from toolstitch.base.upstream_errors import find_error, holds_error, reported_error
-from toolstitch.calls.verdict import Ending
+from toolstitch.calls.verdict import Ending, refuse_doubts
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call
 from toolstitch.model.context import Context
@@ -149,8 +149,12 @@ class ResponsesReader:
 
     def judge(self) -> None:
         ledger = self._items.ledger
-        ledger.judge(Ending.CUT if self._cut_by else Ending.CLEAN)
-        refuse_unlisted_copies(ledger.calls, self._output)
+        try:
+            ledger.judge(Ending.CUT if self._cut_by else Ending.CLEAN)
+        finally:
+            # Also beside another fault, or a copy would be carried over to the next attempt.
+            doubt_unlisted_copies(ledger.calls, self._output)
+        refuse_doubts(ledger.calls)
 
     def pump(self) -> None:
         self._items.pump()

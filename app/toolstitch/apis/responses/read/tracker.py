@@ -88,7 +88,7 @@ class Tracker:
         for key in stated + last_resort:
             fitting = [item for item in self._open_ones(key, body["type"]) if self._is_closed_by(item, body, key[0])]
             if has_own_events:
-                fitting = [item for item in fitting if not item.is_away_from(index) or _has_call_id_of(item, body)]
+                fitting = [item for item in fitting if not _is_another(item, body, index)]
             if fitting:
                 return self._best_of(fitting, body, stated)
             newest = self._newest.get(key)
@@ -138,8 +138,9 @@ class Tracker:
         if len(fitting) == 1:
             return fitting[0]
 
-        def rank(item: UpstreamItem) -> tuple[int, bool]:
-            return len(set(_keys_of(item)).intersection(stated)), self._likeness.is_equal(item, body)
+        def rank(item: UpstreamItem) -> tuple[int, bool, bool]:
+            has_arguments = item.call is not None and not item.call.is_blank
+            return len(set(_keys_of(item)).intersection(stated)), self._likeness.is_equal(item, body), has_arguments
 
         return max(fitting, key=rank)
 
@@ -186,8 +187,10 @@ def _keys_of(item: UpstreamItem) -> list[Key]:
     return [*_keys(item.id, item.index, item.call_id), ("type", item.type)]
 
 
-def _has_call_id_of(item: UpstreamItem, body: Json) -> bool:
-    return bool(item.call_id) and body.get("call_id") == item.call_id
+def _is_another(item: UpstreamItem, body: Json, index: Hashable) -> bool:
+    """Whether the item's steady id or index sets it apart from a copy."""
+    has_its_call_id = bool(item.call_id) and body.get("call_id") == item.call_id
+    return item.is_not_named(as_str(body.get("id"))) or (item.is_away_from(index) and not has_its_call_id)
 
 
 def _has_other_call_id(item: UpstreamItem, body: Json) -> bool:

@@ -15,7 +15,7 @@ from toolstitch.apis.responses.forms import (
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_str, dumps
 from toolstitch.calls.arguments import CLOSED
-from toolstitch.calls.compare import PrefixMatcher, extends, value_of
+from toolstitch.calls.compare import PrefixMatcher, look_alike
 from toolstitch.calls.entry import LedgerEntry
 from toolstitch.calls.ledger import Ledger
 from toolstitch.model.events import Block
@@ -41,6 +41,11 @@ class UpstreamItem:
     implied: bool = False
     # Its index is known to be good, so an event with its id on another one may be of an item that shares the id.
     keeps_index: bool = False
+    # Arguments have come under its own id, so an event with another one may be of an item that shares its index.
+    keeps_id: bool = False
+
+    def is_not_named(self, item_id: str) -> bool:
+        return self.keeps_id and item_id not in ("", self.id, self.call_id)
 
     def is_away_from(self, index: Hashable) -> bool:
         return self.keeps_index and index is not None and index != self.index
@@ -126,12 +131,6 @@ class Likeness:
         if not call.is_closed or copy.state != CLOSED or copy.fingerprints == call.arguments.fingerprints:
             return False
         return not look_alike(call.arguments.text, copy.text)
-
-
-def look_alike(first_json: str, second_json: str) -> bool:
-    first = value_of(first_json)
-    second = value_of(second_json)
-    return extends(first, second) or extends(second, first)
 
 
 def _other_content(body: Json) -> bytes:

@@ -1,0 +1,34 @@
+# A stream whose calls cannot all be told apart: only those that are meant under every reading are carried over.
+- name: a-snapshot-is-not-carried-when-the-next-follows-a-stray-id
+  stream:
+    - call: {index: 9, id: stray, args: ''}
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"rm -r build"}'}
+    - call: {index: 1, args: '{"cmd":"rm -r build/cache"}'}
+  then: &now
+    - stream:
+        - call: {index: 0, id: c9, name: now, args: '{}'}
+  expect: &nothing_carried {asked: 2, calls: [[c9, now, {}]]}
+- name: a-snapshot-is-not-carried-when-the-next-cannot-be-read
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"d"}'}
+    - call: {index: 0, name: sh, args: '{"cmd":"dir \\server\share"}'}
+  then: *now
+  expect: *nothing_carried
+- name: a-placeholder-is-not-carried
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"l'}
+    - call: {index: 1, id: c2, name: ls, args: '{}'}
+    - call: {index: 1, name: ls, args: '{"dir":"a"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 2, calls: [[c9, sh, {cmd: ls}], [~, ls, {dir: a}]]}
+- name: a-call-that-came-twice-is-carried-once
+  stream:
+    - call: {index: 0, id: c, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, id: c, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 2, id: c, name: sh, args: '{"cmd":"ls"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c9, name: read, args: '{"path":"a"}'}
+  expect: {asked: 2, calls: [[c9, read, {path: a}], [c, sh, {cmd: ls}]]}
