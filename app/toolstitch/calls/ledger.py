@@ -345,6 +345,7 @@ class Ledger:
     def _note_name(self, call: LedgerEntry, fragment: CallFragment, reason: MatchReason) -> None:
         if reason is MatchReason.BRINGS_NAME:
             self._log.note(Rule.NAME_LATE, call)
+            self._habits.names_late = True
         elif reason is MatchReason.CONTINUES_NAME:
             self._log.note(Rule.NAME_SPLIT, call)
             self.name(call, self._matcher.joined_name(call, fragment))

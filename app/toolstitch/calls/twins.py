@@ -28,6 +28,7 @@ class Habits:
     changes_ids: bool = False
     repeats_names: bool = False
     drifts_indexes: bool = False
+    names_late: bool = False
 
 
 def may_hide_a_call(call: LedgerEntry) -> ToolstitchError:
@@ -175,7 +176,9 @@ class Twins:
         """Whether equal arguments are a copy, where the ids do not say so."""
         if call.upstream_id and call.upstream_id == twin.upstream_id:
             return False
-        if twin.upstream_id and not call.upstream_id:
+        # An id that came with no name may have been a stray entry's, from an upstream that gives its calls none.
+        may_lack_ids = self._habits.names_late and call.place is None
+        if twin.upstream_id and not call.upstream_id and not may_lack_ids:
             return True
         sums_it_up = len(call.arguments.fragments) == 1 < len(twin.arguments.fragments)
         shares_an_output_index = call.place not in (None, call.index)

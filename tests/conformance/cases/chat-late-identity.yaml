@@ -66,3 +66,9 @@
     - call: {index: 0, id: c, name: sh, args: '{"cmd":"ls"}'}
     - call: {index: 0, id: c, name: sh, args: '{"cmd":"ls"}'}
   expect: {error: tool_call_ambiguous, calls: [[c, read, {path: a}]]}
+- name: equal-calls-with-no-ids-after-a-stray-one
+  stream:
+    - call: {index: 9, id: stray, args: ''}
+    - call: {name: sh, args: '{"cmd":"ls"}'}
+    - call: {name: sh, args: '{"cmd":"ls"}'}
+  expect: {error: tool_call_ambiguous}

@@ -59,3 +59,10 @@
     - args: {at: 0, id: f1, delta: '{'}
     - item_done: {at: 0, id: f1, call_id: c1, name: ls, arguments: '{}'}
   expect: {calls: [[c1, ls, {}]]}
+- name: equal-items-with-their-own-deltas-under-one-id
+  stream:
+    - args: {at: 0, id: f, delta: '{"path":"a"}'}
+    - item_done: {at: 0, id: f, name: read, arguments: '{"path":"a"}'}
+    - args: {at: 1, id: f, delta: '{"path":"a"}'}
+    - item_done: {at: 1, id: f, name: read, arguments: '{"path":"a"}'}
+  expect: {calls: [[~, read, {path: a}], [~, read, {path: a}]]}

@@ -92,6 +92,8 @@ class Tracker:
             if fitting:
                 return self._best_of(fitting, body, stated)
             newest = self._newest.get(key)
+            if newest and has_own_events and _is_another(newest, body, index):
+                continue
             if key[0] != "type" and newest and newest.closed and self._is_restated_by(newest, body, key[0]):
                 return newest
         return None
