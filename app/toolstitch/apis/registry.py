@@ -14,7 +14,7 @@ DEFAULT_API = CHAT
 
 # The routes that the proxy answers for an API, by their segments below `/v1`.
 TURN_ROUTES = {tuple(api.path.split("/")): api for api in APIS.values()}
-COUNT_ROUTES = {(*route, "count_tokens"): api for route, api in TURN_ROUTES.items() if api.estimate_tokens}
+COUNT_ROUTES = {(*route, api.count_path): api for route, api in TURN_ROUTES.items() if api.estimate_tokens}
 COMPACT_ROUTES = {(*route, "compact"): api for route, api in TURN_ROUTES.items() if api.storage}
 _BY_PATH = {"/v1/" + "/".join(route): api for route, api in {**TURN_ROUTES, **COUNT_ROUTES}.items()}
 

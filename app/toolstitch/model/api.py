@@ -271,7 +271,13 @@ class Api:
     own_headers: OwnHeaders | None = None
     model_list: ModelList = PLAIN_MODEL_LIST
     storage: Storage | None = None
-    # For the route `count_tokens`, where the upstream lacks it. It raises if the request is malformed.
+    takes_stop_sequences: bool = True
+    # Its model labels each message with a phase, and wants that back.
+    has_phases: bool = False
+    # The route below `path` that counts a request's tokens, and what its reply has beside the count.
+    count_path: str = ""
+    count_fields: Json = field(default_factory=dict)
+    # For that route, where the upstream lacks it. It raises if the request is malformed.
     estimate_tokens: Callable[[Json], int] | None = None
     # For the quirk `function_tools_only`. It also takes whether hosted tools stay.
     with_function_tools: Callable[[Json, bool], FunctionTools] | None = None

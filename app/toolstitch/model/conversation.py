@@ -1,14 +1,21 @@
 """A request in no API's form. A request is decoded into one only when it changes API."""
 
+import hashlib
 from collections import deque
 from dataclasses import dataclass, field
 
-from toolstitch.base.jsonio import Json, as_dict, as_str
+from toolstitch.base.jsonio import Json, as_dict, as_str, is_blank
 from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.state import PLAIN, ProviderState
 
 INTERRUPTED = "The call was interrupted and has no result."
 STRAY_RESULT = "The result of an earlier tool call:"
+# Fields that guard safety. The first is OpenAI's, and the others are Mistral's and Google's.
+GUARDS = ("moderation", "guardrails", "safe_prompt", "safety_settings")
+# The terms on which a request runs: its guards, its price and its cache. Chat and Responses name them alike.
+TERMS = (
+    *GUARDS, "safety_identifier", "service_tier", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options",
+)  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -16,6 +23,8 @@ class Text:
     """Words, from either side."""
 
     text: str
+    # Of the model's words, if it said: `commentary` or `final_answer`. Stored digests are of a repr without it.
+    phase: str = field(default="", repr=False)
 
 
 @dataclass(slots=True)
@@ -29,11 +38,13 @@ class Image:
 
 @dataclass(slots=True)
 class File:
-    """A document that is sent inline."""
+    """A document."""
 
-    # A data URL.
+    # A data URL, bare base64, or a web address.
     data: str
     name: str = ""
+    # For a web address: the client's field that holds it.
+    url_field: str = field(default="", repr=False)
 
 
 @dataclass(slots=True)
@@ -131,6 +142,13 @@ class Conversation:
     output_format: Json = field(default_factory=dict)
     # `temperature` and the like, under their Chat names.
     sampling: Json = field(default_factory=dict)
+    # The fields of `TERMS`. An encoder carries or refuses a guard and a tier.
+    terms: Json = field(default_factory=dict)
+    # Messages' id of the end user, which stands for a `safety_identifier`.
+    user_id: str = ""
+    verbosity: str = ""
+    # The client wants to see a summary of the reasoning.
+    wants_summary: bool = False
     aliases: dict[str, ToolAlias] = field(default_factory=dict)
     # The fields and tools that were left out, and that do not change the answer's meaning.
     dropped: list[str] = field(default_factory=list)
@@ -141,11 +159,40 @@ class Conversation:
     token_cap: int = 0
     takes_prefill: bool = False
     thinks_adaptively: bool = False
+    carry: tuple[str, ...] = ()
     # A quirk decides the form of past ids, so an encoder leaves them alone.
     keeps_call_ids: bool = False
 
     def field_name(self, setting: str) -> str:
         return self.field_names.get(setting, setting)
+
+    def accepted_sampling(self) -> Json:
+        """The sampling fields, less those that a model refuses while it reasons. They are noted as dropped."""
+        is_fixed = self.thinks_adaptively and self.effort != "none"
+        refused = [key for key in ("temperature", "top_p") if is_fixed and key in self.sampling]
+        self.dropped += refused
+        return {key: value for key, value in self.sampling.items() if key not in refused}
+
+    def accepted_terms(self) -> Json:
+        """The terms for Chat or Responses. Claude Code always names its user, which most servers have no field for."""
+        if not self.user_id:
+            return dict(self.terms)
+        if "user_id" not in self.carry:
+            self.dropped.append("metadata")
+            return dict(self.terms)
+        # OpenAI takes 64 characters, and asks for a hash.
+        digest = hashlib.sha256(self.user_id.encode(errors="replace")).hexdigest()
+        return {**self.terms, "safety_identifier": digest}
+
+
+def terms_in(request: Json) -> Json:
+    """The terms that a Chat or Responses request sets."""
+    terms = {key: request[key] for key in TERMS if request.get(key) and not is_blank(request[key])}
+    # Its other keys are Responses' own, and `prewarm` becomes a token limit.
+    options = as_dict(terms.pop("prompt_cache_options", None))
+    if shared := {key: options[key] for key in ("mode", "ttl") if options.get(key)}:
+        terms["prompt_cache_options"] = shared
+    return terms
 
 
 def text_of(content: list[Content], separator: str = "\n") -> str:

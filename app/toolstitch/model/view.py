@@ -7,7 +7,7 @@ An *entry* is one element of the history: a message, or a Responses item. A *par
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -103,6 +103,13 @@ class RequestView(ABC):
     def without_json_schema(self, request: Json) -> tuple[Json, Any]:
         """The request asking for no schema, and the schema that it asked for; None if it asked for none."""
 
+    def has_stop_sequences(self, request: Json) -> bool:
+        return bool(request.get("stop") or request.get("stop_sequences"))
+
+    def is_basic(self, request: Json) -> bool:
+        """It has nothing that the quirk `messages: basic` keeps from a native route."""
+        return True
+
     # The history as a whole.
 
     def is_whole(self, request: Json) -> bool:
@@ -163,6 +170,10 @@ class RequestView(ABC):
 
     def with_only_fields(self, entry: Json, by_role: Mapping[str, list[str]]) -> Json:
         """Keep the fields that the quirk `message_fields` lists. It takes an entry of any role."""
+        return entry
+
+    def in_form(self, entry: Json, rules: Collection[str]) -> Json | None:
+        """Apply the quirk `message_rules`. It takes an entry of any role."""
         return entry
 
     # Calls and their results.

@@ -21,6 +21,7 @@ SchemaRule = Literal[
     "no_unicode_classes",
     "short_repeats",
 ]
+MessageRule = Literal["text_as_string", "typed_items", "no_nulls", "readable_reasoning"]
 # Each API has its own names for parameters, so outside `api_quirks` these speak of Chat's.
 _FOR_CHAT = frozenset(("allow_params", "rename_params", "set_params", "forced_params"))
 
@@ -68,6 +69,7 @@ class RequestQuirks(Section):
     images: Literal["keep", "user_only", "placeholder"] = Field(
         default="keep", description="Move images from tool results to a user message, or replace all with a note."
     )
+    message_rules: list[MessageRule] = Field(default=[], description="The rules for the form of each message.")
     message_fields: dict[Literal["system", "user", "assistant", "tool", "tool_call"], list[str]] = Field(
         default={},
         description="Chat only: by role, the fields to keep beside `role` and `content`; under `tool_call`, those "
@@ -161,17 +163,23 @@ class Quirks(RequestQuirks):
     max_tokens: int | None = Field(
         default=None, gt=0, description="The most tokens that the model can write. A higher limit is lowered to it."
     )
-    carry: list[Literal["prefill", "top_k"]] = Field(
+    carry: list[Literal["prefill", "top_k", "prompt_cache_key", "user_id"]] = Field(
         default=[], description="What a translated request keeps, of the things that most providers refuse."
     )
     thinking: Literal["budget", "adaptive"] = Field(
         default="budget",
-        description="How a Messages upstream is told another API's reasoning effort. `adaptive` also sends no "
-        "`temperature` or `top_p`.",
+        description="How a Messages upstream is told another API's reasoning effort. With `adaptive`, a request "
+        "that is translated to any API also loses `temperature` and `top_p`.",
     )
     responses: Literal["auto", "native", "bridge"] = Field(
         default="auto",
-        description="How `/responses` is served. `auto` is native until the upstream shows that it has no such route.",
+        description="How `/responses` is served. `auto` is native until the upstream shows that it has no such route. "
+        "With `native`, a Messages client is also asked there before Chat.",
+    )
+    messages: Literal["auto", "basic"] = Field(
+        default="auto",
+        description="`basic` is for a Messages route that knows no documents and no tools with a dated type. A "
+        "request that has any is translated.",
     )
     stored_responses: Literal["upstream", "proxy", "either"] = Field(
         default="upstream",
@@ -274,6 +282,9 @@ def _upstream_apis(api: str | None, responses: str, tools_by_prompt: bool) -> di
     table = {client: tuple(dict.fromkeys((client, _DEFAULT_API))) for client in get_args(ApiName)}
     if responses != "auto":
         table["responses"] = ("responses",) if responses == "native" else (_DEFAULT_API,)
+    if responses == "native":
+        # OpenAI's newer models take tools with reasoning only there.
+        table["messages"] = ("messages", "responses", _DEFAULT_API)
     return table
 
 

@@ -55,17 +55,19 @@ def _raise_if_overflow(error: ToolstitchError) -> None:
 async def count_tokens(relay: Relay, leg: Leg) -> None:
     """Give the upstream's own count if it has one, and else an estimate. It never generates."""
     incoming = leg.incoming
-    assert incoming.api.estimate_tokens
-    if leg.api is incoming.api:
+    api = incoming.api
+    assert api.estimate_tokens
+    if leg.api is api:
         _, body = await leg.finish(await leg.prepare(), [])
-        reply = await relay.post(incoming, leg.api, f"{leg.api.path}/count_tokens", body)
+        reply = await relay.post(incoming, leg.api, f"{api.path}/{api.count_path}", body)
         said, headers = await relay.read_whole(reply)
         # Some servers answer 200 on any path.
         is_no_count = reply.is_success and "input_tokens" not in (object_in(said.decode(errors="replace")) or {})
         if not (is_no_count or shows_no_route(leg.api, reply.status, said)):
             await relay.downstream.respond(reply.status, said, headers)
             return
-    await relay.downstream.respond_json({"input_tokens": incoming.api.estimate_tokens(incoming.json)})
+    whole = await leg.stored.whole_request(leg.api) if leg.stored else incoming.json
+    await relay.downstream.respond_json({**api.count_fields, "input_tokens": api.estimate_tokens(whole)})
 
 
 async def follow_forwarding(downstream: Downstream, upstreams: UpstreamTable, target: Target, store: Store) -> Target:

@@ -2,16 +2,20 @@
 
 import asyncio
 import ipaddress
+import os
 import ssl
+import sys
 import time
 import urllib.request
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import aiohttp
+import certifi
 import httpx
 from aiohttp import StreamReader
 from aiohttp.client_proto import ResponseHandler
@@ -236,15 +240,52 @@ class _Resending(httpx.AsyncBaseTransport):
         await self._fresh.aclose()
 
 
+# Where Linux and the BSDs keep their authorities. A Python that brings its own OpenSSL looks elsewhere.
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
+
 @cache
 def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    context = httpx.create_ssl_context()
+    """Trust what the environment names, or else the system's authorities and certifi's; and `ca_file` too."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # An authority that is trusted need not be a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if named := os.environ.get("SSL_CERT_FILE"):
+        _trust(context, named, "SSL_CERT_FILE")
+    elif folder := os.environ.get("SSL_CERT_DIR"):
+        context.load_verify_locations(capath=folder)
+    else:
+        context = _with_system_authorities(context)
+        # A slim image may have no store at all.
+        context.load_verify_locations(certifi.where())
     if ca_file:
-        try:
-            context.load_verify_locations(ca_file)
-        except OSError as error:
-            raise ConfigError(f"{ca_file}: ca_file holds no PEM certificate ({error.strerror}).") from None
+        _trust(context, str(ca_file), "ca_file")
     return context
+
+
+def _with_system_authorities(context: ssl.SSLContext) -> ssl.SSLContext:
+    if sys.platform == "darwin" or sys.platform == "win32":
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Here truststore would load the store again for each handshake.
+    context.set_default_verify_paths()
+    if bundle := next(filter(os.path.isfile, _SYSTEM_BUNDLES), None):
+        with suppress(OSError):
+            context.load_verify_locations(bundle)
+    return context
+
+
+def _trust(context: ssl.SSLContext, path: str, setting: str) -> None:
+    try:
+        context.load_verify_locations(path)
+    except OSError as error:
+        raise ConfigError(f"{path}: {setting} holds no PEM certificate ({error.strerror}).") from None
 
 
 def forget_authorities() -> None:
@@ -259,12 +300,34 @@ def is_loopback(host: str) -> bool:
         return host.lower().rstrip(".") == "localhost"
 
 
-def transport_for(upstream: Upstream) -> httpx.AsyncBaseTransport:
-    url = httpx.URL(upstream.base_url)
+def _outbound_proxy(url: httpx.URL) -> httpx.Proxy | None:
+    """The proxy that the environment names for this address. No error quotes it, since it may hold a password."""
     proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if proxy and (urllib.request.proxy_bypass(url.netloc.decode()) or (url.scheme == "http" and is_loopback(url.host))):
-        proxy = None
+    key = url.scheme if proxies.get(url.scheme) else "all"
+    proxy = proxies.get(key)
+    if not proxy or (url.scheme == "http" and is_loopback(url.host)):
+        return None
+    if urllib.request.proxy_bypass(url.netloc.decode()) or _is_in_a_range(url.host, proxies.get("no", "")):
+        return None
+    advice = f"Name an HTTP proxy in {url.scheme.upper()}_PROXY, or add {url.host} to NO_PROXY."
+    if proxy.lower().startswith("socks"):
+        raise ConfigError(f"{key.upper()}_PROXY names a SOCKS proxy, which is not supported. {advice}")
+    try:
+        return httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}")
+    except (ValueError, httpx.InvalidURL):
+        raise ConfigError(f"{key.upper()}_PROXY is not the URL of an HTTP proxy. {advice}") from None
+
+
+def _is_in_a_range(host: str, no_proxy: str) -> bool:
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
+
+
+def transport_for(upstream: Upstream) -> httpx.AsyncBaseTransport:
+    outbound = _outbound_proxy(httpx.URL(upstream.base_url))
     tls = _tls_context(upstream.ca_file)
 
     def session(**pooling: Any) -> aiohttp.ClientSession:
@@ -277,7 +340,6 @@ def transport_for(upstream: Upstream) -> httpx.AsyncBaseTransport:
             read_bufsize=_READ_AHEAD,
         )
 
-    outbound = httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
     return _Resending(
         pooled=Transport(verify=tls, proxy=outbound, client=partial(session, keepalive_timeout=_IDLE_SECONDS)),
         fresh=Transport(verify=tls, proxy=outbound, client=partial(session, force_close=True)),

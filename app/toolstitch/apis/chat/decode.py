@@ -9,6 +9,7 @@ from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, is_blank
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import (
+    TERMS,
     Audio,
     Content,
     Conversation,
@@ -20,6 +21,7 @@ from toolstitch.model.conversation import (
     Text,
     Tool,
     ToolChoice,
+    terms_in,
     text_of,
 )
 from toolstitch.model.facts import PREWARM_TOKENS
@@ -33,7 +35,7 @@ _REFUSED = {
 }
 _HONOURED = (
     "model", "messages", "tools", "tool_choice", "parallel_tool_calls", "max_tokens", "max_completion_tokens",
-    "response_format", "reasoning_effort", "stream", "stream_options", "n", *_SAMPLING, *_REFUSED,
+    "response_format", "reasoning_effort", "stream", "stream_options", "n", "verbosity", *_SAMPLING, *_REFUSED, *TERMS,
 )  # fmt: skip
 
 
@@ -66,6 +68,8 @@ def _settings_of(request: Json) -> Conversation:
         effort=as_str(request.get("reasoning_effort")),
         output_format=_output_format(as_dict(request.get("response_format"))),
         sampling={key: request[key] for key in _SAMPLING if request.get(key) not in (None, [])},
+        terms=terms_in(request),
+        verbosity=as_str(request.get("verbosity")),
         field_names={"effort": "reasoning_effort"},
     )
 

@@ -3,6 +3,7 @@
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
 from toolstitch.apis.chat.request import NAME
+from toolstitch.base.errors import unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str
 from toolstitch.model.conversation import (
     INTERRUPTED,
@@ -24,7 +25,8 @@ from toolstitch.model.conversation import (
 
 def encode(conversation: Conversation) -> Json:
     request: Json = {"model": conversation.model} if conversation.model else {}
-    request.update(conversation.sampling)
+    request.update(conversation.accepted_sampling())
+    request.update(_terms(conversation))
     request["messages"] = encode_entries(conversation.entries)
     if conversation.system:
         request["messages"].insert(0, {"role": "system", "content": "\n\n".join(conversation.system)})
@@ -39,6 +41,15 @@ def encode(conversation: Conversation) -> Json:
     if conversation.output_format:
         request["response_format"] = _response_format(conversation.output_format)
     return request
+
+
+def _terms(conversation: Conversation) -> Json:
+    terms = conversation.accepted_terms()
+    # Codex always sends one, and many servers refuse a field that they do not know.
+    if "prompt_cache_key" in terms and "prompt_cache_key" not in conversation.carry:
+        del terms["prompt_cache_key"]
+        conversation.dropped.append("prompt_cache_key")
+    return terms
 
 
 def encode_entries(entries: list[Entry]) -> list[Json]:
@@ -112,6 +123,8 @@ def _part(part: Content) -> Json:
         detail = "high" if part.detail == "original" else part.detail
         return {"type": "image_url", "image_url": _filled(url=part.url, detail=detail)}
     if isinstance(part, File):
+        if part.url_field:
+            raise unsupported(part.url_field, "a file by reference", "Send its data inline.")
         return {"type": "file", "file": _filled(filename=part.name, file_data=part.data)}
     return {"type": "input_audio", "input_audio": {"data": part.data, "format": part.format}}
 

@@ -106,12 +106,15 @@ def read_usage(native: Json) -> Usage:
 def write_usage(usage: Usage) -> Json:
     if usage.source == NAME:
         return usage.native
+    input_details = with_count(usage.input_details, "cached_tokens", usage.cached)
+    if usage.cache_written:
+        input_details = with_count(input_details, "cache_write_tokens", usage.cache_written)
     return {
         **usage.extras,
         "prompt_tokens": usage.input,
         "completion_tokens": usage.output,
         "total_tokens": usage.total,
-        "prompt_tokens_details": with_count(usage.input_details, "cached_tokens", usage.cached),
+        "prompt_tokens_details": input_details,
         "completion_tokens_details": with_count(usage.output_details, "reasoning_tokens", usage.reasoning),
     }
 

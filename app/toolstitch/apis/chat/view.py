@@ -1,6 +1,6 @@
 """Reads and edits a Chat Completions request in its wire form."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -98,6 +98,16 @@ class ChatView(RequestView):
             return map_object(call, "function", lambda function: _only(function, ["name", "arguments"]))
 
         return map_list(entry, "tool_calls", known)
+
+    def in_form(self, entry: Json, rules: Collection[str]) -> Json:
+        content = entry.get("content")
+        if "text_as_string" in rules and isinstance(content, list):
+            parts = self.parts(content)
+            if all(part.get("type") == "text" for part in parts):
+                entry = {**entry, "content": "\n".join(as_str(part.get("text")) for part in parts)}
+        if "no_nulls" in rules:
+            return _only(entry, list(entry))
+        return entry
 
     def map_calls(self, request: Json, change: ChangeCalls, result_id: Rename = str) -> Json:
         def changed(message: Json) -> Json:

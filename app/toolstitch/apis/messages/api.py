@@ -30,6 +30,7 @@ def _model_entry(model: Json, as_date: Callable[[int], str]) -> Json:
         "id": model["id"],
         "display_name": model.get("display_name") or model.get("name") or model["id"],
         "created_at": as_date(as_count(model.get("created"))),
+        "lifecycle": "active",
     }
 
 
@@ -56,5 +57,6 @@ MESSAGES = Api(
     ),
     # Anthropic's list comes in pages of 20 unless it is asked for more.
     model_list=ModelList(_model_list, query=b"limit=1000"),
+    count_path="count_tokens",
     estimate_tokens=estimate_tokens,
 )

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from toolstitch.apis.messages.client_tools import as_function
 from toolstitch.apis.messages.marks import original
 from toolstitch.apis.messages.request import effort_of, output_format, wants_no_output
 from toolstitch.base.errors import bad_request, quoted, unsupported
@@ -65,6 +66,8 @@ def _document(block: Json, field: str) -> list[Content]:
         return [*labels, Text(as_str(source.get("data")))]
     if source.get("type") == "content":
         return [*labels, *content_of(source.get("content"), f"{field}.source.content")]
+    if source.get("type") == "url":
+        return [*labels, File(as_str(source.get("url")), "document.pdf", f"{field}.source")]
     if source.get("type") != "base64":
         raise unsupported(f"{field}.source", "a document that is not in the request", "Send it as base64 or as text.")
     return [*labels, File(_url_of(source, f"{field}.source"), "document.pdf")]
@@ -83,10 +86,10 @@ def _url_of(source: Json, field: str) -> str:
 
 
 _SAMPLING = {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k", "stop_sequences": "stop"}
-_REFUSED = ("mcp_servers", "container")
+_REFUSED = ("mcp_servers", "container", "compaction")
 _HONOURED = (
     "model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream", "thinking", "output_config",
-    "output_format", *_SAMPLING, *_REFUSED,
+    "output_format", "metadata", "service_tier", "speed", *_SAMPLING, *_REFUSED,
 )  # fmt: skip
 _MODES = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
 # Its hash changes with every request, and would defeat the upstream's prefix cache.
@@ -94,9 +97,7 @@ _BILLING_LINE = re.compile(r"^x-anthropic-billing-header:.*\n*", re.MULTILINE)
 
 
 def decode(request: Json, recalled: int = 0) -> Conversation:
-    for key in _REFUSED:
-        if request.get(key):
-            raise unsupported(key, "this field")
+    _refuse_what_cannot_be_honoured(request)
     messages = request.get("messages")
     if not (isinstance(messages, list) and messages and all(isinstance(each, dict) for each in messages)):
         raise bad_request("`messages` must be a list of messages, and not empty.", "messages")
@@ -115,6 +116,26 @@ def decode(request: Json, recalled: int = 0) -> Conversation:
     return conversation
 
 
+def _refuse_what_cannot_be_honoured(request: Json) -> None:
+    for key in _REFUSED:
+        if request.get(key):
+            raise unsupported(key, "this field")
+    if request.get("inference_geo") not in (None, "global"):
+        raise unsupported("inference_geo", "a demand for one region")
+    if as_dict(request.get("billing_policy")).get("bill_to") not in (None, "self"):
+        raise unsupported("billing_policy", "billing another organization")
+    if as_dict(request.get("output_config")).get("task_budget"):
+        raise unsupported("output_config.task_budget", "a budget for the whole task", "Use `max_tokens`.")
+    if as_dict(request.get("thread")).get("previous_message_id"):
+        raise unsupported("thread", "a stored conversation", "Send the history in `messages`.")
+
+
+def _terms(request: Json) -> Json:
+    if request.get("speed") == "fast":
+        return {"service_tier": "priority"}
+    return {"service_tier": "default"} if request.get("service_tier") == "standard_only" else {}
+
+
 def _settings_of(request: Json) -> Conversation:
     form = output_format(request)
     return Conversation(
@@ -124,6 +145,9 @@ def _settings_of(request: Json) -> Conversation:
         effort=effort_of(request),
         output_format={"type": "json_schema", "name": "output", "schema": form.get("schema")} if form else {},
         sampling={name: request[key] for key, name in _SAMPLING.items() if request.get(key) not in (None, [])},
+        terms=_terms(request),
+        user_id=as_str(as_dict(request.get("metadata")).get("user_id")),
+        wants_summary=as_dict(request.get("thinking")).get("display") == "summarized",
         field_names={"stop": "stop_sequences"},
     )
 
@@ -134,7 +158,10 @@ def _add_tools(conversation: Conversation, request: Json) -> None:
         raise bad_request("`tools` must be a list of tools.", "tools")
     for at, tool in enumerate(tools):
         if tool.get("type") not in (None, "custom"):
-            conversation.dropped.append(f"tools.{as_text(tool['type'])[:40]}")
+            if function := as_function(tool, f"tools[{at}]"):
+                conversation.tools.append(function)
+            else:
+                conversation.dropped.append(f"tools.{as_text(tool['type'])[:40]}")
             continue
         if not as_str(tool.get("name")):
             raise bad_request(f"`tools[{at}].name` is missing.", f"tools[{at}].name")

@@ -1,19 +1,24 @@
 """A conversation as a Messages request."""
 
+import base64
 from collections import Counter
+from urllib.parse import unquote_to_bytes
 
 from toolstitch.apis.messages.marks import in_form
 from toolstitch.apis.messages.request import ADAPTIVE_EFFORTS, BUDGETS, NAME, SMALLEST_BUDGET
-from toolstitch.base.errors import unsupported
-from toolstitch.base.jsonio import Json, as_count, object_in
+from toolstitch.apis.messages.strict_schema import enforceable
+from toolstitch.base.errors import bad_request, quoted, unsupported
+from toolstitch.base.jsonio import Json, as_count, as_text, object_in
 from toolstitch.model.call import FUNCTION
 from toolstitch.model.conversation import (
+    GUARDS,
     INTERRUPTED,
     AssistantTurn,
     Audio,
     Content,
     Conversation,
     Entry,
+    File,
     Image,
     PastCall,
     Reasoning,
@@ -30,16 +35,26 @@ _CHOICE_TYPES = {"auto": "auto", "required": "any", "none": "none"}
 _CALL_KEYS = ("type", "id", "name", "input")
 _GO_ON = "Please go on."
 _JSON_ONLY = "Answer with one JSON object, and nothing else."
+# `auto` takes priority capacity where the account has it. No tier is cheaper than the standard one.
+_TIERS = {"auto": "auto", "default": "standard_only", "priority": "auto", "fast": "auto", "scale": "auto"}
+_PDF = "application/pdf"
+# `%PDF-` in base64.
+_PDF_START = "JVBERi"
 
 
 def encode(conversation: Conversation) -> Json:
     request: Json = {"model": conversation.model} if conversation.model else {}
     request.update(_limits(conversation))
     request.update(_sampling(conversation, is_fixed="thinking" in request or conversation.thinks_adaptively))
+    request.update(_terms(conversation))
     system = list(conversation.system)
-    if conversation.output_format.get("type") == "json_schema":
-        form = {"type": "json_schema", "schema": conversation.output_format.get("schema")}
+    schema = conversation.output_format.get("schema")
+    if closed := enforceable(schema):
+        form = {"type": "json_schema", "schema": closed}
         request["output_config"] = {**request.get("output_config", {}), "format": form}
+    elif schema:
+        system.append(f"{_JSON_ONLY} It must fit this schema: {as_text(schema)}")
+        conversation.dropped.append("json_schema.strict")
     elif conversation.output_format:
         system.append(_JSON_ONLY)
     if any(system):
@@ -50,6 +65,24 @@ def encode(conversation: Conversation) -> Json:
     if conversation.stream:
         request["stream"] = True
     return request
+
+
+def _terms(conversation: Conversation) -> Json:
+    fields: Json = {}
+    for key, value in conversation.terms.items():
+        if key in GUARDS:
+            raise unsupported(key, "this safety setting")
+        if key == "service_tier":
+            if as_text(value) not in _TIERS:
+                raise unsupported(key, f"the tier {quoted(value)}", "Leave it out to pay the standard price.")
+            fields[key] = _TIERS[value]
+        elif key == "safety_identifier":
+            fields["metadata"] = {"user_id": value}
+        else:
+            conversation.dropped.append(key)
+    if conversation.verbosity:
+        conversation.dropped.append("verbosity")
+    return fields
 
 
 def _messages(conversation: Conversation) -> list[Json]:
@@ -136,7 +169,24 @@ def _block(part: Content) -> Json:
         raise unsupported("input_audio", "audio")
     if isinstance(part, Image):
         return {"type": "image", "source": _source(part.url)}
-    return {"type": "document", "source": _source(part.data)}
+    return {"type": "document", "source": _document_source(part)}
+
+
+def _document_source(file: File) -> Json:
+    """The API takes a PDF in base64, and any other document only as text."""
+    if file.url_field or file.data.startswith(("http://", "https://")):
+        return {"type": "url", "url": file.data}
+    head, data = ";base64", file.data
+    if data.startswith("data:"):
+        head, _, data = data.partition(",")
+    if _PDF in head or data.startswith(_PDF_START):
+        return {"type": "base64", "media_type": _PDF, "data": data}
+    try:
+        text = (base64.b64decode(data) if head.endswith(";base64") else unquote_to_bytes(data)).decode()
+    except ValueError:
+        message = f"The file {quoted(file.name)} is neither a PDF nor UTF-8 text, and this upstream takes no other."
+        raise bad_request(message, "file_data") from None
+    return {"type": "text", "media_type": "text/plain", "data": text}
 
 
 def _source(url: str) -> Json:
@@ -190,6 +240,9 @@ def _sampling(conversation: Conversation, is_fixed: bool) -> Json:
             fields["stop_sequences"] = value if isinstance(value, list) else [value]
         elif key == "user":
             fields["metadata"] = {"user_id": value}
+        elif key == "top_p" and "temperature" in conversation.sampling:
+            # From Claude 4.1 on, the two together are refused.
+            conversation.dropped.append(key)
         elif key in ("temperature", "top_p", "top_k") and not is_fixed:
             # The other APIs' temperature goes up to 2.
             is_too_hot = key == "temperature" and isinstance(value, int | float) and value > 1
@@ -200,7 +253,7 @@ def _sampling(conversation: Conversation, is_fixed: bool) -> Json:
 
 
 def _tool_settings(conversation: Conversation) -> Json:
-    settings: Json = {"tools": [_tool(tool) for tool in conversation.tools]}
+    settings: Json = {"tools": [_tool(tool, conversation.dropped) for tool in conversation.tools]}
     choice: Json = {}
     if asked := conversation.tool_choice:
         choice = {"type": "tool", "name": asked.name} if asked.name else {"type": _CHOICE_TYPES.get(asked.mode, "auto")}
@@ -211,12 +264,15 @@ def _tool_settings(conversation: Conversation) -> Json:
     return settings
 
 
-def _tool(tool: Tool) -> Json:
+def _tool(tool: Tool, dropped: list[str]) -> Json:
     if tool.kind != FUNCTION:
         raise unsupported("tools", f"a {tool.kind} tool", "Declare it as a function.")
     fields: Json = {"name": tool.name, "input_schema": {"type": "object", **(tool.parameters or {"properties": {}})}}
     if tool.description:
         fields["description"] = tool.description
-    if tool.strict:
+    if tool.strict and enforceable(fields["input_schema"]) == fields["input_schema"]:
         fields["strict"] = True
+    elif tool.strict:
+        # The API would refuse the schema. Calls are checked against it all the same.
+        dropped.append("tools.strict")
     return fields

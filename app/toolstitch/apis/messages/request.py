@@ -1,12 +1,12 @@
 """Reads a Messages request: what it asks of its reply, how many tokens it may have, and its effort."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
 from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_text, dicts
 from toolstitch.model.facts import RequestFacts
+from toolstitch.model.tokens import FRAME_TOKENS, IMAGE_TOKENS, PDF_TOKENS, text_tokens
 
 NAME = "messages"
 THINKING_TYPES = ("thinking", "redacted_thinking")
@@ -77,13 +77,8 @@ def _past_calls(request: Json) -> Iterator[Json]:
             yield from blocks_in(message, "tool_use")
 
 
-# How many tokens a request may have, where the upstream does not say. It errs high: a low count delays compaction.
+# How many tokens a request may have, where the upstream does not say.
 
-_CHARACTERS_PER_TOKEN = 3.5
-# A role, or a block's markers.
-_FRAME_TOKENS = 4
-_IMAGE_TOKENS = 1600
-_PDF_TOKENS = 6000
 _TEXT_KEYS = ("text", "thinking", "name", "title", "context", "content")
 
 
@@ -99,32 +94,26 @@ def request_tokens(request: Json) -> int:
     return tools + _content_tokens(request.get("system")) + _content_tokens(request.get("messages"))
 
 
-def text_tokens(text: str) -> int:
-    """A character beyond ASCII is often a token of its own."""
-    plain = len(text.encode("ascii", "ignore"))
-    return math.ceil(plain / _CHARACTERS_PER_TOKEN) + len(text) - plain
-
-
 def _content_tokens(content: Any) -> int:
     if isinstance(content, str):
         return text_tokens(content)
     if isinstance(content, list):
         return sum(map(_content_tokens, content))
     if isinstance(content, dict):
-        return _FRAME_TOKENS + _block_tokens(content)
+        return FRAME_TOKENS + _block_tokens(content)
     return 0
 
 
 def _block_tokens(block: Json) -> int:
     if block.get("type") == "image":
-        return _IMAGE_TOKENS
+        return IMAGE_TOKENS
     tokens = sum(_content_tokens(block.get(key)) for key in _TEXT_KEYS) + text_tokens(as_text(block.get("input")))
     if block.get("type") != "document":
         return tokens
     source = as_dict(block.get("source"))
     if source.get("type") in ("text", "content"):
         return tokens + _content_tokens(source.get("data") or source.get("content"))
-    return tokens + _PDF_TOKENS
+    return tokens + PDF_TOKENS
 
 
 # Between a budget of thinking tokens and the other APIs' levels of effort.

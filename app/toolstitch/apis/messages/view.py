@@ -71,6 +71,12 @@ class MessagesView(RequestView):
         request = {**request, "output_config": config} if config else without(request, "output_config")
         return request, form.get("schema") or {}
 
+    def is_basic(self, request: Json) -> bool:
+        if any(tool.get("type") not in (None, "custom") for tool in dicts(request.get("tools"))):
+            return False
+        holders = (holder for message in self.history(request) for holder in (message, *blocks_in(message, _RESULT)))
+        return not any(blocks_in(holder, "document") for holder in holders)
+
     def with_system_joined(self, request: Json, count: int, upstream_stores: bool) -> tuple[Json, int]:
         """Join nothing, since the system prompt is in `system` alone."""
         return request, 0

@@ -3,7 +3,7 @@
 from toolstitch.apis.responses import compaction
 from toolstitch.apis.responses.marks import without_marks
 from toolstitch.apis.responses.read.reader import ResponsesReader
-from toolstitch.apis.responses.request import NAME, facts_of, input_items, is_reference
+from toolstitch.apis.responses.request import NAME, estimate_tokens, facts_of, input_items, is_reference
 from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX
 from toolstitch.apis.responses.translate.decode import decode
 from toolstitch.apis.responses.translate.encode import encode, encode_entries
@@ -44,5 +44,10 @@ RESPONSES = Api(
         summary_request=compaction.summary_request,
         with_summaries_expanded=compaction.with_summaries_expanded,
     ),
+    takes_stop_sequences=False,
+    has_phases=True,
+    count_path="input_tokens",
+    count_fields={"object": "response.input_tokens"},
+    estimate_tokens=estimate_tokens,
     with_function_tools=with_function_tools,
 )

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from toolstitch.base.errors import bad_request
-from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
+from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, as_text, dicts
 from toolstitch.model.facts import RequestFacts
+from toolstitch.model.tokens import FRAME_TOKENS, IMAGE_TOKENS, PDF_TOKENS, text_tokens
 from toolstitch.model.tools import Tools
 
 NAME = "responses"
@@ -103,3 +104,22 @@ def is_the_models(item: Json) -> bool:
     """Whether the model wrote an item: its words, its reasoning or a call."""
     kind = as_str(item.get("type"))
     return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
+
+
+_COUNTED_KEYS = ("text", "name", "arguments", "input", "content", "output", "summary")
+_MEDIA_TOKENS = {"input_image": IMAGE_TOKENS, "input_file": PDF_TOKENS}
+
+
+def estimate_tokens(request: Json) -> int:
+    """The answer to `input_tokens`, for an upstream that has no such route."""
+    tools = text_tokens(as_text(list(declared_tools(request)) or None))
+    return tools + _tokens_in(request.get("instructions")) + _tokens_in(input_items(request))
+
+
+def _tokens_in(content: object) -> int:
+    if isinstance(content, list):
+        return sum(map(_tokens_in, content))
+    if not isinstance(content, dict):
+        return text_tokens(as_str(content))
+    media = _MEDIA_TOKENS.get(as_str(content.get("type")), 0)
+    return FRAME_TOKENS + media + sum(_tokens_in(content.get(key)) for key in _COUNTED_KEYS)

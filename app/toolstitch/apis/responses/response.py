@@ -29,6 +29,8 @@ _DEFAULTS: Json = {
     "prompt_cache_key": None,
     "user": None,
 }
+ANNOTATION_TYPES = ("url_citation", "file_citation", "container_file_citation", "file_path")
+_CODES = {"400": "invalid_prompt", "422": "invalid_prompt", "429": "rate_limit_exceeded"}
 _FUNCTION_DEFAULTS = {"description": None, "parameters": None, "strict": None}
 
 
@@ -45,6 +47,12 @@ def new_response(request: Json) -> Json:
         "text": {**text, "format": {"type": "text", **as_dict(text.get("format"))}},
         "reasoning": {"effort": None, "summary": None, **as_dict(request.get("reasoning"))},
     }
+
+
+def with_named_code(error: Json) -> Json:
+    """A response's error, with one of this API's codes where the upstream gave only a number."""
+    code = str(error["code"])
+    return {**error, "code": _CODES.get(code, "server_error")} if code.isdigit() else error
 
 
 def _echoed_choice(choice: object) -> object:

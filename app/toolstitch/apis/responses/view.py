@@ -1,6 +1,6 @@
 """Reads and edits a Responses request in its wire form. Hosted tools and their items stay as they are."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -108,6 +108,16 @@ class ResponsesView(RequestView):
         if isinstance(content, list):
             content = [part for part in content if as_dict(part).get("text") != ""]
         return entry if content else None
+
+    def in_form(self, entry: Json, rules: Collection[str]) -> Json | None:
+        if "readable_reasoning" in rules and entry.get("type") == "reasoning" and not entry.get("content"):
+            return None
+        if "typed_items" in rules and entry.get("role") == "assistant":
+            content = entry.get("content")
+            entry = {**entry, **(self.assistant(content) if isinstance(content, str) else {"type": "message"})}
+        if "no_nulls" in rules:
+            return {key: value for key, value in entry.items() if value is not None}
+        return entry
 
     def map_calls(self, request: Json, change: ChangeCalls, result_id: Rename = str) -> Json:
         items: list[Json] = []

@@ -5,7 +5,25 @@ model_quirks:
     call_ids: word_characters
     assistant_content: not_empty
     tool_results: paired
+    thinking: adaptive
+  "*claude-[34]*": {thinking: budget}
+  "*claude-*-4": {thinking: budget}
+  "*claude-*-4[-.][015]*": {thinking: budget}
+  "*claude-*-4[-@]2025*": {thinking: budget}
+  "*claude-*-4[-.]6*": {efforts: {xhigh: max}}
+  "*claude-opus-5[-.][5-9]*": {forced_choice: auto}
+  "*claude-fable-5[-.][1-9]*": {forced_choice: auto}
+  "*claude-mythos-5[-.][1-9]*": {forced_choice: auto}
 sources:
+  thinking: >-
+    Bug reports: from Opus 4.7 on, a thinking budget or a temperature gets a 400. Models before 4.6 take only a budget.
+    https://github.com/aaif-goose/goose/pull/9281
+  efforts: >-
+    A recorded 400 says that Opus 4.6 takes only low, medium, high and max. For Sonnet 4.6, that is inferred.
+  forced_choice: >-
+    Bug reports: Opus 5.5, Fable 5.1 and Mythos 5.1 answer 400 to a forced tool_choice. For their successors, that is
+    inferred.
+    https://github.com/anomalyco/opencode/issues/46735
   schema_rules: >-
     Bug reports only: Claude refuses oneOf, allOf and anyOf at the root of a schema.
     https://github.com/marianfoo/mcp-sap-docs/pull/51

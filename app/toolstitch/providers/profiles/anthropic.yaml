@@ -1,16 +1,13 @@
 description: Anthropic's OpenAI-compatible endpoint for Claude
 base_url: https://api.anthropic.com/v1
 hosts: ["api.anthropic.com"]
+families: [claude]
 quirks:
   responses: bridge
   call_ids: word_characters
   schema_rules: [no_root_union]
   tool_results: paired
   thinking: adaptive
-model_quirks:
-  "claude-3*": {thinking: budget}
-  "claude-*-4-[015]*": {thinking: budget}
-  "claude-*-4-2025*": {thinking: budget}
 sources:
   thinking: >-
     Bug reports: from Opus 4.7 on, a thinking budget or a temperature gets a 400. Models before 4.6 take only a budget.

@@ -4,6 +4,7 @@ api_key_header: api-key
 families: [gpt, kimi, mistral]
 quirks:
   responses: native
+  carry: [prompt_cache_key, user_id]
   call_ids: max_40
   empty_tools: omit
   schema_rules: [no_root_union, no_unicode_classes]
@@ -12,6 +13,9 @@ quirks:
   api_quirks:
     responses: {call_ids: max_64, schema_rules: [no_unicode_classes], images: keep, empty_tools: keep}
 sources:
+  carry: >-
+    OpenAI's SDK has prompt_cache_key and safety_identifier on both routes.
+    (Python package openai 3.76.1)
   responses: >-
     Microsoft lists /openai/v1/responses as generally available, and its examples send the key as api-key.
     https://github.com/MicrosoftDocs/azure-ai-docs/blob/00f98cc3f38c78e172e2e3b6be5711333ad37d10/articles/ai-foundry/openai/api-version-lifecycle.md

@@ -5,7 +5,12 @@ families: [kimi, glm, deepseek]
 quirks:
   history_arguments: object
   system_messages: single
+model_quirks:
+  "qwen3.[5-9]*": {forced_params: {enable_thinking: false}}
 sources:
+  forced_params: >-
+    Public bug reports: Qwen3.5 thinks by default, and then refuses a forced tool_choice. For its successors, that is
+    inferred.
   history_arguments: >-
     Bug reports only: a past call with malformed arguments gets a 400.
     https://github.com/HKUDS/nanobot/issues/1487

@@ -11,8 +11,11 @@ quirks:
   schema_rules: [anchored_patterns, no_unicode_classes, short_repeats]
   billing_line: drop
   api_quirks:
-    responses: {images: user_only}
+    responses: {images: user_only, message_rules: [typed_items, readable_reasoning]}
 sources:
+  message_rules: >-
+    llama.cpp's Responses route refuses an assistant message with no type, and a reasoning item with no content
+    (tools/server/server-chat.cpp).
   carry: >-
     The server documents top_k, and continues a last assistant message unless it runs with --no-prefill-assistant.
     https://github.com/ggml-org/llama.cpp/blob/master/tools/server/README.md

@@ -5,7 +5,7 @@ quirks:
   reasoning_content: restore
   reasoning_placeholder: " "
   system_messages: single
-  schema_rules: [no_root_union, typed_branches, prefix_items]
+  schema_rules: [object_root, no_root_union, no_booleans, typed_branches, prefix_items]
   tool_names: plain
   call_ids: restore
   tool_results: paired
@@ -19,7 +19,10 @@ model_quirks:
   "*k2.7*": {forced_choice: auto}
   "*thinking*": {forced_choice: auto}
   "kimi-for-coding*": {forced_choice: auto}
+  "kimi-k2.5*": {drop_params: [temperature]}
 sources:
+  drop_params: >-
+    Public bug reports: this model refuses any temperature but its own.
   reasoning_content: >-
     Moonshot documents that thinking is on by default and arrives in this field. Bug reports, citing that guide,
     show a 400 when an assistant turn with calls lacks it.
@@ -34,6 +37,7 @@ sources:
     https://github.com/openclaw/openclaw/pull/21911
     https://github.com/earendil-works/pi/pull/8109
   schema_rules: >-
+    Public bug reports: a root with no type, or a boolean as a property's schema, gets a 400.
     Bug reports only: type beside anyOf gets a 400, at the root too, and so does a list for items.
     https://github.com/openclaw/openclaw/issues/113130
     https://github.com/MoonshotAI/kimi-code/issues/2661

@@ -14,7 +14,10 @@ quirks:
   efforts: {minimal: low, xhigh: max}
   rename_params: {max_completion_tokens: max_tokens}
   billing_line: drop
+  message_rules: [text_as_string]
 sources:
+  message_rules: >-
+    Ollama's source makes a message of each part of a list, and those have no call id (openai/openai.go).
   stored_responses: >-
     Ollama documents its Responses route as stateless. It takes previous_response_id, and answers without the
     earlier conversation.

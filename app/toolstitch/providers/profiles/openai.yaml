@@ -4,6 +4,7 @@ hosts: ["api.openai.com"]
 families: [gpt]
 quirks:
   responses: native
+  carry: [prompt_cache_key, user_id]
   call_ids: max_40
   empty_tools: omit
   schema_rules: [no_root_union, no_unicode_classes]
@@ -12,6 +13,9 @@ quirks:
   api_quirks:
     responses: {call_ids: max_64, schema_rules: [no_unicode_classes], images: keep, empty_tools: keep}
 sources:
+  carry: >-
+    OpenAI's SDK has prompt_cache_key and safety_identifier on both routes.
+    (Python package openai 3.76.1)
   responses: >-
     The Responses API is OpenAI's own, and its SDK defines the resource.
     https://github.com/openai/openai-node/blob/main/src/resources/responses/responses.ts

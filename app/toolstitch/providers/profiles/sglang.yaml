@@ -2,6 +2,7 @@ description: SGLang's OpenAI-compatible server
 base_url: http://localhost:30000/v1
 families: [kimi, mistral, glm, deepseek]
 quirks:
+  carry: [top_k]
   stored_responses: either
   function_tools_only: true
   hosted_tools: keep
@@ -10,6 +11,8 @@ quirks:
   system_messages: single
   billing_line: drop
 sources:
+  carry: >-
+    SGLang 1.0.1 takes top_k on its Chat route.
   function_tools_only: >-
     A pull request says that custom and namespace tools are dropped without a word, and that their history gets a 400.
     https://github.com/sgl-project/sglang/pull/35216

@@ -11,7 +11,10 @@ quirks:
   empty_tools: omit
   system_messages: single
   billing_line: drop
+  messages: basic
 sources:
+  messages: >-
+    vLLM 0.36.0 refuses any tool with a dated type, and has no document block (entrypoints/anthropic/protocol.py).
   function_tools_only: >-
     Bug reports only: a namespace tool is refused for gpt-oss, and on other models its calls have come back under a
     flattened name. https://github.com/vllm-project/vllm/issues/49493

@@ -6,7 +6,16 @@ quirks:
   hosted_tools: keep
   empty_tools: omit
   schema_rules: [no_root_union]
+  api_quirks:
+    responses: {message_rules: [no_nulls]}
+model_quirks:
+  "grok-4": {efforts: {"*": null}}
+  "grok-4-0709": {efforts: {"*": null}}
 sources:
+  message_rules: >-
+    Public bug reports: the Responses route answers 422 to a reasoning item whose content is null, as Codex sends it.
+  efforts: >-
+    Public bug reports: Grok 4 refuses any reasoning effort.
   function_tools_only: >-
     Bug reports only: the Responses route answers 422 to a custom tool, and to a custom call in the history.
     https://github.com/james-6-23/codex2api/pull/516

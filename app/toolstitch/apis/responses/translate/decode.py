@@ -9,6 +9,7 @@ from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank
 from toolstitch.model.conversation import (
+    TERMS,
     Audio,
     Content,
     Conversation,
@@ -21,6 +22,7 @@ from toolstitch.model.conversation import (
     Tool,
     ToolChoice,
     media_in,
+    terms_in,
     text_of,
 )
 from toolstitch.model.facts import PREWARM_TOKENS
@@ -49,6 +51,8 @@ def _part(given: Any, field: str) -> Content:
         return Image(part["image_url"], as_str(part.get("detail")))
     if kind == "input_file" and as_str(part.get("file_data")):
         return File(part["file_data"], as_str(part.get("filename")))
+    if kind == "input_file" and as_str(part.get("file_url")):
+        return File(part["file_url"], as_str(part.get("filename")), f"{field}.file_url")
     if kind == "input_audio":
         return _audio(as_dict(part.get(kind)) or part, field)
     for key in ("file_id", "file_url"):
@@ -78,6 +82,8 @@ _REFUSED = {
     "background": "Stream the response instead.",
     "context_management": "Shorten the history on the client.",
     "top_logprobs": "Use /chat/completions for log probabilities.",
+    "access_programs": "",
+    "storage_routing": "",
 }
 _HONOURED = (
     "model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "max_output_tokens", "text",
@@ -105,12 +111,23 @@ def decode(request: Json, recalled: int = 0) -> Conversation:
         conversation.system.append(text_of(content_of(request["instructions"], "instructions")))
     places = (at - recalled for at, item in enumerate(items) if item.get("type") != "additional_tools")
     for at, item in zip(places, flat["input"], strict=True):
-        if not _add_item(history, item, f"input[{at}]"):
+        if item.get("type") == "configuration_update":
+            _update_settings(conversation, item, f"input[{at}]")
+        elif not _add_item(history, item, f"input[{at}]"):
             conversation.dropped.append(f"input.{item['type']}")
     if not (conversation.entries or conversation.system):
         raise bad_request("`input` holds no message.", "input")
     conversation.dropped += _unused(request)
     return conversation
+
+
+def _update_settings(conversation: Conversation, update: Json, field: str) -> None:
+    if update.get("tools"):
+        raise unsupported(f"{field}.tools", "a change of tools", "List them in the request's `tools`.")
+    if effort := as_str(as_dict(update.get("reasoning")).get("effort")):
+        conversation.effort = effort
+    if form := as_dict(as_dict(update.get("text")).get("format")):
+        conversation.output_format = _output_format(form)
 
 
 def _add_item(history: History, item: Json, field: str) -> bool:
@@ -164,6 +181,8 @@ def _refuse_what_cannot_be_honoured(request: Json) -> None:
     for key, kind in (("tools", list), ("include", list), ("text", dict), ("reasoning", dict)):
         if request.get(key) is not None and not isinstance(request[key], kind):
             raise bad_request(f"`{key}` must be {'a list' if kind is list else 'an object'}.", key)
+    if as_dict(request.get("reasoning")).get("mode") not in (None, "standard"):
+        raise unsupported("reasoning.mode", "any mode but `standard`")
     if _LOGPROBS in (request.get("include") or ()):
         raise unsupported("include", _LOGPROBS, _REFUSED["top_logprobs"])
 
@@ -178,6 +197,7 @@ def _settings_of(request: Json, flat: Json) -> Conversation:
         max_tokens=PREWARM_TOKENS if wants_no_output(request) else request.get("max_output_tokens"),
         effort=as_str(as_dict(request.get("reasoning")).get("effort")),
         output_format=_output_format(as_dict(as_dict(request.get("text")).get("format"))),
+        terms=terms_in(request),
         field_names={"effort": "reasoning.effort"},
         sampling={key: request[key] for key in _SAMPLING if request.get(key) is not None},
     )
@@ -207,7 +227,7 @@ def _output_format(form: Json) -> Json:
 
 
 def _unused(request: Json) -> list[str]:
-    known = (*_SAMPLING, *_HONOURED, *_REFUSED)
+    known = (*_SAMPLING, *_HONOURED, *_REFUSED, *TERMS)
     names = [key for key, value in request.items() if key not in known and not is_blank(value)]
     for section, used in (("text", "format"), ("reasoning", "effort")):
         names += [f"{section}.{key}" for key, value in as_dict(request.get(section)).items() if key != used and value]

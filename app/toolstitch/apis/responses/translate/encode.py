@@ -31,6 +31,7 @@ _FEWEST_TOKENS = 16
 def encode(conversation: Conversation) -> Json:
     request: Json = {"model": conversation.model} if conversation.model else {}
     request.update(_sampling(conversation))
+    request.update(conversation.accepted_terms())
     if any(conversation.system):
         request["instructions"] = "\n\n".join(conversation.system)
     request["input"] = encode_entries(conversation.entries)
@@ -44,8 +45,12 @@ def encode(conversation: Conversation) -> Json:
         request["max_output_tokens"] = max(as_count(conversation.max_tokens), _FEWEST_TOKENS)
     if conversation.effort:
         request["reasoning"] = {"effort": conversation.effort}
+    if conversation.wants_summary:
+        request.setdefault("reasoning", {})["summary"] = "auto"
     if conversation.output_format:
         request["text"] = {"format": conversation.output_format}
+    if conversation.verbosity:
+        request.setdefault("text", {})["verbosity"] = conversation.verbosity
     return request
 
 
@@ -53,7 +58,7 @@ def _sampling(conversation: Conversation) -> Json:
     if conversation.sampling.get("stop"):
         raise unsupported(conversation.field_name("stop"), "a stop sequence")
     conversation.dropped += [key for key in conversation.sampling if key not in _SAMPLING]
-    return {key: value for key, value in conversation.sampling.items() if key in _SAMPLING}
+    return {key: value for key, value in conversation.accepted_sampling().items() if key in _SAMPLING}
 
 
 def _tool_settings(conversation: Conversation) -> Json:
@@ -94,7 +99,8 @@ def _assistant_items(turn: AssistantTurn) -> list[Json]:
         elif isinstance(part, Reasoning):
             items += _reasoning(part)
         elif part.text:
-            items.append({"type": "message", "role": "assistant", "content": part.text})
+            phase = {"phase": part.phase} if part.phase else {}
+            items.append({"type": "message", "role": "assistant", "content": part.text, **phase})
     return items + [_result(call) for call in turn.calls]
 
 
@@ -129,6 +135,8 @@ def _part(part: Content) -> Json:
         return {"type": "input_text", "text": part.text}
     if isinstance(part, Image):
         return {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
+    if isinstance(part, File) and part.url_field:
+        return {"type": "input_file", "file_url": part.data}
     if isinstance(part, File):
         return {"type": "input_file", "filename": part.name or "file", "file_data": part.data}
     return {"type": "input_audio", "input_audio": {"data": part.data, "format": part.format}}
