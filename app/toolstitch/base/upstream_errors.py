@@ -16,6 +16,7 @@ _HEALTHY_WORDS = _SUCCESS_WORDS | {
     "ping", "keepalive", "keep-alive", "heartbeat",
 }  # fmt: skip
 _STATUS_BY_TYPE = {"invalid_request_error": 400, "rate_limit_error": 429}
+_STATUS_BY_CODE = {"rate_limit_exceeded": 429, "insufficient_quota": 429, "invalid_prompt": 400}
 _DATA_KEYS = ("metadata", "response", "item", "usage")
 _ENVELOPE_KEYS = ("sequence_number", "object", "choices")
 # A server whose parser gave up on what the model wrote.
@@ -170,7 +171,7 @@ def reported_error(error: Any, around: Json | None = None) -> ToolstitchError:
     hints = (code, fields.get("status"), fields.get("status_code"), outer.get("status_code"), outer.get("status"))
     status = next((hint for hint in hints if type(hint) is int and 400 <= hint <= 599), None)
     if status is None:
-        status = _STATUS_BY_TYPE.get(as_str(fields.get("type")), 502)
+        status = _STATUS_BY_CODE.get(as_str(code)) or _STATUS_BY_TYPE.get(as_str(fields.get("type")), 502)
     message = message or "The upstream reported an error with no message."
     reported = ToolstitchError(code, message, status=status, upstream_fields=fields)
     if _blames_the_model(f"{code} {message[:500]}"):

@@ -9,7 +9,7 @@ from collections import Counter
 
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_text, without
 from toolstitch.model.api import Api
-from toolstitch.model.conversation import AssistantTurn, Conversation, File, Text, UserTurn
+from toolstitch.model.conversation import GUARDS, AssistantTurn, Conversation, File, Text, UserTurn
 from toolstitch.model.tools import LONGEST_NAME, hashed_name
 from toolstitch.model.view import RequestView
 from toolstitch.providers.history import with_accepted_history, without_met_rules
@@ -67,7 +67,7 @@ def _with_accepted_params(view: RequestView, request: Json, quirks: Quirks) -> J
         request = request if request.get("background") else {**without(request, "stream_options"), "stream": False}
     request = _renamed(without(request, *quirks.drop_params), quirks.rename_params)
     if quirks.allow_params:
-        allowed = {*_ESSENTIAL, view.history_key, *quirks.allow_params}
+        allowed = {*_ESSENTIAL, *GUARDS, view.history_key, *quirks.allow_params}
         request = {key: value for key, value in request.items() if key in allowed}
     request = {**request, **quirks.set_params}
     if quirks.forced_params and view.forced_tool(request) is not None:
@@ -146,6 +146,7 @@ def with_token_cap(request: Json, cap: int | None) -> Json:
 def fit_to(conversation: Conversation, quirks: Quirks) -> None:
     """Fit a translated request to its upstream. What few providers take is left out, unless `carry` lists it."""
     conversation.token_cap = quirks.max_tokens or 0
+    conversation.carry = tuple(quirks.carry)
     conversation.takes_prefill = "prefill" in quirks.carry
     conversation.thinks_adaptively = quirks.thinking == "adaptive"
     conversation.keeps_call_ids = quirks.call_ids in ("kimi", "restore")

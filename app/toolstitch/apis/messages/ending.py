@@ -106,7 +106,9 @@ def read_usage(stated: Json) -> Usage:
 def write_usage(usage: Usage) -> Json:
     if usage.source == NAME:
         return usage.native
+    details = {"output_tokens_details": {"thinking_tokens": usage.reasoning}} if usage.reasoning else {}
     return {
+        **details,
         "input_tokens": usage.fresh,
         "cache_read_input_tokens": usage.cached,
         "cache_creation_input_tokens": usage.cache_written,
