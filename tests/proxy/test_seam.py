@@ -80,6 +80,10 @@ async def test_patience_heartbeats_and_time_outs_need_no_server():
     assert await received_after(1) != b""
     assert not serving.done()
     await received_after(90)
+    # A stall inside a call is asked again once.
+    assert not serving.done()
+    await settle()
+    await received_after(101)
     assert (await serving).error == "upstream_timeout"
 
 

@@ -76,9 +76,12 @@ def test_whatever_follows_whatever_the_calls_are_those_of_one_attempt_and_any_ca
             assert calls_that_can_run(proxy, got) == [], seed
             endings["failed late" if proxy.supervisor.attempt.is_committed else "failed"] += 1
             continue
+        if (mend := proxy.supervisor.mend) and mend.result == "voided":
+            assert parsed(got.calls.pop(0).arguments) is None, seed
         number = proxy.supervisor.attempts.index(proxy.supervisor.attempt)
         alone = ScriptedProxy(route, [replies[number]], retries=0, release="hold", **quirks).ask(request)
-        carried = [call.position for call in proxy.supervisor.attempt.carried]
+        accepted = proxy.supervisor.attempt
+        carried = [at for at, call in enumerate(accepted.calls) if call in accepted.carried]
         assert [call for at, call in enumerate(without_ids(got)) if at not in carried] == without_ids(alone), seed
         assert got.finish == ("tool_calls" if carried else alone.finish), seed
         assert alone.text.strip() in got.text or got.calls, seed

@@ -162,6 +162,8 @@ def _strings_in(value: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str,
 
 VERSION_KEY = "toolstitch_capture"
 VERSION = 2
+# One each second, for a day.
+_MOST_PADDINGS = 86_400
 
 
 def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
@@ -173,7 +175,7 @@ def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
         "outcome": outcome_of(supervisor).value,
         "error": supervisor.error and _turn_error(supervisor.error, recording),
         "expect": what_the_client_got(supervisor),
-        "was_padded": supervisor.mend is not None and supervisor.mend.is_padded,
+        "paddings": supervisor.mend.paddings if supervisor.mend else 0,
         "has_fallback": supervisor.attempt.context.has_fallback,
         "policy": asdict(supervisor.policy),
         "request": request,
@@ -300,7 +302,7 @@ class _Version2(BaseModel):
     request: _Facts
     attempts: list[_Attempt] = Field(min_length=1)
     policy: _Policy = Policy()
-    was_padded: bool = False
+    paddings: int = Field(0, ge=0, le=_MOST_PADDINGS)
     has_fallback: bool = False
     error: _Failure | None = None
     expect: Json | None = None
@@ -337,7 +339,7 @@ def _first_problem(error: ValidationError) -> str:
 
 def _from_version_2(capture: _Version2) -> Saved:
     saved = Saved(APIS[capture.api], facts_from(capture.api, capture.request), [], capture.policy)
-    saved.was_padded = capture.was_padded
+    saved.paddings = capture.paddings
     saved.has_fallback = capture.has_fallback
     saved.expect = capture.expect
     request = capture.request

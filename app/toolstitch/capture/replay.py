@@ -46,8 +46,8 @@ class Saved:
     facts: RequestFacts
     attempts: list[SavedAttempt]
     policy: Policy = field(default_factory=Policy)
-    # Its live call got spaces while it waited for a further attempt.
-    was_padded: bool = False
+    # How many spaces its live call got while it waited for further attempts.
+    paddings: int = 0
     has_fallback: bool = False
     error_filters: list[ErrorFilter] = field(default_factory=list)
     # What ended the turn from outside.
@@ -80,8 +80,9 @@ class Replay:
             yield from self._read(each)
             if supervisor.ended:
                 return
-            if self._saved.was_padded:
-                supervisor.pad_open_call()
+            if supervisor.mend and not supervisor.mend.paddings:
+                for _ in range(self._saved.paddings):
+                    supervisor.pad_open_call()
         if self._saved.interruption:
             supervisor.fail(copy(self._saved.interruption))
         supervisor.give_up()

@@ -2,10 +2,10 @@
 
 import hashlib
 
-from toolstitch.base.jsonio import Json, as_dict, dicts
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
 from toolstitch.memory.stores import OptionalStore
 from toolstitch.model.api import Api
-from toolstitch.model.conversation import AssistantTurn, Conversation, PastCall, Reasoning, Text
+from toolstitch.model.conversation import AssistantTurn, Conversation, Entry, PastCall, Reasoning, Text
 from toolstitch.model.provenance import NOWHERE
 from toolstitch.model.state import PLAIN, ProviderState, call_key
 from toolstitch.providers import recall
@@ -43,13 +43,18 @@ class TurnMemory:
         stored = await self._store.get(keys, "placeholders stand in for signatures and reasoning")
         return recall.restore(request, api, dict(zip(keys, stored, strict=True)), quirks)
 
-    async def restore_reasoning(self, conversation: Conversation, source: str, prefixes: list[str]) -> None:
-        """Put back the reasoning that an upstream of the API `source` signed, and the client dropped."""
+    async def restore_reasoning(self, conversation: Conversation, api: Api, prefixes: list[str]) -> None:
+        """Put back what the client dropped: the reasoning that an upstream of this API signed, and its phases."""
+        source = api.name
         turns = _lacking(conversation, source)
         keys = [_key_of(call) for turn in turns.values() for call in turn.calls]
+        texts = [pair for turn in conversation.entries for pair in _phase_keys(turn)] if api.has_phases else []
+        keys += [key for key, _ in texts]
         stored = iter(await self._store.get(keys, "signed reasoning was not restored"))
         for at, turn in turns.items():
             _restore(turn, [next(stored) for _ in turn.calls], source, prefixes[at] if prefixes else "")
+        for (_, text), phase in zip(texts, stored, strict=True):
+            text.phase = as_str(phase)
 
 
 # A Messages or Responses upstream wants its signed reasoning back with its calls, and other APIs' clients drop it.
@@ -73,7 +78,7 @@ def prefixes(conversation: Conversation) -> list[str]:
 
 
 def _entries_for(turn: AssistantTurn, prefix: str) -> Json:
-    entries: Json = {}
+    entries: Json = {key: text.phase for key, text in _phase_keys(turn) if text.phase}
     before: list[ProviderState] = []
     for part in turn.parts:
         if isinstance(part, Reasoning) and part.state and part.state.source != PLAIN:
@@ -84,6 +89,14 @@ def _entries_for(turn: AssistantTurn, prefix: str) -> Json:
                 entries[_key_of(part)]["prefix"] = prefix
             before = []
     return entries
+
+
+def _phase_keys(turn: Entry) -> list[tuple[str, Text]]:
+    """The model's texts, each with the key of its phase. The same words may come before a call, or end a turn."""
+    if not isinstance(turn, AssistantTurn):
+        return []
+    texts = [part for part in turn.parts if isinstance(part, Text) and part.text]
+    return [("phase:" + hashlib.sha256(_as_bytes([text, bool(turn.calls)])).hexdigest(), text) for text in texts]
 
 
 def _lacking(conversation: Conversation, source: str) -> dict[int, AssistantTurn]:

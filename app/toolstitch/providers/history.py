@@ -101,6 +101,8 @@ def _with_accepted_entries(view: RequestView, request: Json, quirks: Quirks) -> 
         entries = _map_the_models(view, entries, _without_null_content)
     if by_role := {str(role): fields for role, fields in quirks.message_fields.items()}:
         entries = [view.with_only_fields(entry, by_role) for entry in entries]
+    if rules := quirks.message_rules:
+        entries = [formed for entry in entries if (formed := view.in_form(entry, rules)) is not None]
     if quirks.assistant_content == "not_empty":
         entries = _map_the_models(view, entries, view.without_empty_content)
     return view.with_history(request, entries)

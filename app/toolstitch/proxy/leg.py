@@ -105,7 +105,9 @@ class Leg:
         """Add the feedback and apply the quirks. Returns what goes up, as a value and as bytes."""
         api, quirks = self.api, self.quirks
         items = api.encode_entries(list(feedback)) if feedback else []
-        outgoing.has_feedback = bool(items)
+        # A forced call that is asked for in words is a note too, which the client's history will lack.
+        has_note = quirks.on(api.name).forced_choice == "auto" and api.view.forced_tool(outgoing.request) is not None
+        outgoing.has_feedback = bool(items) or has_note
         request = with_token_cap(with_more_history(api, outgoing.request, items), quirks.max_tokens)
         if quirks.tools_by_prompt:
             request = with_tools_in_the_prompt(request)
@@ -181,7 +183,7 @@ class Leg:
         if not api.signs_reasoning:
             return translated(conversation, api)
         digests = prefixes(conversation) if binds_its_signatures(conversation.model) else []
-        await self.memory.restore_reasoning(conversation, api.name, digests)
+        await self.memory.restore_reasoning(conversation, api, digests)
         outgoing = translated(conversation, api)
         outgoing.prefix = digests[-1] if digests else ""
         return outgoing

@@ -324,7 +324,7 @@ def _forbidden(call: Call) -> ToolstitchError:
 
 def _as_history(block: Block) -> list[Text | Reasoning]:
     if block.kind is BlockKind.TEXT:
-        return [Text(block.text)]
+        return [Text(block.text, str(block.native.get("phase") or ""))]
     if block.kind is BlockKind.REASONING:
         return [Reasoning(block.text, block.state)]
     return []

@@ -59,7 +59,7 @@ class Mend:
         self.attempt = attempt
         # It stays so unless the turn ends well.
         self.result = MendResult.FAILED
-        self.is_padded = False
+        self.paddings = 0
         self._live = live
         self._write = write
         self._client = client = attempt.context.client
@@ -72,11 +72,15 @@ class Mend:
         self._heir: Call | None = None
         self._next_position = (live.position or 0) + 1
 
+    @property
+    def is_padded(self) -> bool:
+        return self.paddings > 0
+
     def pad(self) -> None:
         """Send a space of arguments, which some clients' timers count where they count nothing else."""
         text = " " if self.is_padded else mending.padding(self._sent)
         if self.may_restate and text:
-            self.is_padded = True
+            self.paddings += 1
             self._sent += text
             self._send(CallDelta(self._live, text), self.attempt.context.provenance)
 

@@ -185,7 +185,7 @@ class Supervisor:
             self._rejected[attempt] = copy(self._retries.rejected)
 
     def withdraw(self) -> None:
-        """Forget the attempt: its request only showed that the upstream has no such route."""
+        """Forget the attempt: its request was refused, and a remedy sends it again in another form."""
         self.attempts.pop()
         if self.attempts:
             self.attempt = self.attempts[-1]

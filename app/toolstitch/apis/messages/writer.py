@@ -2,7 +2,7 @@
 
 from toolstitch.apis.messages.content_blocks import ContentBlocks, Outbox
 from toolstitch.apis.messages.ending import STOP_REASONS, error_body, write_usage
-from toolstitch.apis.messages.request import NAME, request_tokens, text_tokens
+from toolstitch.apis.messages.request import NAME, request_tokens
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_text, dumps
 from toolstitch.model.api import WriterContext
@@ -28,6 +28,7 @@ from toolstitch.model.events import (
 )
 from toolstitch.model.marks import Marks
 from toolstitch.model.provenance import NOWHERE
+from toolstitch.model.tokens import text_tokens
 
 _MOST_DROPPED = 64
 

@@ -14,6 +14,7 @@ from toolstitch.apis.responses.forms import (
     UpstreamPart,
 )
 from toolstitch.apis.responses.request import NAME
+from toolstitch.apis.responses.response import ANNOTATION_TYPES
 from toolstitch.apis.responses.write.outbox import Outbox
 from toolstitch.apis.responses.write.output import InputReader, Item, Part, payload
 from toolstitch.base.ids import fresh_id
@@ -47,7 +48,8 @@ class BlockItems:
             self._outbox.write_text(item, self._last_part(item, _kind_of(event)), event.text)
 
     def cite(self, event: Citation) -> None:
-        if event.block.source == NAME:
+        # Strict clients fail on a type that this API lacks, such as OpenRouter's `file`.
+        if event.block.source == NAME or event.fields.get("type") not in ANNOTATION_TYPES:
             return
         item = self._item_for(event.block)
         part = self._last_part(item, OUTPUT_TEXT)

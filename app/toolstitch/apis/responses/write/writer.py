@@ -3,7 +3,7 @@
 from toolstitch.apis.responses.compaction import COMPACTION, compaction_item
 from toolstitch.apis.responses.forms import PROGRESS, PartStep
 from toolstitch.apis.responses.request import NAME
-from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX, new_response, write_usage
+from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX, new_response, with_named_code, write_usage
 from toolstitch.apis.responses.write.items import BlockItems, CallItems
 from toolstitch.apis.responses.write.outbox import Outbox
 from toolstitch.apis.responses.write.output import Item
@@ -213,7 +213,7 @@ class ResponsesWriter:
         # The SDKs type the code as a string, and Codex fails to read any other.
         fields["code"] = str(fields["code"])
         self._outbox.send({**fields, "type": "error", "error": fields})
-        response = {**self._snapshot({}, is_last=True), "status": "failed", "error": fields}
+        response = {**self._snapshot({}, is_last=True), "status": "failed", "error": with_named_code(fields)}
         if failure.attempts:
             response["toolstitch"] = turn_report(failure.attempts, [])
         self._outbox.send({"type": "response.failed", "response": response})
