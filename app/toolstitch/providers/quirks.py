@@ -115,7 +115,11 @@ class RequestQuirks(Section):
     json_schema: Literal["keep", "json_object"] = Field(
         default="keep", description="Ask for any JSON object, and give the reply's schema in words. It is not checked."
     )
-    drop_params: list[str] = Field(default=[], description="Top-level parameters to remove.")
+    drop_params: list[str] = Field(
+        default=[],
+        description="Parameters to remove: a name, or a path such as `tools.*.strict`. `*:web_search` is each element "
+        "of that type or role.",
+    )
     allow_params: list[str] = Field(
         default=[], description="The only ones to send, beside the model, history, tools, their choice and `stream`."
     )
@@ -142,6 +146,9 @@ class Quirks(RequestQuirks):
         ge=0,
         le=10,
         description="How often a turn that would fail is asked again. Each further attempt is billed.",
+    )
+    learn: bool = Field(
+        default=True, description="Cure a refused request by the refusal's words, and [remember the cure](learning.md)."
     )
     release: Literal["auto", "live", "hold"] = Field(
         default="auto",
