@@ -8,7 +8,7 @@ import pytest
 import respx
 from hypothesis import HealthCheck, settings
 
-from tests.support.upstream import PATIENCE, scripted_upstream
+from tests.support.upstream import PATIENCE, scripted_upstream, with_no_list
 from toolstitch.config.load import build_config
 from toolstitch.server.app import create_app
 from toolstitch.server.process.listener import in_background
@@ -68,7 +68,7 @@ def mocked_proxy(mock):
 
     def start(top=None, **settings):
         config = {"upstreams": {"up": {"base_url": "http://up.test/v1", **settings}}, **(top or {})}
-        app = create_app(build_config(config), lambda _: httpx.MockTransport(mock.async_handler))
+        app = create_app(build_config(config), lambda _: with_no_list(mock.async_handler))
         client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost/v1")
         client.server, client.service = app.state.service, app.state.service.proxy
         return client

@@ -12,6 +12,7 @@ import pytest
 from tests.support.attempts import BROKEN, CHAT, GOOD
 from tests.support.clock import ManualClock
 from tests.support.streams import ROLE, call, read_stream
+from tests.support.upstream import with_no_list
 from toolstitch.config.load import build_config
 from toolstitch.proxy import turn
 from toolstitch.proxy.client import Request
@@ -37,14 +38,14 @@ class Listener:
 
 def serve(answer, client, clock=None, **settings):
     config = build_config({"upstreams": {"up": {"base_url": "http://up.test/v1", **settings}}})
-    proxy = Proxy(config, lambda _: httpx.MockTransport(answer), clock=clock or ManualClock())
+    proxy = Proxy(config, lambda _: with_no_list(answer), clock=clock or ManualClock())
     headers = [(b"content-type", b"application/json")]
     request = Request("POST", b"/v1/chat/completions", b"", headers, json.dumps(CHAT).encode())
     return asyncio.create_task(proxy.serve(request, client))
 
 
 async def settle():
-    for _ in range(20):
+    for _ in range(50):
         await asyncio.sleep(0)
 
 

@@ -123,7 +123,7 @@ def test_a_client_key_can_be_withdrawn(upstream):
 
 async def test_the_old_connections_are_closed_once_their_last_request_has_ended():
     closed = []
-    config = build_config({"upstreams": {"a": {"base_url": "http://up.test/v1"}}})
+    config = build_config({"upstreams": {"a": {"base_url": "http://up.test/v1", "profile": "none"}}})
 
     class Transport(httpx.AsyncBaseTransport):
         async def handle_async_request(self, request):

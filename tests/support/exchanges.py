@@ -11,6 +11,7 @@ from tests.conformance.outcome import Outcome, as_error
 from tests.support.clock import ManualClock
 from tests.support.grammar import check_grammar
 from tests.support.streams import READERS, apis_of, events, outcome
+from tests.support.upstream import with_no_list
 from toolstitch.apis.registry import APIS
 from toolstitch.config.load import build_config
 from toolstitch.proxy import turn
@@ -38,7 +39,7 @@ class ScriptedProxy:
         self._replies = replies
         self._clock = ManualClock()
         config = build_config({"upstreams": {"up": upstream}})
-        self._proxy = Proxy(config, lambda _: httpx.MockTransport(self._answer), clock=self._clock)
+        self._proxy = Proxy(config, lambda _: with_no_list(self._answer), clock=self._clock)
         self._proxy.observers.clear()
 
     def ask(self, request, user_agent=""):

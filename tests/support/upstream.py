@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
+
 PATIENCE = 20
 ONE_ATTEMPT = {"retries": 0, "release": "live"}
 
@@ -18,6 +20,16 @@ def eventually(condition):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return result
+
+
+def is_look(method, headers):
+    """Whether the proxy asks for the model list, to recognise the server."""
+    return method == "GET" and headers.get("user-agent") == "toolstitch"
+
+
+def with_no_list(answer):
+    """A mock transport to a server that is not recognised. `answer` gets every other request."""
+    return httpx.MockTransport(lambda sent: httpx.Response(404) if is_look(sent.method, sent.headers) else answer(sent))
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -32,6 +44,10 @@ class Exchange(BaseHTTPRequestHandler):
     def serve(self):
         self.body = b""
         self.closed_by_proxy = False
+        if is_look(self.command, self.headers):
+            self.server.looks.append((self.path, self.headers))
+            self.server.listing(self)
+            return
         self.server.requests.append(self)
         if self.server.reads_body:
             self.body = b"".join(self.body_chunks())
@@ -100,6 +116,9 @@ class ScriptedUpstream(ThreadingHTTPServer):
         self.bodies = []
         self.reads_body = True
         self.script = None
+        # The proxy's own requests for the model list are kept and answered apart.
+        self.looks = []
+        self.listing = lambda exchange: exchange.reply({}, 404, Connection="close")
 
     def streams(self, data):
         self.script = lambda exchange: exchange.stream(data)

@@ -22,7 +22,6 @@ from toolstitch.report.turn import TurnOutcome, TurnReport
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import in_background
-from toolstitch.server.process.profile_hint import hint_at_profiles
 
 # What `run` says once its command has ended.
 
@@ -126,8 +125,6 @@ def run(command: tuple[str, ...], log_file: Path | None, **given: Any) -> None:
         config = with_keys_kept_home(flags.config(), os.environ)
         _keep_the_log_off_the_terminal(report, log_file, config.server.log_format)
         address = _start(config, report, stack)
-        if given["upstream"]:
-            hint_at_profiles(config)
         status = run_to_its_end(command, pointed_at(address, config, os.environ, is_inherited=not flags.has_source))
     for line in report.lines(config.server.capture):
         click.echo(line, err=True)

@@ -23,4 +23,4 @@ def serve(**given: Any) -> None:
             launch(flags.config(), flags.config, models=list(DIALECTS))
             return
         config = flags.config()
-        launch(config, flags.config, hints_at_profiles=bool(given["upstream"]), upstreams=list(config.upstreams))
+        launch(config, flags.config, upstreams=list(config.upstreams))

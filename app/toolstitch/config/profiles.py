@@ -1,7 +1,7 @@
 """Find each upstream's profile, and layer the upstream's own settings over it."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -70,6 +70,9 @@ def _by_model(earlier: dict[str, Quirks], later: dict[str, Quirks]) -> dict[str,
 
 def with_profiles(config: Config, where: Callable[[Location], str], folder: Path) -> Config:
     known = {**built_in_profiles(), **config.profiles}
+    for name, profile in config.profiles.items():
+        # One may be applied later, to a server that is recognised, when a mistake could no longer be reported.
+        _with_families(profile, where(("profiles", name, "families")))
     upstreams = {}
     for name, upstream in config.upstreams.items():
         chosen = upstream.profile or _by_host(upstream.base_url, known)
@@ -87,6 +90,12 @@ def with_profiles(config: Config, where: Callable[[Location], str], folder: Path
             upstream = upstream.model_copy(update={"ca_file": folder / upstream.ca_file})
         upstreams[name] = upstream
     return config.model_copy(update={"upstreams": upstreams})
+
+
+def with_recognised_profile(upstream: Upstream, name: str, own_profiles: Mapping[str, Profile]) -> Upstream:
+    """An upstream that had no profile, with that of the server found behind it."""
+    profile = own_profiles.get(name) or built_in_profiles()[name]
+    return _layered(upstream, _with_families(profile, name), name)
 
 
 def _by_host(base_url: str, known: dict[str, Profile]) -> str:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import httpx
 
 from toolstitch.upstream.headers import Headers
+from toolstitch.upstream.provider import IS_OWN
 
 # How many writes the proxy may be ahead of the caller.
 _MOST_UNREAD = 16
@@ -128,8 +129,11 @@ class UpstreamTransport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         channel = current_channel.get()
-        channel.connection_error = None
         request.headers.update(channel.upstream_headers)
+        if request.extensions.get(IS_OWN):
+            # Its failure or silence is not the SDK request's.
+            return await self._inner.handle_async_request(request)
+        channel.connection_error = None
         if seconds := channel.timeouts.get("connect"):
             request.extensions["timeout"] = {"connect": seconds}
         timer = _start_read_timer(channel)

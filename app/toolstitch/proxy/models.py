@@ -5,11 +5,9 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-import httpx
-
 from toolstitch.apis.registry import APIS, DEFAULT_API, api_of_headers
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, loads
+from toolstitch.base.jsonio import Json, as_str, dicts
 from toolstitch.model.api import PLAIN_MODEL_LIST
 from toolstitch.proxy.client import Downstream
 from toolstitch.proxy.relay import Relay
@@ -18,7 +16,6 @@ from toolstitch.report.log import log
 from toolstitch.upstream.headers import UNCOMPRESSED, Headers, for_new_body, headers_toward, without_own_headers
 from toolstitch.upstream.provider import Provider
 
-_SECONDS = 10
 _LAST_SECOND = 253402300799
 
 
@@ -73,36 +70,20 @@ def _aliases_of(upstream: Provider) -> list[Json]:
 
 
 async def _ask(relay: Relay, upstream: Provider, headers: Headers) -> list[Json] | int:
-    most_bytes = relay.limits.max_event_bytes
     client_api, known_api = relay.downstream.api, APIS.get(upstream.settings.quirks.api or "")
     if known_api:
         headers = headers_toward(known_api, client_api, headers)
-    answer = await models_of(upstream, headers, most_bytes)
+    answer = await _models_of(upstream, headers)
     if isinstance(answer, int) and client_api.own_headers and not known_api:
-        answer = await models_of(upstream, without_own_headers(client_api, headers), most_bytes)
+        answer = await _models_of(upstream, without_own_headers(client_api, headers))
     if isinstance(answer, int):
         log(logging.WARNING, "an upstream did not list its models", upstream=upstream.name, status=answer)
     return answer
 
 
-async def models_of(upstream: Provider, headers: Headers, most_bytes: int) -> list[Json] | int:
+async def _models_of(upstream: Provider, headers: Headers) -> list[Json] | int:
     """Its models, or the status of its failure."""
-    body, status = bytearray(), 502
-    query = api_of_headers(headers).model_list.query
-    try:
-        async with asyncio.timeout(min(_SECONDS, upstream.timeouts.headers)):
-            response = await upstream.send("GET", "models", query, headers, b"")
-            try:
-                async for data in response.aiter_bytes():
-                    body += data
-                    if len(body) > most_bytes:
-                        break
-            finally:
-                await response.aclose()
-        if response.is_success:
-            listed = loads(bytes(body))
-            return dicts(listed if isinstance(listed, list) else as_dict(listed).get("data"))
-        status = response.status_code if response.is_error else status
-    except (ToolstitchError, httpx.HTTPError, TimeoutError, ValueError):
-        pass
-    return status
+    listing = await upstream.list_models(api_of_headers(headers).model_list.query, headers)
+    if listing.models is not None:
+        return listing.models
+    return listing.status if 400 <= listing.status <= 599 else 502

@@ -1,11 +1,12 @@
 """The proxy as one object: it takes any request under /v1, finds its route, and reports how it ended."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 import httpx
 
-from toolstitch.apis.registry import COMPACT_ROUTES, COUNT_ROUTES, TURN_ROUTES
+from toolstitch.apis.registry import COMPACT_ROUTES, COUNT_ROUTES, DEFAULT_API, TURN_ROUTES
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.capture.recorder import Recorder
 from toolstitch.config.model import Config, Upstream
@@ -26,7 +27,7 @@ from toolstitch.proxy.turn import Turn
 from toolstitch.report.log import log_request
 from toolstitch.report.turn import TurnReport
 from toolstitch.store.scoped import Store
-from toolstitch.upstream.headers import RELEASE, KeyHeaders, is_json
+from toolstitch.upstream.headers import RELEASE, KeyHeaders, is_json, query_toward, without_own_headers
 from toolstitch.upstream.provider import Provider
 
 TransportFactory = Callable[[Upstream], httpx.AsyncBaseTransport]
@@ -49,7 +50,7 @@ class LoadedConfig:
     ) -> None:
         self.limits = config.limits
         upstreams = {
-            name: Provider(name, each, self.limits, transport_for(each), config.server.accepted_keys)
+            name: Provider(name, each, self.limits, transport_for(each), config.server.accepted_keys, config.profiles)
             for name, each in config.upstreams.items()
         }
         self.routes = UpstreamTable(upstreams)
@@ -61,7 +62,7 @@ class LoadedConfig:
 
     async def close(self) -> None:
         for upstream in self.routes.upstreams.values():
-            await upstream.transport.aclose()
+            await upstream.close()
 
 
 class Proxy:
@@ -128,9 +129,16 @@ class Proxy:
         await router.save_capture(report)
         return report
 
+    async def recognise_servers(self) -> None:
+        """Find out which server each upstream is, ahead of the first request, which would else have to."""
+        await asyncio.gather(*(each.recognise(is_for_a_request=False) for each in self.routes.upstreams.values()))
+
     def reload(self, config: Config) -> None:
         """Use this configuration for the requests that come from now on. The store stays."""
         loaded = LoadedConfig(config, self._transport_for, self._on_dropped_capture)
+        for name, upstream in loaded.routes.upstreams.items():
+            if earlier := self.routes.upstreams.get(name):
+                upstream.go_on_from(earlier)
         self._replaced.append(self._loaded)
         self._loaded = loaded
         self.in_flight.configure(config)
@@ -213,6 +221,8 @@ class _Router:
         provider = upstreams.choose(target, model)
         user_agent = downstream.header(b"user-agent")[:256].decode("latin-1")
         language = downstream.header(b"x-stainless-lang")[:32].decode("latin-1")
+        if provider.is_due_for_recognition:
+            await self._recognise(provider, api)
         incoming = TurnRequest(
             api,
             request,
@@ -224,6 +234,13 @@ class _Router:
             is_found_by_model=target.upstream is None and provider is not upstreams.find(""),
         )
         return await forwarded(incoming, api.storage, upstreams, self._store) if api.storage else incoming
+
+    async def _recognise(self, provider: Provider, api: Api) -> None:
+        """Have the server recognised with the keys that this request is about to bring it."""
+        downstream = self._relay.downstream
+        headers = without_own_headers(api, downstream.headers)
+        keys = [pair for pair in headers if self._loaded.key_headers.is_credential(pair[0])]
+        await provider.recognise(keys, query_toward(DEFAULT_API, api, downstream.query))
 
     def _new_turn(self, incoming: TurnRequest) -> Turn:
         self._turn = Turn(incoming, self._relay, self._store, self._loaded.recorder)

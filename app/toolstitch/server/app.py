@@ -124,7 +124,7 @@ def create_app(config: Config, transports: TransportFactory = transport_for, upd
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.drain.take_over_signals()
         follow(updates, service.reload)
-        await ping(service.proxy.store)
+        await asyncio.gather(ping(service.proxy.store), service.proxy.recognise_servers())
         yield
         await service.close()
         # A worker ends by a signal, which skips the flush at exit.

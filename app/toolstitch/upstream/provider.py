@@ -1,32 +1,56 @@
 """One configured provider: its address, credentials and quirks."""
 
 import asyncio
+import logging
 import re
 import ssl
-from collections.abc import AsyncIterable, Callable, Collection
+import time
+from collections.abc import AsyncIterable, Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from fnmatch import fnmatchcase, translate
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx
 
 from toolstitch.base.errors import ToolstitchError, bad_request
+from toolstitch.base.jsonio import as_dict, dicts, loads
 from toolstitch.base.redaction import Secrets
 from toolstitch.config import model
+from toolstitch.config.profiles import with_recognised_profile
 from toolstitch.model.context import Policy
 from toolstitch.providers.quirks import Quirks
 from toolstitch.upstream import headers as header_rules
-from toolstitch.upstream.headers import CREDENTIALS, Headers, KeyFilter, key_in, secrets_of, without_stand_in
+from toolstitch.upstream.headers import (
+    CREDENTIALS,
+    UNCOMPRESSED,
+    Headers,
+    KeyFilter,
+    key_in,
+    secrets_of,
+    without_stand_in,
+)
+from toolstitch.upstream.recognition import Listing, Recogniser, Software
 
 # In a request's extensions: what a transport calls before it sends that request a second time.
 ON_RESEND = "toolstitch.on_resend"
+# In a request's extensions: true if the proxy asks for itself, and no client's request depends on the answer.
+IS_OWN = "toolstitch.is_own"
+OWN_USER_AGENT = (b"user-agent", b"toolstitch")
+_LIST_SECONDS = 10
+_REFUSALS = (400, 404, 422)
+_FINGERPRINTED_PATH = "chat/completions"
 _RETRY_PAUSES = (0.05, 0.25)
 _URL_SAFE = "/%:@!$&'()*+,;=?[]"
 
 
 def matches(model_name: str, pattern: str) -> bool:
     return fnmatchcase(model_name.lower(), pattern.lower())
+
+
+def _software_of(response: httpx.Response) -> Software:
+    return response.headers.get("server", ""), response.headers.get("x-powered-by", "")
 
 
 class Provider:
@@ -39,9 +63,14 @@ class Provider:
         limits: model.Limits,
         transport: httpx.AsyncBaseTransport,
         client_keys: Collection[str] = (),
+        own_profiles: Mapping[str, model.Profile] | None = None,
     ) -> None:
         self.name = name
+        self.configured = settings
+        # With the profile of the server that was recognised, if any.
         self.settings = settings
+        self.recogniser = None if settings.profile else Recogniser(self._announce_profile)
+        self._own_profiles = own_profiles or {}
         self.timeouts = settings.timeouts
         self.transport = transport
         # By API and model: until when that route is not tried.
@@ -84,6 +113,72 @@ class Provider:
         known = {**dict(quirks), **dict(self._limits), "text_calls": quirks.text_calls or quirks.tools_by_prompt}
         return quirks, Policy(**{each.name: known[each.name] for each in fields(Policy) if each.name in known})
 
+    def window_of(self, model_name: str) -> int | None:
+        """The context window that the upstream's model list states, by the model's name there."""
+        windows = self.recogniser.windows if self.recogniser else {}
+        if len(windows) == 1 and self.settings.profile == "llamacpp":
+            # It serves its one model under any name.
+            return next(iter(windows.values()))
+        return windows.get(model_name)
+
+    @property
+    def is_due_for_recognition(self) -> bool:
+        return self.recogniser is not None and time.monotonic() >= self.recogniser.due_at
+
+    async def recognise(
+        self, keys: Headers | None = None, query: bytes = b"", *, is_for_a_request: bool = True
+    ) -> None:
+        """Find out which server this is, if that is due, and apply its profile. It takes a moment at most."""
+        if self.recogniser and self.is_due_for_recognition:
+            headers = [*(keys or ()), OWN_USER_AGENT, UNCOMPRESSED]
+            await self.recogniser.look(partial(self.list_models, query, headers, is_own=True), is_for_a_request)
+
+    def go_on_from(self, earlier: "Provider") -> None:
+        """Keep what was recognised before a reload, if the address is the same."""
+        if self.recogniser and earlier.recogniser and self.configured.base_url == earlier.configured.base_url:
+            self.recogniser.go_on_from(earlier.recogniser)
+            self._apply_profile(self.recogniser.profile)
+
+    def _apply_profile(self, name: str) -> None:
+        self.settings = with_recognised_profile(self.configured, name, self._own_profiles) if name else self.configured
+        self.rules_for.cache_clear()
+        self.missing_routes.clear()
+
+    def _announce_profile(self, name: str) -> None:
+        self._apply_profile(name)
+        message = "recognised the server, and applied its profile" if name else "the server is no longer a known one"
+        fields = {"upstream": self.name, "profile": name or "none"}
+        logging.getLogger("toolstitch").info(message, extra={"fields": fields})
+
+    async def list_models(self, query: bytes, headers: Headers, *, is_own: bool = False) -> Listing:
+        """Ask for the upstream's models. A failure is in the result, and is not raised."""
+        body = bytearray()
+        try:
+            async with asyncio.timeout(min(_LIST_SECONDS, self.timeouts.headers)):
+                response = await self.send("GET", "models", query, headers, b"", is_own=is_own)
+                try:
+                    async for data in response.aiter_bytes():
+                        body += data
+                        if len(body) > self._limits.max_event_bytes:
+                            break
+                finally:
+                    await response.aclose()
+        except ToolstitchError as error:
+            return Listing(0, is_reachable=error.code != "upstream_unreachable")
+        except (httpx.HTTPError, TimeoutError):
+            return Listing(0)
+        models = None
+        if response.is_success:
+            with suppress(ValueError, RecursionError):
+                listed = loads(bytes(body))
+                models = dicts(listed if isinstance(listed, list) else as_dict(listed).get("data"))
+        return Listing(response.status_code, models, _software_of(response))
+
+    async def close(self) -> None:
+        if self.recogniser:
+            await self.recogniser.close()
+        await self.transport.aclose()
+
     async def send(
         self,
         method: str,
@@ -92,6 +187,8 @@ class Provider:
         headers: Headers,
         body: bytes | AsyncIterable[bytes],
         on_resend: Callable[[], None] | None = None,
+        *,
+        is_own: bool = False,
     ) -> httpx.Response:
         """Send a request, and return as soon as the reply's headers are in.
 
@@ -102,13 +199,15 @@ class Provider:
             self._url(path, query),
             headers=self._headers(headers),
             content=body,
-            extensions={"timeout": {"connect": self.timeouts.connect}, ON_RESEND: on_resend},
+            extensions={"timeout": {"connect": self.timeouts.connect}, ON_RESEND: on_resend, IS_OWN: is_own},
         )
-        pauses = iter(_RETRY_PAUSES)
+        pauses = iter(() if is_own else _RETRY_PAUSES)
         while True:
             try:
-                return await self.transport.handle_async_request(request)
+                response = await self.transport.handle_async_request(request)
             except httpx.ConnectError as error:
+                if self.recogniser:
+                    self.recogniser.note_outage()
                 # Only a request that never left is safe to send again.
                 pause = None if isinstance(error.__cause__, ssl.SSLError) else next(pauses, None)
                 if pause is None:
@@ -123,6 +222,19 @@ class Provider:
                 raise self.error("upstream_invalid", "Its reply is not HTTP.") from None
             except httpx.TransportError:
                 raise self.error("upstream_truncated", "The connection closed before any reply.") from None
+            else:
+                if self.recogniser and method == "POST":
+                    self._watch_for_another_server(self.recogniser, path, response)
+                return response
+
+    @staticmethod
+    def _watch_for_another_server(recogniser: Recogniser, path: str, response: httpx.Response) -> None:
+        if (software := _software_of(response)) != recogniser.software:
+            recogniser.note_software(software)
+        if response.status_code in _REFUSALS:
+            recogniser.note_refusal()
+        elif recogniser.wants_fingerprints and response.is_success and path == _FINGERPRINTED_PATH:
+            recogniser.read_fingerprint(response)
 
     def without_secrets(self, headers: Headers) -> Headers:
         if not self.secrets:

@@ -14,14 +14,11 @@ from toolstitch.report.log import configure_logging, log
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import address_of, listen, server_for
-from toolstitch.server.process.profile_hint import hint_at_profiles
 from toolstitch.server.process.reload import Reloader, on_hangup
 from toolstitch.server.process.workers import Workers
 
 
-def launch(
-    config: Config, read_again: Callable[[], Config], *, hints_at_profiles: bool = False, **announced: list[str]
-) -> None:
+def launch(config: Config, read_again: Callable[[], Config], **announced: list[str]) -> None:
     refuse_open_access(config)
     _raise_file_limit()
     reloader = Reloader(config, read_again)
@@ -38,8 +35,6 @@ def launch(
             serve = Workers(_app_for, reloader, listener).run
         # Whoever waits for this line may send a signal at once.
         log(logging.INFO, "listening", base_url=f"{address_of(listener)}/v1", **announced)
-        if hints_at_profiles:
-            hint_at_profiles(config)
         serve()
 
 
