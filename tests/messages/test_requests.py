@@ -104,7 +104,7 @@ async def test_a_text_only_model_gets_notes_for_images_and_documents(cross, upst
             {"tool_choice": "required", "parallel_tool_calls": False},
         ),
         (
-            {"tools": [{"type": "bash_20250124", "name": "bash"}], "tool_choice": {"type": "none"}},
+            {"tools": [{"type": "web_search_20250305", "name": "web_search"}], "tool_choice": {"type": "none"}},
             {"tools": None, "tool_choice": None},
         ),
         ({"thinking": {"type": "enabled", "budget_tokens": 4000}}, {"reasoning_effort": "medium", "thinking": None}),

@@ -115,6 +115,7 @@ async def test_the_models_list_has_what_can_be_asked_for_in_the_clients_form(moc
         "id": "qwen",
         "display_name": "qwen",
         "created_at": "1970-01-02T00:00:00Z",
+        "lifecycle": "active",
     }
 
 

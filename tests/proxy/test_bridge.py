@@ -106,7 +106,7 @@ async def test_settings_take_their_chat_form_and_the_rest_is_logged(ask, chat, c
         "response_format": {"type": "json_schema", "json_schema": form},
         "reasoning_effort": "high",
     }
-    assert caplog.records[-1].fields["dropped"] == ["tools.web_search", "prompt_cache_key", "text.verbosity"]
+    assert caplog.records[-1].fields["dropped"] == ["tools.web_search", "text.verbosity", "prompt_cache_key"]
     response = payloads(reply.content)[-1]["response"]
     assert (response["metadata"], response["temperature"], response["max_output_tokens"]) == ({"a": "b"}, 0, 9)
     assert response["usage"]["output_tokens_details"] == {"reasoning_tokens": 0}
