@@ -70,7 +70,7 @@ def test_a_mark_voids_a_reference_to_earlier_reasoning(reference):
     [
         ({}, "chat", "responses chat", "messages chat", []),
         ({"responses": "bridge"}, "chat", "chat", "messages chat", []),
-        ({"responses": "native"}, "chat", "responses", "messages chat", []),
+        ({"responses": "native"}, "chat", "responses", "messages responses chat", []),
         ({"api": "chat", "responses": "bridge"}, "chat", "chat", "chat", []),
         ({"api": "messages", "responses": "native"}, "messages", "messages", "messages", ["responses: native"]),
         ({"api": "messages", "tools_by_prompt": True}, "chat", "chat", "chat", ["api: messages"]),

@@ -288,6 +288,8 @@ def sound_request(api, profile):
         return {**request, **profile.quirks.set_params}
     if api == "responses":
         request["input"].insert(1, {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "x"})
+        if "readable_reasoning" in profile.quirks.on(api).message_rules:
+            request["input"][1]["content"] = [{"type": "reasoning_text", "text": "Hm."}]
         return {**request, "instructions": "Be brief."}
     cached = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
     request["messages"][1]["content"].insert(0, {"type": "thinking", "thinking": "Hm.", "signature": "s"})
