@@ -48,9 +48,11 @@ def test_a_redis_entry_opens_whole(store, proxies, release, file, name):
     url, redis = store
     proxy, (request, then) = proxies(release, "--store", url), request_and_result(release, file, name)
     refill(redis, {})
-    assert what_was_recalled(proxy.ask(**request)) != then, "the request does not need the entries"
+    with_no_entries = what_was_recalled(proxy.ask(**request))
+    assert with_no_entries != then, "the request does not need the entries"
     refill(redis, recorded(release, "redis"))
-    assert what_was_recalled(proxy.ask(**request)) == then
+    # Feedback for a repeated request lapsed after five minutes. A call is now mended in its own turn, so it is ignored.
+    assert what_was_recalled(proxy.ask(**request)) == (with_no_entries if name.startswith("feedback-") else then)
 
 
 @pytest.mark.parametrize(("release", "file", "name"), CARRIED)

@@ -114,6 +114,10 @@ class Attempt:
         return self.context.has_call
 
     @property
+    def has_cut_call(self) -> bool:
+        return any(call.outcome is Outcome.CUT for call in self.reader.calls)
+
+    @property
     def is_empty(self) -> bool:
         return not (self.all_calls or self.has_text or self.holds_markup or self.reader.has_other_output)
 

@@ -127,7 +127,7 @@ def _first_fault(attempt: Attempt) -> Fault | None:
 
 def _cut_call(attempt: Attempt) -> Fault | None:
     is_cut_in_markup = attempt.holds_markup and not attempt.calls and bool(attempt.reader.cut_by(0))
-    if not (is_cut_in_markup or any(call.outcome is Outcome.CUT for call in attempt.reader.calls)):
+    if not (is_cut_in_markup or attempt.has_cut_call):
         return None
     if attempt.context.client.forces_a_call:
         # It is the whole answer, so one that fits the token limit would have to leave something out.

@@ -55,8 +55,10 @@ def repeats_what_has_run(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
 
 def _has_whole_calls(attempt: Attempt) -> bool:
     """Whether a rejected attempt has calls that a client can take, at least one of them to an offered tool."""
-    is_whole = attempt.cause in (Cause.SCHEMA, Cause.UNKNOWN_TOOL)
-    return is_whole and not all(map(attempt.context.is_unknown, attempt.calls))
+    is_a_repeat = attempt.cause == Cause.EMPTY_REPLY
+    if attempt.error or is_a_repeat or attempt.has_cut_call:
+        return False
+    return not all(map(attempt.context.is_unknown, attempt.calls))
 
 
 def _is_an_answer_in_words(attempt: Attempt) -> bool:

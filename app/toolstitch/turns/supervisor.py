@@ -401,7 +401,7 @@ class Supervisor:
 
     def _can_mend_with(self, attempt: Attempt, mend: Mend) -> bool:
         """Whether a later attempt has whole calls that the live one can make way for."""
-        if attempt.error or any(call.outcome is Outcome.CUT for call in attempt.reader.calls):
+        if attempt.error or attempt.has_cut_call:
             return False
         calls = self._with_sound_calls(attempt)
         if calls and mend.patch_for(calls[0]):
