@@ -9,6 +9,7 @@ from tests.conformance.outcome import parsed
 from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import apis_of, payloads
 from toolstitch.proxy.request import habits_of
+from toolstitch.server.metrics import Metrics
 
 APIS = ("chat", "responses", "messages")
 on_every_pairing = pytest.mark.parametrize("route", [f"{client}-on-{upstream}" for client in APIS for upstream in APIS])
@@ -204,6 +205,17 @@ def test_a_custom_tools_text_is_replaced_only_for_a_reader_of_done_events(user_a
     got = proxy.ask(request_for("responses", tools=tools), user_agent)
     assert [(item["call_id"], item.get("input", item.get("arguments"))) for item in got.done_items] == done
     assert bool(got.error) == (not done)
+
+
+@on_every_pairing
+def test_a_fallback_mends_the_call_and_the_mend_is_counted(route):
+    replies = [broken(route), reply(route, ("c2", "sh", OTHER))]
+    proxy = ScriptedProxy(route, replies, [{"upstream": "up", "model": "other"}], retries=0)
+    got = proxy.ask(request_for(proxy.api), PYTHON)
+    assert (proxy.requests[-1]["model"], calls_of(got)) == ("other", [("c1", "sh", parsed(OTHER))])
+    metrics = Metrics()
+    metrics.count(proxy.report)
+    assert b'toolstitch_mends_total{result="restated",upstream="up"} 1.0' in metrics.render()
 
 
 def next_request(proxy, got):

@@ -32,9 +32,9 @@ def text_received(api, stream):
 class ScriptedProxy:
     """A proxy, its upstream and its `Client`. The last reply repeats."""
 
-    def __init__(self, route, replies, **quirks):
+    def __init__(self, route, replies, fallback=(), **quirks):
         self.api, quirks["api"] = apis_of(route)
-        upstream = {"base_url": "http://up.test/v1", "quirks": quirks, "timeouts": TIMEOUTS}
+        upstream = {"base_url": "http://up.test/v1", "quirks": quirks, "timeouts": TIMEOUTS, "fallback": [*fallback]}
         self.requests = []
         self._replies = replies
         self._clock = ManualClock()
@@ -47,7 +47,7 @@ class ScriptedProxy:
         sent = Request("POST", f"/v1/{APIS[self.api].path}".encode(), b"", headers, json.dumps(request).encode())
         self.output = b""
         with patch.object(turn, "new_supervisor", self._checked_supervisor):
-            report = asyncio.run(self._proxy.serve(sent, self))
+            self.report = report = asyncio.run(self._proxy.serve(sent, self))
         assert report.error != "internal_error"
         if report.status != 200:
             error, self.output = json.loads(self.output)["error"], b""
