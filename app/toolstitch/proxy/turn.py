@@ -86,6 +86,7 @@ class Turn:
         for incoming in fallbacks(self._incoming, holds_history):
             if self.supervisor.ended or not await self._relay.pause(0):
                 return
+            await incoming.provider.recognise()
             leg = Leg.fallback(incoming, self._store)
             if leg.apis and await self._switch_to(leg) and self._budget.spend_on_a_fallback():
                 await self._ask_until_done()
