@@ -5,7 +5,7 @@ from toolstitch.base.jsonio import Json, as_str
 from toolstitch.model.conversation import Tool
 
 _TEXT: Json = {"type": "string"}
-_FILE_COMMANDS = ("view", "create", "str_replace", "insert")
+_FILE_COMMANDS: tuple[str, ...] = ("view", "create", "str_replace", "insert")
 _FILE_HELP = (
     "`view` shows the file or folder at `path`, or its lines `view_range`. `create` writes `file_text`. `str_replace` "
     "replaces the one occurrence of `old_str` with `new_str`. `insert` adds `{inserted}` after line `insert_line`."
