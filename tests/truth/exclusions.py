@@ -59,6 +59,12 @@ def exclusion(draft):
         "blocks with no index and no stop": has({"blocks_all_start_first"}, BLOCK_INDEX_LOST, {"block_left_open"}),
         # That is a sound stream of the calls so far.
         "a body that ends after an early finish": has({"finish_comes_early"}, {"connection_dropped"}),
+        # That is a whole call, and then a break in the next, which is how most streams break off.
+        "a break between interleaved snapshots": has(
+            {"calls_interleaved"},
+            {"closed_snapshots"},
+            {"connection_dropped", "error_instead_of_the_rest", "line_damaged"},
+        ),
         # A valid done copy wins over the deltas. Only the final output shows that it was stale.
         "a stale done copy and no final output": has({"done_copy_stale"}, {"final_output_empty"})
         or has({"done_copy_stale", "arguments_done_stale"}, {"deltas_missing", "one_delta_lost"}, BREAKS_OFF)
@@ -71,7 +77,8 @@ def exclusion(draft):
             or has({"calls_interleaved", "blocks_all_start_first"}, {"closed_snapshots"})
         ),
         # Only the very same call again could be told from one, and that is sound too.
-        "a resend with no id": has({"ids_missing"}, {"call_resent"}),
+        "a resend with no id": has({"ids_missing"}, {"call_resent"})
+        or (has({"ids_missing"}, {"name_on_every_delta"}, {"arguments_again"}) and len(calls) == 1),
         # An equal object with no id, name or index of its own is the arguments again.
         "like calls with no identity": has({"name_comes_late"}, {"ids_missing"}, INDEX_LOST) and has_lookalikes(calls),
         # The upstream's order is that in which its items first show.

@@ -121,3 +121,10 @@ def test_only_a_garbled_stream_may_leave_a_call_behind(fault, code, kind):
     turn = turn_of("repeats one call", [TEST])
     turn.replies[0].mix, turn.replies[0].error_code = (fault,), code
     assert judge(turn, received([TEST])) == kind
+
+
+@pytest.mark.parametrize(("words", "kind"), [(WORDS[1], "carried over"), ("", "lost call")])
+def test_a_call_with_no_marker_is_due_only_as_the_whole_reply(words, kind):
+    turn = turn_of("obeys", [WRITE, TEST])
+    turn.replies[1] = Draft("1", "text", "pythonic", False, [WRITE, TEST], words)
+    assert judge(turn, received([WRITE])) == kind

@@ -9,6 +9,7 @@ from tests.conformance.read_chat import ChatReader, read_whole
 from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
 from tests.truth.dialects import UNMARKED
+from tests.truth.draft import FAULTS
 from tests.truth.generate import WORDS
 from tests.truth.intent import SCHEMAS, key_of
 
@@ -220,7 +221,7 @@ def _keeps_the_order(turn, number, calls):
     if "changes its plan" in turn.reactions or not all(draft.is_well_framed for draft in turn.replies[:number]):
         return True
     first = turn.replies[0]
-    faulty = sum(bool(call.correction) for call in first.intended) + (not first.is_complete)
+    faulty = sum(bool(call.correction) for call in first.intended) + sum(FAULTS[name].is_lossy for name in first.mix)
     if faulty > 1 or any(call.correction for draft in turn.replies[1:] for call in draft.intended):
         # Nothing shows which faulty call a later one stands for.
         return True

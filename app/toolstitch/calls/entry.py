@@ -83,8 +83,8 @@ class LedgerEntry(Call):
     # Fragments on its index went to this call before its own header came.
     index_lent_to: "LedgerEntry | None" = None
 
-    # Its name came in a delta, where names may come in pieces.
-    may_continue_a_name: bool = False
+    # A Chat delta opened it by name. There, a name may come again or in pieces.
+    is_named_in_a_delta: bool = False
     # So the upstream does not name it on every delta.
     has_had_an_empty_delta: bool = False
     # Text with no index went to it while another call was open too.

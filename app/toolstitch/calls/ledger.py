@@ -73,7 +73,7 @@ class Ledger:
                 self._log.note(Rule.CALL_EMPTY)
         elif call is None:
             call = self.open(fragment)
-            call.may_continue_a_name = bool(fragment.name) and not (fragment.whole or self._keeps_places)
+            call.is_named_in_a_delta = bool(fragment.name) and not (fragment.whole or self._keeps_places)
         elif reason is _REPEAT:
             self._log.note(Rule.CALL_REPEATED if fragment.arguments else Rule.IDENTITY_REPEATED, call)
             self._add_extras(call, fragment.extras or {})

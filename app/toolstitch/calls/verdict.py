@@ -6,6 +6,7 @@ Where an upstream sends its own full copy of the arguments, that is weighed agai
 import json
 import re
 from enum import Enum, auto
+from itertools import pairwise
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.calls.arguments import BARE, BLANK, BROKEN, CLOSED, OPEN, TEXT, Arguments
@@ -51,6 +52,8 @@ class StrayHeaders:
         if loses_its_id and not following.is_empty:
             return True
         if not call.is_blank:
+            if self._may_be_a_placeholder(call, following):
+                raise ambiguous(following, call)
             if loses_its_id and not following.is_dropped and self._habits.repeats_names:
                 raise ambiguous(call, following)
             return False
@@ -78,6 +81,12 @@ class StrayHeaders:
         if call.place is not None and before.is_closed and self._needs_arguments(call):
             raise ambiguous(call, before)
         return False
+
+    def _may_be_a_placeholder(self, call: LedgerEntry, following: LedgerEntry) -> bool:
+        """Whether, with no ids, a `{}` and the arguments after it may be one call that is named on every delta."""
+        if call.upstream_id or following.upstream_id or following.is_blank or not following.is_named_in_a_delta:
+            return False
+        return following.place is not None or self._habits.repeats_names
 
     def _repeats(self, call: LedgerEntry, twin: LedgerEntry) -> bool:
         has_own_id = bool(call.upstream_id and twin.upstream_id) and call.upstream_id != twin.upstream_id
@@ -152,6 +161,7 @@ class Judge:
         self._headers = StrayHeaders(context.facts.tools, habits)
 
     def judge_all(self, calls: list[LedgerEntry]) -> None:
+        _doubt_repeats_on_one_index(calls)
         refuse_doubts(calls)
         has_named_call = any(call.name for call in calls)
         for before, call, following in zip([None, *calls], calls, [*calls[1:], None], strict=False):
@@ -183,7 +193,7 @@ class Judge:
             raise ambiguous(call, before)
         if call.kind != FUNCTION or not call.is_empty:
             return False
-        if following and following.may_continue_a_name and self._may_be_one_name(call, following):
+        if following and following.is_named_in_a_delta and self._may_be_one_name(call, following):
             raise ambiguous(following, call)
         if self._headers.opens_the_next(call, following):
             _hand_on_identity(call, _owner_of_the_header(before, call, following))
@@ -237,6 +247,16 @@ class Judge:
             return True
         needs_arguments = self._context.facts.tools.within(call.namespace).needs_arguments(call.name)
         return needs_arguments and (is_unconfirmed or self._ending is Ending.CUT)
+
+
+def _doubt_repeats_on_one_index(calls: list[LedgerEntry]) -> None:
+    """With no ids the same call twice is two calls, but not surely where other calls get an index of their own."""
+    for before, call in pairwise(calls):
+        if before.upstream_id or call.upstream_id or call.is_dropped or not call.is_named_in_a_delta:
+            continue
+        is_in_its_place = call.place is not None and (call.place, call.name) == (before.place, before.name)
+        if is_in_its_place and agrees(before, call.arguments) and any(each.place != call.place for each in calls):
+            call.doubt = call.doubt or ambiguous(call, before)
 
 
 def _owner_of_the_header(

@@ -72,3 +72,21 @@
     - call: {name: sh, args: '{"cmd":"ls"}'}
     - call: {name: sh, args: '{"cmd":"ls"}'}
   expect: {error: tool_call_ambiguous}
+- name: braces-and-then-arguments-under-one-name-with-no-id
+  stream:
+    - call: {index: 0, name: ls, args: '{}'}
+    - call: {index: 0, name: ls, args: '{"dir":'}
+    - call: {index: 0, name: ls, args: '"a"}'}
+  expect: {error: tool_call_ambiguous}
+- name: braces-twice-under-one-name-with-no-id
+  stream:
+    - call: {index: 0, name: now, args: '{}'}
+    - call: {index: 0, name: now, args: '{}'}
+  expect: {error: tool_call_ambiguous}
+- name: equal-calls-with-no-id-on-one-index-of-several
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 1, name: read, args: '{"path":"a"}'}
+  expect: {error: tool_call_ambiguous}

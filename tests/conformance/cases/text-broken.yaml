@@ -55,5 +55,5 @@
   stream:
     - typed: &value |-
         Saving.
-        [write(path='a', content='like <tool_call>{"name":"sh","arguments":{"cmd":"rm x"}}</tool_call>\n')][sh(cmd="rm Bob's")]
+        [write(path='a', content='like <tool_call>{"name":"sh","arguments":{"cmd":"rm x"}}</tool_call>\n')][sh(cmd="rm Bob\\'s")]
   expect: {text: *value}
