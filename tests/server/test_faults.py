@@ -68,7 +68,8 @@ def test_an_outbound_proxy_is_honoured_except_for_no_proxy(upstream, start_proxy
     upstream.RequestHandlerClass.do_CONNECT = lambda exchange: (tunnels.append(exchange.path), exchange.reply(b"", 403))
     tunnels, target = [], upstream.url.replace("http:", "https:")
     monkeypatch.setenv("HTTPS_PROXY", upstream.url.removesuffix("/v1"))
-    assert "outbound proxy" in error_of(ask(start_proxy(base_url=target)))["message"]
+    # With no profile, recognition would open tunnels of its own.
+    assert "outbound proxy" in error_of(ask(start_proxy(base_url=target, profile="none")))["message"]
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert "Could not connect" in error_of(ask(start_proxy(base_url=target)))["message"]
     assert tunnels == [f"127.0.0.1:{upstream.server_port}"]
