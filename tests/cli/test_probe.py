@@ -149,6 +149,14 @@ def test_a_provider_that_refuses_the_caps_name_gets_the_other(upstream):
     assert advice(result) == {"api": "chat", "rename_params": {"max_tokens": "max_completion_tokens"}}
 
 
+def test_it_pins_the_cures_that_the_proxy_finds(upstream):
+    def script(up):
+        is_too_high = up.json.get("max_tokens", 0) > 512 and "chat" in up.path
+        up.reply({"error": "max_tokens may be at most 512"}, 400) if is_too_high else speaking("chat")(up)
+
+    assert advice(probe(upstream, script)) == {"api": "chat", "max_tokens": 512}
+
+
 def dies_midway(up):
     up.start()
     up.write(chunk({"content": "So"}))

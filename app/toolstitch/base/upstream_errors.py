@@ -44,8 +44,9 @@ _names_a_lasting_fault = re.compile(
 ).search
 
 _is_overflow = re.compile(
-    r"(?<!search_)context[ _](?:length|window|size)|prompt is too long|input is too long"
-    r"|maximum (?:prompt|model) length|input token count.{0,40}exceeds|too large for model"
+    r"(?<!search_)context[ _](?:length|window|size)|(?:prompt|input) (?:is )?too long|context limit"
+    r"|(?:prompt|input)(?: length| tokens)?(?: \d+)? exceeds? (?:the )?max"
+    r"|maximum (?:allowed )?(?:prompt|model|input) length|input token count.{0,40}exceeds|too large for model"
     r"|exceeded model token limit|range of input length"
     # Groq, then Copilot, then TGI.
     r"|reduce the length of the messages|max_prompt_tokens_exceeded|prompt token count of \d+ exceeds"
@@ -53,6 +54,18 @@ _is_overflow = re.compile(
     re.IGNORECASE,
 ).search
 OVERFLOW_CODE = "context_length_exceeded"
+_NUMBER = re.compile(r"(?<![A-Za-z0-9_-])(?<!\d\.)(?:\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-]|\.\d)")
+_find_sum = re.compile(r"(\d{1,9}) ?\+ ?(\d{1,9}) ?(?:= ?\d+ ?)?> ?(\d{1,9})").search
+_find_window = re.compile(
+    r"(\d{3,9})[ -]tokens? (?:context|window)"
+    r"|(?:context[ _](?:length|window|size|limit)|model[ _]len|max\w*[ _](?:seq|total)|n_ctx|model token limit"
+    r"|(?:\+|plus|sum of|and)\D{1,60}(?:<=|not exceed|exceeds|at most))\D{0,30}(\d{3,9})",
+    re.IGNORECASE,
+).search
+_find_output_limit = re.compile(
+    r"(\d{1,9}) (?:tokens )?(?:for the |in the |`?max_new_)?(?:output|completion|tokens`)"
+    r"|max\w*_tokens\W\D{0,25}(\d{1,9})"
+).search
 
 
 def holds_error(value: Any) -> bool:
@@ -179,10 +192,66 @@ def reported_error(error: Any, around: Json | None = None) -> ToolstitchError:
     return reported
 
 
+def speaks_of_overflow(words: str) -> bool:
+    return _is_overflow(words) is not None
+
+
 def is_overflow(error: ToolstitchError) -> bool:
-    """Whether the error says that the request exceeds the model's context window."""
+    """Whether the error says that the prompt leaves no room in the model's context window."""
     is_reported = error.upstream_fields is not None
-    return is_reported and error.status != 429 and bool(_is_overflow(f"{error.code} {error.message}"))
+    if not is_reported or error.status == 429 or not speaks_of_overflow(f"{error.code} {error.message}"):
+        return False
+    return limit_too_high(error) is None
+
+
+class Crowding:
+    """A prompt and an output limit that together exceed the window, in tokens. `prompt` is 0 if it is not known."""
+
+    def __init__(self, window: int, prompt: int, limit: int) -> None:
+        self.window = window
+        self.prompt = prompt
+        self.limit = limit
+
+
+def least_room(window: int) -> int:
+    """With less room than this for a reply, a shorter prompt serves better than a lower limit."""
+    return min(1024, window // 8)
+
+
+def numbers_in(words: str) -> list[int]:
+    """The whole numbers that stand alone, and not in a name or an id."""
+    return [int(number.replace(",", "")) for number in _NUMBER.findall(words)]
+
+
+def read_crowding(words: str, limit: int = 0) -> Crowding | None:
+    """What an error says of a window. `limit` is the output limit that was asked for, if that is known."""
+    words = re.sub(r"(?<=\d),(?=\d{3}\b)", "", words[:4000])
+    if found := _find_sum(words):
+        first, second = int(found[1]), int(found[2])
+        return Crowding(int(found[3]), second, first) if first == limit else Crowding(int(found[3]), first, second)
+    if not limit and (found := _find_output_limit(words)):
+        limit = int(found[1] or found[2])
+    found = _find_window(words)
+    if not (found and limit):
+        return None
+    window, others = int(found[1] or found[2]), numbers_in(words)
+    if limit not in others and not re.search(r"max\w*_tokens|output|completion", words):
+        return None
+    others = [number for number in others if number not in (window, limit)]
+    total = max(others, default=0)
+    is_a_total = total > limit and total - limit in (*others, sum(others) - total)
+    prompt = total - limit if is_a_total else total
+    # vLLM stops counting at the first token too many. And a number that would fit is no prompt's.
+    is_unknown = ("at least" in words and prompt + limit == window + 1) or prompt + limit < window
+    return Crowding(window, 0 if is_unknown else prompt, limit)
+
+
+def limit_too_high(error: ToolstitchError) -> Crowding | None:
+    """The numbers of an error which shows that the prompt would fit behind a lower output limit."""
+    crowding = read_crowding(error.message) if error.upstream_fields is not None and error.status != 429 else None
+    if crowding is None or (not crowding.prompt and crowding.limit < crowding.window):
+        return None
+    return crowding if crowding.window - crowding.prompt >= least_room(crowding.window) else None
 
 
 def mark_overflow(error: ToolstitchError) -> None:

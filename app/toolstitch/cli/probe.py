@@ -71,7 +71,11 @@ def probe(
 
 async def _run(config: Config, model: str, max_tokens: int, say: Callable[[str], None]) -> Probe:
     settings = config.upstreams[_NAME]
-    async with transport_for(settings) as transport:
-        found = Probe(Provider(_NAME, settings, config.limits, transport), model, max_tokens, say)
+    provider = Provider(_NAME, settings, config.limits, transport_for(settings))
+    try:
+        await provider.recognise()
+        found = Probe(provider, model, max_tokens, say)
         await found.run()
+    finally:
+        await provider.close()
     return found

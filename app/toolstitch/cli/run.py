@@ -51,6 +51,7 @@ class RunReport:
         self._requests = 0
         self._outcomes: Counter[str] = Counter()
         self._repairs: Counter[str] = Counter()
+        self._cures: Counter[str] = Counter()
         self._saved_from: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
         self._further_attempts = 0
@@ -60,6 +61,7 @@ class RunReport:
     def count(self, report: TurnReport) -> None:
         self._requests += 1
         self._repairs.update(report.repairs)
+        self._cures.update(report.cures)
         self._further_attempts += len(report.attempts[1:])
         self._has_captures = self._has_captures or bool(report.capture)
         if report.outcome:
@@ -73,6 +75,7 @@ class RunReport:
     def lines(self, captures: Path | None) -> list[str]:
         details = {
             "repaired": _listed(self._repairs),
+            "refusals cured": _listed(self._cures),
             "saved from": _listed(self._saved_from),
             "asked again": counted(self._further_attempts, "time") if self._further_attempts else "",
             "errors": _listed(self._failures),

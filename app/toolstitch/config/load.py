@@ -93,9 +93,5 @@ def _merge(data: Json, more: Json, key: str) -> None:
 
 def with_quirks(config: Config, quirks: Quirks) -> Config:
     """Set these quirks for every upstream and model, whatever the file and the profiles say."""
-    upstreams = {}
-    for name, upstream in config.upstreams.items():
-        by_model = {pattern: layer.yielding_to(quirks) for pattern, layer in upstream.model_quirks.items()}
-        changes = {"quirks": upstream.quirks.overlaid(quirks), "model_quirks": by_model}
-        upstreams[name] = upstream.model_copy(update=changes)
+    upstreams = {name: upstream.with_own_quirks(quirks) for name, upstream in config.upstreams.items()}
     return config.model_copy(update={"upstreams": upstreams})

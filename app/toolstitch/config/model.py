@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
@@ -231,7 +233,9 @@ class Upstream(Section):
     """One provider: its address, key, models and quirks."""
 
     profile: str | None = Field(
-        default=None, description="A profile's name, its YAML file, or `none`. A known host picks its own."
+        default=None,
+        description="A profile's name, its YAML file, or `none`. Without it, a known host picks its own, and a "
+        "self-hosted server is recognised.",
     )
     base_url: BaseUrl = Field(default="", description="The URL that an SDK would take. A profile may bring it.")
     api_key: HeaderValue | None = Field(
@@ -270,6 +274,23 @@ class Upstream(Section):
     )
     # Patterns for the client's keys that are another provider's. Only `run` knows any, from its shell.
     _foreign_keys: tuple[str, ...] = PrivateAttr(default=())
+    # By model pattern: the quirks that the user set, which a profile is later joined with.
+    _own_quirks: tuple[tuple[str, Quirks], ...] = PrivateAttr(default=())
+
+    def model_post_init(self, _context: Any, /) -> None:
+        self._own_quirks = (("*", self.quirks), *self.model_quirks.items())
+
+    def own_quirks(self, model: str) -> Quirks:
+        """What the user has set for a model, apart from any profile."""
+        layers = (layer for pattern, layer in self._own_quirks if fnmatchcase(model.lower(), pattern.lower()))
+        return reduce(Quirks.overlaid, layers, Quirks())
+
+    def with_own_quirks(self, quirks: Quirks) -> Self:
+        """The same upstream with these quirks for every model, whatever else is set."""
+        by_model = {pattern: layer.yielding_to(quirks) for pattern, layer in self.model_quirks.items()}
+        changed = self.model_copy(update={"quirks": self.quirks.overlaid(quirks), "model_quirks": by_model})
+        changed._own_quirks = (*self._own_quirks, ("*", quirks))
+        return changed
 
     @property
     def foreign_keys(self) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ from toolstitch.memory.turn_memory import TurnMemory
 from toolstitch.model.api import Api
 from toolstitch.model.events import LENGTH
 from toolstitch.model.rules import Rule
+from toolstitch.providers.cure_kinds import HISTORY_GUESSES, LIMIT_NAME_GUESS, TOOL_GUESSES
+from toolstitch.providers.cures import Cure
 from toolstitch.providers.quirks import Quirks
 from toolstitch.proxy.client import Request
 from toolstitch.proxy.proxy import Proxy
@@ -43,6 +45,8 @@ class Reply:
     # For a Chat request, the assistant's message.
     message: Json
     error: ToolstitchError | None
+    # What the proxy learnt from its refusals.
+    cures: list[Cure]
 
     @property
     def calls(self) -> list[Json]:
@@ -140,6 +144,7 @@ class Sender:
         proxy = Proxy(self._config_with(quirks), lambda _: upstream.transport)
         # The probe says what it finds in its own words, and not in a log.
         proxy.observers.clear()
+        proxy.lessons.is_logged = False
         provider = proxy.routes.upstreams[upstream.name]
         provider.hinted_text_calls = True
         if earlier:
@@ -149,7 +154,8 @@ class Sender:
         if report.final_attempt is None:
             assert report.failure
             raise report.failure
-        return Reply(report.upstream_status, report.final_attempt, report.result or {}, report.failure)
+        cures = [lesson.cure for lesson in await proxy.lessons.recall(provider, request["model"])]
+        return Reply(report.upstream_status, report.final_attempt, report.result or {}, report.failure, cures)
 
     def _config_with(self, quirks: Quirks) -> Config:
         settings = self._upstream.settings
@@ -159,6 +165,7 @@ class Sender:
             # A second attempt would hide the faults that the probe is looking for.
             "quirks": quirks.overlaid(Quirks(retries=0)),
             "model_quirks": {},
+            "profile": settings.profile or "none",
             "fallback": [],
             "timeouts": settings.timeouts.model_copy(update=never),
         }
@@ -178,13 +185,6 @@ _PARALLEL = "Call get_weather for Paris and for Tokyo, both at once."
 _NO_ARGUMENTS = "Call get_time."
 # In the order in which one is preferred.
 _APIS = tuple(dict.fromkeys((DEFAULT_API.name, *APIS)))
-_HISTORY_REMEDIES = {
-    "thought_signatures": "restore",
-    "reasoning_content": "restore",
-    "reasoning_details": "restore",
-    "assistant_content": "not_null",
-}
-_ID_FORMS = ("max_40", "nine_characters", "kimi")
 # No quirk helps with these, and trying on would only spend requests.
 _HOPELESS_STATUSES = (401, 402, 403, 404)
 
@@ -243,7 +243,7 @@ class Probe:
         if not working or apis[0].name not in works:
             advice = f" To probe the route that answers, add --quirk api={working[0]}." if working else ""
             raise ToolstitchError("upstream_invalid", f"No tool loop was run. {failures[0]}.{advice}")
-        if self._given.api:
+        if self._given.api or "api" in self.quirks:
             return
         is_the_only_one = len(working) == 1 and len(works) == len(apis)
         if is_the_only_one or not works[DEFAULT_API.name]:
@@ -257,10 +257,11 @@ class Probe:
         request[api.max_tokens_key] = self._max_tokens
         native: Json = {"api": api.name, "tools_by_prompt": False}
         reply = await self._sender.send(api, request, self._quirks_with(native))
+        self._pin(reply.cures)
         if api is not DEFAULT_API or reply.status not in (400, 422):
             return reply
         # The probe's own cap may be what it refuses.
-        renamed = {"rename_params": {**self._given.rename_params, "max_tokens": "max_completion_tokens"}}
+        renamed = {"rename_params": {**self._given.rename_params, **LIMIT_NAME_GUESS["rename_params"]}}
         second = await self._sender.send(api, request, self._quirks_with({**native, **renamed}))
         if second.error:
             return reply
@@ -291,10 +292,8 @@ class Probe:
         if reply.error and reply.error.remedy:
             return [reply.error.remedy]
         quirks = self._quirks_with({})
-        remedies: list[Json] = [{"upstream_streaming": False}] if quirks.upstream_streaming else []
-        if quirks.api in (None, DEFAULT_API.name) and not quirks.tools_by_prompt:
-            remedies.append({"tools_by_prompt": True})
-        return remedies
+        changed = ((guess, self._quirks_with(guess)) for guess in TOOL_GUESSES)
+        return [guess for guess, new in changed if dict(new) != dict(quirks) and not new.without_effect()]
 
     async def _keep_if_needed(self, remedy: Json, messages: list[Json], failed: Reply) -> None:
         """A model that gave no call may just as well give one the next time, with no quirk."""
@@ -321,7 +320,7 @@ class Probe:
             return
         # Try everything at once, then take away whatever is not needed.
         self._progress(f"  {first}; looking for the quirks that help ...")
-        for needed in (_HISTORY_REMEDIES, *({**_HISTORY_REMEDIES, "call_ids": form} for form in _ID_FORMS)):
+        for needed in HISTORY_GUESSES:
             if await is_accepted(needed):
                 break
         else:
@@ -342,9 +341,18 @@ class Probe:
         )
         if reply.error and reply.status in _HOPELESS_STATUSES:
             raise ToolstitchError(reply.error.code, f"The provider answered {reply}")
+        self._pin(reply.cures)
         if quirks.upstream_streaming:
             self.repairs.update({rule: None for rule, _ in reply.attempt.repairs.entries})
         return reply
+
+    def _pin(self, cures: list[Cure]) -> None:
+        """Take over what the proxy has learnt, as far as quirks can say it."""
+        for cure in cures:
+            pinned = cure.pinned(self._quirks_with({}))
+            self._progress(f"  refused at first, and cured by {_shown(pinned) or 'a change that needs no quirk'}")
+            found = Quirks(**self.quirks).overlaid(Quirks(**pinned))
+            self.quirks = found.model_dump(mode="json", exclude_unset=True)
 
     def _quirks_with(self, trial: Json) -> Quirks:
         return self._given.overlaid(Quirks(**{**self.quirks, **trial}))

@@ -13,13 +13,14 @@ from toolstitch.model.conversation import GUARDS, AssistantTurn, Conversation, F
 from toolstitch.model.tools import LONGEST_NAME, hashed_name
 from toolstitch.model.view import RequestView
 from toolstitch.providers.history import with_accepted_history, without_met_rules
+from toolstitch.providers.paths import without_path
 from toolstitch.providers.quirks import Quirks, RequestQuirks
 from toolstitch.providers.schemas import with_accepted_schema
 
 _REWRITING_QUIRKS = frozenset((*RequestQuirks.model_fields, "api_quirks"))
 # No list of allowed parameters can do without these.
 _ESSENTIAL = ("model", "stream", "tools", "tool_choice")
-_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _SMALLEST_BUDGET = 1024
 _NO_FILE = "[A document was left out, because this model reads only text.]"
 _is_plain = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}").fullmatch
@@ -66,6 +67,9 @@ def _with_accepted_params(view: RequestView, request: Json, quirks: Quirks) -> J
         # Asked for no stream, a job in the background would answer before it had begun.
         request = request if request.get("background") else {**without(request, "stream_options"), "stream": False}
     request = _renamed(without(request, *quirks.drop_params), quirks.rename_params)
+    for path in quirks.drop_params:
+        if "." in path:
+            request = without_path(request, path)
     if quirks.allow_params:
         allowed = {*_ESSENTIAL, *GUARDS, view.history_key, *quirks.allow_params}
         request = {key: value for key, value in request.items() if key in allowed}
@@ -127,11 +131,16 @@ def _respelled(name: str) -> str:
     return plain if _is_plain(plain[:1]) else f"t_{plain}"
 
 
+def output_limit(request: Json) -> int:
+    """The most tokens that a request asks for; 0 if it sets no limit."""
+    return max(as_count(request.get(key)) for key in LIMIT_KEYS)
+
+
 def with_token_cap(request: Json, cap: int | None) -> Json:
     """Hold the output limit to the model's, since agents ask for 32,000 or 64,000 tokens whatever the model."""
     if cap is None:
         return request
-    too_high = [key for key in _LIMIT_KEYS if as_count(request.get(key)) > cap]
+    too_high = [key for key in LIMIT_KEYS if as_count(request.get(key)) > cap]
     if not too_high:
         return request
     capped = {**request, **dict.fromkeys(too_high, cap)}

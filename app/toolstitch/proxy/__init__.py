@@ -6,6 +6,7 @@ A transport hands `Proxy.serve` (proxy.py) a `Request` and a `Client` (client.py
     turn.py              the loop: ask an upstream, ask it again, fall back, remember, deliver
     leg.py               one upstream's part in a turn, and the request in its API and with its quirks
     remedies.py          what to change when an upstream refuses a request
+    learning.py          the cures that were learnt for an upstream, and the search for more
     relay.py             one request's cancellation, timers and upstream connection
     pump.py              one reply's bytes, from the upstream through the supervisor to the client
 

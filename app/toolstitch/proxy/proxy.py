@@ -10,6 +10,7 @@ from toolstitch.apis.registry import COMPACT_ROUTES, COUNT_ROUTES, DEFAULT_API, 
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.capture.recorder import Recorder
 from toolstitch.config.model import Config, Upstream
+from toolstitch.memory.lessons import Lessons
 from toolstitch.memory.stores import open_store
 from toolstitch.model.api import Api
 from toolstitch.proxy import routes
@@ -83,6 +84,7 @@ class Proxy:
         self._replaced: list[LoadedConfig] = []
         self._owns_store = store is None
         self.store = open_store(config) if store is None else store
+        self.lessons = Lessons(self.store)
         self.clock = clock
         self.in_flight = InFlight(config)
         self.relays: set[Relay] = set()
@@ -103,7 +105,7 @@ class Proxy:
         loaded = self._loaded
         downstream = Downstream(request, client, Claim(self.in_flight), self.clock)
         relay = Relay(client, downstream, loaded.limits, self.clock, lambda: self.is_draining)
-        router = _Router(relay, loaded, self.store)
+        router = _Router(relay, loaded, self.store, self.lessons)
 
         async def answer() -> None:
             if guard:
@@ -134,7 +136,7 @@ class Proxy:
         await asyncio.gather(*(each.recognise(is_for_a_request=False) for each in self.routes.upstreams.values()))
 
     def reload(self, config: Config) -> None:
-        """Use this configuration for the requests that come from now on. The store stays."""
+        """Use this configuration for the requests that come from now on. The store and the lessons stay."""
         loaded = LoadedConfig(config, self._transport_for, self._on_dropped_capture)
         for name, upstream in loaded.routes.upstreams.items():
             if earlier := self.routes.upstreams.get(name):
@@ -169,10 +171,11 @@ class Proxy:
 class _Router:
     """Hands one request to its route, and keeps its turn, if it has one, for the report."""
 
-    def __init__(self, relay: Relay, loaded: LoadedConfig, store: Store) -> None:
+    def __init__(self, relay: Relay, loaded: LoadedConfig, store: Store, lessons: Lessons) -> None:
         self._relay = relay
         self._loaded = loaded
         self._store = store
+        self._lessons = lessons
         self._turn: Turn | None = None
 
     async def route(self, target: Target) -> None:
@@ -243,5 +246,5 @@ class _Router:
         await provider.recognise(keys, query_toward(DEFAULT_API, api, downstream.query))
 
     def _new_turn(self, incoming: TurnRequest) -> Turn:
-        self._turn = Turn(incoming, self._relay, self._store, self._loaded.recorder)
+        self._turn = Turn(incoming, self._relay, self._store, self._loaded.recorder, self._lessons)
         return self._turn

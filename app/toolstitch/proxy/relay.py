@@ -174,7 +174,13 @@ class Relay:
         return self._reply
 
     async def post(
-        self, incoming: TurnRequest, api: Api, path: str, body: bytes, further_attempt: int | None = None
+        self,
+        incoming: TurnRequest,
+        api: Api,
+        path: str,
+        body: bytes,
+        further_attempt: int | None = None,
+        change_headers: Callable[[Headers], Headers] | None = None,
     ) -> UpstreamReply:
         """Send a body in `api`, with those of the client's headers that fit it.
 
@@ -187,6 +193,8 @@ class Relay:
         else:
             headers, query = for_new_body(downstream.headers), query_toward(api, incoming.api, downstream.query)
         headers = headers_toward(api, incoming.api, headers)
+        if change_headers:
+            headers = change_headers(headers)
         if further_attempt is not None:
             headers = for_further_request(headers, further_attempt, body)
         async with self.one_attempt():

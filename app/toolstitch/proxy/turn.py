@@ -5,16 +5,18 @@ module does the asking, in three loops, one inside the other:
 
     run               each upstream: the client's own, and then its fallbacks
     _ask_until_done   each attempt at one upstream, while the supervisor wants another and the budget allows it
-    _send             each form of one attempt's request, while a remedy applies to its refusal
+    _send             each form of one attempt's request, while a remedy or a cure applies to its refusal
 """
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
+from toolstitch.memory.lessons import Lessons
+from toolstitch.proxy.learning import Learner
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 from toolstitch.proxy.pump import Pump
@@ -42,6 +44,7 @@ class _Sent:
     status: int = 0
     headers: Headers = field(default_factory=list)
     refusal: Refusal | None = None
+    cures: list[str] = field(default_factory=list)
 
 
 class Turn:
@@ -51,10 +54,15 @@ class Turn:
     _leg: Leg
     _outgoing: UpstreamRequest
 
-    def __init__(self, incoming: TurnRequest, relay: Relay, store: Store, recorder: Recorder | None) -> None:
+    def __init__(
+        self, incoming: TurnRequest, relay: Relay, store: Store, recorder: Recorder | None, lessons: Lessons
+    ) -> None:
         self._incoming = incoming
         self._relay = relay
         self._store = store
+        self._lessons = lessons
+        # The present upstream's. A turn has one only if there may be lessons, or once it has been refused.
+        self._learner: Learner | None = None
         self._first_leg = Leg.first(incoming, store)
         self._budget = TurnBudget(incoming.provider.timeouts.turn, relay.clock.now)
         self._sent: dict[Attempt, _Sent] = {}
@@ -69,7 +77,7 @@ class Turn:
 
     async def run(self) -> None:
         """Get the turn. What streams goes to the client on the way, but its ending waits for `deliver`."""
-        await self._switch_to(self._first_leg)
+        await self._turn_to(self._first_leg)
         await self._ask_until_done()
         if self._job_receipt:
             return
@@ -88,8 +96,16 @@ class Turn:
                 return
             await incoming.provider.recognise()
             leg = Leg.fallback(incoming, self._store)
-            if leg.apis and await self._switch_to(leg) and self._budget.spend_on_a_fallback():
+            if leg.apis and await self._turn_to(leg) and self._budget.spend_on_a_fallback():
                 await self._ask_until_done()
+
+    async def _turn_to(self, leg: Leg) -> bool:
+        """Begin with an upstream, and with what has been learnt of it."""
+        self._learner = None
+        if self._lessons.is_in_use and leg.quirks.learn:
+            self._learner = Learner(self._lessons, leg, self._relay.downstream.headers)
+            leg = await self._learner.recall()
+        return await self._switch_to(leg)
 
     async def _ask_until_done(self) -> None:
         """Ask one upstream, and ask it again while its attempts are rejected."""
@@ -114,7 +130,14 @@ class Turn:
         return self._budget.spend_on_a_repeat(supervisor.attempt, retries)
 
     async def _ask(self) -> None:
-        """Make one attempt: send the request, and pump its reply through the supervisor."""
+        """Make one attempt. A reply that opens with an error may be a refusal too, and then counts as none."""
+        supervisor = self.supervisor
+        await self._send_and_pump()
+        error = supervisor.attempts[-1].error
+        if self._learner and (error is None or error.origin is Origin.MODEL):
+            await self._learner.note_success()
+
+    async def _send_and_pump(self) -> None:
         reply = None
         try:
             reply = await self._send()
@@ -134,13 +157,16 @@ class Turn:
 
     async def _send(self) -> UpstreamReply | None:
         """Send the request until it is taken. None if no remedy helps, and then the attempt has failed."""
-        first_api = self._leg.api
+        lacks_a_route = False
         while not (reply := await self._post()).is_success:
             refusal = Refusal(reply.status, *await self._relay.read_whole(reply))
-            if not await self._apply_a_remedy(refusal):
-                self._fail_by(refusal)
+            refused_api = self._leg.api
+            if await self._apply_a_remedy(refusal):
+                lacks_a_route = lacks_a_route or self._leg.api is not refused_api
+            elif not await self._apply_a_cure(refusal):
+                self._fail_by(self._learner.refusal_to_relay(refusal) if self._learner else refusal)
                 return None
-        if self._leg.api is not first_api:
+        if lacks_a_route:
             remember_missing_route(self._leg.incoming)
         self._leg = self._leg.settled()
         return reply
@@ -159,6 +185,18 @@ class Turn:
                 return True
         return False
 
+    async def _apply_a_cure(self, refusal: Refusal) -> bool:
+        """Go on with the next cure that the refusal points to. The refused request then counts as no attempt."""
+        leg, supervisor = self._leg, self.supervisor
+        if not leg.quirks.learn:
+            return False
+        self._learner = self._learner or Learner(self._lessons, leg, self._relay.downstream.headers)
+        cured = await self._learner.next_leg(refusal, leg, supervisor.feedback)
+        if cured is None or not await self._switch_to(cured):
+            return False
+        supervisor.withdraw()
+        return True
+
     async def _switch_to(self, leg: Leg) -> bool:
         """Send the next request by this leg. False if it is a fallback that cannot take the request."""
         try:
@@ -175,6 +213,9 @@ class Turn:
         """Send the request with the feedback so far, and have the supervisor expect its reply."""
         supervisor, relay, leg, outgoing = self.supervisor, self._relay, self._leg, self._outgoing
         request, body = await leg.finish(outgoing, supervisor.feedback)
+        if learner := self._learner:
+            request, body = learner.cured(leg, request, body)
+            outgoing.hide_changes(request)
         context = outgoing.context(supervisor.writer_context, leg.policy, leg.provider.name)
         context.has_fallback = bool(self._incoming.provider.fallback)
         supervisor.begin(leg.api, context, leg.error_filters())
@@ -187,8 +228,13 @@ class Turn:
             relay.set_heartbeats(True)
 
         number = len(supervisor.attempts) if len(self._sent) > 1 else None
-        reply = await relay.post(leg.incoming, leg.api, leg.api.path, body, further_attempt=number)
+        change_headers = learner.cured_headers if learner else None
+        reply = await relay.post(leg.incoming, leg.api, leg.api.path, body, number, change_headers)
         sent.status, sent.headers = reply.status, reply.headers
+        if learner and learner.applied and reply.is_success:
+            sent.cures = learner.applied
+            named = (b"x-toolstitch-cures", ", ".join(sent.cures).encode())
+            sent.headers = relay.downstream.reply_headers = [*reply.headers, named]
         if self.recording:
             self.recording.note_status(reply.status)
             reply.tap = self.recording.add
@@ -267,6 +313,8 @@ class Turn:
         if not self._sent:
             return report
         last = next(reversed(self._sent.values()))
+        if last.cures and not self.supervisor.error:
+            report = replace(report, cures=last.cures)
         is_translated = any(attempt.is_translated for attempt in self._sent)
         return with_turn(report, self.supervisor, is_translated, last.status, last.outgoing.dropped, self._excerpts)
 

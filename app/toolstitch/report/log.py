@@ -136,6 +136,7 @@ def log_request(report: TurnReport) -> None:
         first_chunk_ms=None if report.first_chunk is None else round(report.first_chunk * 1000, 1),
         total_ms=round(report.seconds * 1000, 1),
         repairs=list(report.repairs),
+        cures=list(report.cures),
         dropped=list(report.dropped),
         error=report.error,
         upstream_message=report.upstream_message,

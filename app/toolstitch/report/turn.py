@@ -56,6 +56,8 @@ class TurnReport:
     repairs: Sequence[str] = ()
     # What became of a call that was live when its attempt was rejected.
     mend: str = ""
+    # The kinds of the cures that the request went up with.
+    cures: Sequence[str] = ()
     dropped: Sequence[str] = ()
     tools: Sequence[str] = ()
     finishes: Sequence[str] = ()

@@ -29,6 +29,7 @@ class Metrics:
         )
         self._requests = counter("toolstitch_requests", "Finished requests.", ("upstream", "api", "status"))
         self._repairs = counter("toolstitch_repairs", "Replies that needed a repair.", ("upstream", "rule"))
+        self._cures = counter("toolstitch_cures", "Requests that were served with a cure.", ("upstream", "kind"))
         self._failures = counter("toolstitch_failures", "Requests that failed.", ("upstream", "code"))
         self._turns = counter("toolstitch_turns", "Replies on the repaired routes.", ("upstream", "outcome"))
         self._attempts = counter("toolstitch_attempts", "Upstream requests made for turns.", ("upstream", "cause"))
@@ -55,6 +56,8 @@ class Metrics:
         self._requests(report.upstream, report.api, f"{report.status // 100}xx").inc()
         for rule in report.repairs:
             self._repairs(report.upstream, rule).inc()
+        for kind in report.cures:
+            self._cures(report.upstream, kind).inc()
         if report.error:
             self._failures(report.upstream, report.error).inc()
         if report.first_chunk is not None:

@@ -3,7 +3,7 @@
 from toolstitch.apis.messages.request import NAME
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_count, as_dict
-from toolstitch.base.upstream_errors import OVERFLOW_CODE, is_overflow
+from toolstitch.base.upstream_errors import OVERFLOW_CODE, is_overflow, limit_too_high
 from toolstitch.calls.verdict import Ending
 from toolstitch.model.events import CUTS, FILTERED, LENGTH, STOP, TOOL_CALLS, UNKNOWN, Usage, standard_finish
 
@@ -134,6 +134,8 @@ _TYPES = {
     529: "overloaded_error",
 }
 _OVERFLOW_WORDS = "prompt is too long"
+# On these, Claude Code asks again with a limit that fits.
+_TOO_HIGH_WORDS = "input length and `max_tokens` exceed context limit"
 
 
 def error_body(error: ToolstitchError, request_id: str | None = None) -> Json:
@@ -143,6 +145,10 @@ def error_body(error: ToolstitchError, request_id: str | None = None) -> Json:
 
 def mark_overflow(error: ToolstitchError) -> None:
     """Claude Code compacts its history on these words, and repeats a request that fails with a 5xx."""
+    crowding = limit_too_high(error)
+    if crowding and crowding.prompt and not error.message.startswith(_TOO_HIGH_WORDS):
+        error.message = f"{_TOO_HIGH_WORDS}: {crowding.prompt} + {crowding.limit} > {crowding.window}. {error.message}"
+        error.status, error.is_recoded = 400, True
     is_in_form = error.message.startswith(_OVERFLOW_WORDS)
     if not is_overflow(error) or (is_in_form and error.status == 400):
         return
