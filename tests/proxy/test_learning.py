@@ -54,6 +54,11 @@ def responses(*history, **fields):
     return "responses", {"model": "m", "input": list(history) or [USER], "store": False, **fields}
 
 
+def marked(*marks):
+    mark = {"cache_control": {"type": "ephemeral"}}
+    return {**USER, "content": [{"type": "text", "text": "A", **(mark if each else {})} for each in marks]}
+
+
 def holding(text):
     return lambda body: text in json.dumps(body)
 
@@ -216,6 +221,28 @@ CURED = {
         chat(USER, called(), {**RESULT, "content": ""}), holding('"content": ""'), "content may not be blank",
         {"messages": [USER, called(), {**RESULT, "content": "(empty)"}]},
     ),
+    "cache-marks": (
+        messages(marked(True, True), system=marked(True)["content"]),
+        lambda body: "cache" in str(body.get("system")),
+        "At most 2 cache_control blocks, not 3", {"system": marked(False)["content"]},
+    ),
+    "field-in-one-place": (
+        messages(marked(True), system=marked(True)["content"]),
+        lambda body: "cache" in str(body.get("system")),
+        forbidden("system", 0, "cache_control"), {"system": marked(False)["content"]},
+    ),
+    "billing-line": (
+        messages(system="x-anthropic-billing-header: a\nHi."), holding("billing"),
+        "Reserved: x-anthropic-billing-header", {"system": "Hi."},
+    ),
+    "json-unsaid": (
+        chat(response_format={"type": "json_object"}), lambda body: "JSON" not in str(body),
+        "For json_object, the prompt has to mention it.", {"messages": [{**USER, "content": "Go.\n\nAnswer in JSON."}]},
+    ),
+    "no-user": (
+        chat(SYSTEM), lambda body: "user" not in str(body), "Illegal messages",
+        {"messages": [SYSTEM, {**USER, "content": "Begin."}]},
+    ),
     "nothing-named": (
         chat(USER, called("{"), RESULT), holding('"arguments": "{"'), "Bad request",
         {"messages": [USER, called('{"raw_arguments":"{"}'), RESULT]},
@@ -270,6 +297,11 @@ APART = {
     "circumstance": (*CURED["two-that-exclude-each-other"][:3], messages(top_p=0.9)),
     "effort": (*CURED["effort"][:3], chat(reasoning_effort="high")),
     "choice": (*CURED["named-choice"][:3], chat(tools=[tool(), tool("u")], tool_choice="required")),
+    "cache-marks": (*CURED["cache-marks"][:3], messages(marked(True, True))),
+    "many-tools": (
+        chat(tools=[tool(f"t{at}") for at in range(11)]), lambda body: len(body.get("tools", ())) > 10,
+        "No more than 10 tools.", chat(tools=[tool()]),
+    ),
     "long-prompt": (
         messages({**USER, "content": "Go on. " * 9000}, max_tokens=32000),
         lambda body: len(str(body)) > 9000 and body["max_tokens"] > 25960,

@@ -24,7 +24,7 @@ Kind = Callable[[Refused], Iterable[Cure]]
 # No change to a request's form helps with these.
 _FINAL_STATUSES = (401, 402, 403, 407, 408, 409, 429, 503, 504, 529)
 _FINAL = (
-    r"api.?key|unauthori[sz]ed|authenticat|permission.denied|rate.?limit|quota|billing|credits?\b|balance|per min|\bTPM"
+    r"api.?key|unauthori[sz]ed|authenticat|permission.denied|rate.?limit|quota|billing(?!.header)|credits?\b|balance|per min|\bTPM"
     r"|overloaded|moderat|content.(?:filter|policy|management|exists)|usage polic|safety|guardrail|flagged|sensitive"
     r"|inspection|inappropriate|prohibited|model.not.found"
 )
@@ -35,11 +35,12 @@ _UNSUPPORTED = (
 # The upstream has no use for a field, whatever its value.
 _UNKNOWN = (
     rf"{_UNSUPPORTED}|unknown|unrecogni[sz]ed|unexpected|extra.(?:input|field|forbidden|param|argument)|deprecated"
-    rf"|{_NOT} (?:be )?(?:permitted|allowed|recogni[sz]ed)|additional propert|no such"
+    rf"|{_NOT} (?:be )?(?:permitted|allowed|specified|recogni[sz]ed)|additional propert|no such"
 )
 _COMPLAINT = rf"{_UNKNOWN}|invalid|illegal|{_NOT}|must|should|only|expected|require|range|too |exceed|wrong|bad|error"
 _OF_A_VALUE = r"value|variant|\btag\b|must be|should be|range|only"
 _CONFLICT = r"\bboth\b|together|only one|same time|mutually|simultaneous|conflict|combin|incompatible|\bwith\b|\bwhen\b"
+_COUNT = r"maximum|at most|more than|too (?:many|long)|up to|exceed|limit"
 _THINKING = r"think|reason"
 
 
@@ -153,6 +154,7 @@ _NO_TOOLS = (
     rf"|(?:unsupported|unknown|unrecognized) (?:\w+\W+){{0,3}}tools\b(?!\.\w)|tools\W+extra inputs"
 )
 _SOME_TOOLS = r"parallel|multiple|strict|built.?in|hosted|\btype\b|schema|response.format|mime|json mode|tools\.\d"
+_FEWEST_TOOLS = 8
 
 
 def _no_tools(refused: Refused) -> Iterator[Cure]:
@@ -166,6 +168,14 @@ def _no_tools(refused: Refused) -> Iterator[Cure]:
         features = ("lacks tools", "past calls")
         if has_all(features, refused.api.view, refused.sent):
             yield Cure("past-calls-as-text", refused.api.name, {"tools_by_prompt": True}, if_asked=features)
+
+
+def _too_many_tools(refused: Refused) -> Iterator[Cure]:
+    """In the prompt, the model still has them all."""
+    count = len(as_list(refused.sent.get("tools")))
+    most = max((number for number in numbers_in(refused.words) if _FEWEST_TOOLS <= number < count), default=0)
+    if most and refused.says(r"\b(?:tools|functions|function.declarations)\b(?!\.\w)", _COUNT):
+        yield Cure("tools-by-prompt", refused.api.name, {"tools_by_prompt": True}, if_asked=(f"over {most} tools",))
 
 
 def _streaming(refused: Refused) -> Iterator[Cure]:
@@ -408,6 +418,15 @@ def _content(refused: Refused) -> Iterator[Cure]:
         yield _edit(refused, "message-form", "join_text_parts")
 
 
+def _marks(refused: Refused) -> Iterator[Cure]:
+    """What a client adds for one provider's billing and caching."""
+    if refused.says(r"billing.header"):
+        yield _quirk(refused, "billing-line", billing_line="drop")
+    if refused.says(r"cache.?(?:control|point|breakpoint)", _COUNT):
+        most = min((number for number in numbers_in(refused.words) if number), default=4)
+        yield _edit(refused, "cache-marks", "keep_last_cache_marks", values={"most": most})
+
+
 def _past_items(refused: Refused) -> Iterator[Cure]:
     """Leave out a type of item or block that only the model or its server writes."""
     for path in sorted({field.narrow_path.removesuffix(".type") for field in refused.fields.get("type", [])}):
@@ -454,6 +473,8 @@ def _thinking(refused: Refused) -> Iterator[Cure]:
 
 
 def _reply_format(refused: Refused) -> Iterator[Cure]:
+    if refused.says(r"json", r"\bword|contain|mention|include"):
+        yield _edit(refused, "reply-format", "ask_for_json")
     if refused.says(
         r"response.?format|json.(?:schema|object|mode)|structured output|(?:text|output)\W?(?:config.)?format"
     ):
@@ -547,24 +568,33 @@ def _fields(refused: Refused) -> Iterator[Cure]:
         yield _dropping(refused, fields)
     order = {key: at - len(_LEAST_MISSED) for at, key in enumerate(_LEAST_MISSED)}
     for field in sorted(fields, key=lambda field: order.get(field.key, 0)):
+        # A field may be refused in one place, and welcome in others.
+        yield _dropping(refused, [field], is_everywhere=False)
         yield _dropping(refused, [field])
 
 
-def _dropping(refused: Refused, fields: list[Field]) -> Cure:
+def _dropping(refused: Refused, fields: list[Field], is_everywhere: bool = True) -> Cure:
     """Drop fields: whatever their value if the upstream does not know them, and else only with the refused one."""
     paths: list[str] = []
     for field in fields:
         if field.key in ("name", "id", "status", "index"):
             paths.append(field.narrow_path)
+        elif not is_everywhere:
+            paths.append(field.path)
         else:
             alike = [other for others in refused.fields.values() for other in others if other.key == field.key]
             paths += [other.path for other in alike if ("*" in other.path) == ("*" in field.path) and _may_go(other)]
     features = _circumstances(refused, *(field.steps[0] for field in fields))
     values = " ".join(as_text(field.value)[:200] for field in fields)
-    is_unknown = refused.says(_UNKNOWN) and not refused.says(_OF_A_VALUE) and not re.search(_UNKNOWN, values, re.I)
+    is_unknown = (
+        refused.says(_UNKNOWN) and not refused.says(f"{_OF_A_VALUE}|{_COUNT}") and not re.search(_UNKNOWN, values, re.I)
+    )
+    is_lasting = True
     if not is_unknown or any(_is_about_its_value(refused, field) for field in fields):
         features += [value_feature(field.path, field.value) for field in fields]
-    return _quirk(refused, "field", *features, drop_params=list(dict.fromkeys(paths)))
+        # In a list, the fault may be that of one element's neighbours or other fields.
+        is_lasting = not any("*" in field.path for field in fields)
+    return replace(_quirk(refused, "field", *features, drop_params=list(dict.fromkeys(paths))), is_lasting=is_lasting)
 
 
 def _is_about_its_value(refused: Refused, field: Field) -> bool:
@@ -594,6 +624,7 @@ def _anything_unusual(refused: Refused) -> Iterator[Cure]:
     yield _quirk(refused, "unpaired-call", tool_results="paired")
     yield from _one_system_message(refused)
     yield _quirk(refused, "message-form", assistant_content="not_empty")
+    yield _edit(refused, "role-order", "begin_with_user")
     yield from _plainest_schemas(refused)
     yield from _alternating_roles(refused)
     if refused.api.storage and refused.client_api is refused.api:
@@ -614,6 +645,7 @@ KINDS: tuple[Kind, ...] = (
     _output_limit,
     _limit_name,
     _beta_flags,
+    _marks,
     _required_value,
     _past_reasoning,
     _tool_choice,
@@ -632,5 +664,6 @@ KINDS: tuple[Kind, ...] = (
     _content,
     _streaming,
     _no_tools,
+    _too_many_tools,
     _anything_unusual,
 )

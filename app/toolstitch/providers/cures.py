@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any
 
-from toolstitch.base.jsonio import Json, as_dict, dicts, dumps
+from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps
 from toolstitch.model.api import Api
 from toolstitch.model.view import RequestView
 from toolstitch.providers.edits import EDITS
@@ -141,6 +141,8 @@ def has(feature: str, view: RequestView, request: Json) -> bool:
             return not _is_set(request, path)
         case ["value", path, digest]:
             return digest in map(_digest, values_at(request, path))
+        case ["over", count, key] if count.isdecimal():
+            return len(as_list(request.get(key))) > int(count)
         case ["roles", first, second]:
             return (first, second) in pairwise(_roles(view, request))
     return feature in _FEATURES and _FEATURES[feature](view, request)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, dicts, without
+from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts, without
 from toolstitch.model.view import RequestView, map_list, map_object
-from toolstitch.providers.paths import with_value_at
+from toolstitch.providers.paths import values_at, with_value_at
 from toolstitch.providers.refusals import text_size
 from toolstitch.providers.rewrite import output_limit, with_token_cap
 from toolstitch.providers.schemas import everywhere, required_keys
@@ -60,6 +60,36 @@ def _schema_for_any_object(view: RequestView, request: Json, given: Json) -> Jso
     if as_dict(as_dict(request.get("text")).get("format")).get("type") == "json_object":
         return with_value_at(request, "text.format", {"type": "json_schema", **schema, "strict": False})
     return request
+
+
+def _ask_for_json(view: RequestView, request: Json, given: Json) -> Json:
+    formats = (*values_at(request, "response_format.type"), *values_at(request, "text.format.type"))
+    is_said = "json" in as_text(request.get(view.history_key)).lower()
+    return view.with_note(request, "Answer in JSON.") if "json_object" in formats and not is_said else request
+
+
+def _keep_last_cache_marks(view: RequestView, request: Json, given: Json) -> Json:
+    """A later mark covers all that comes before it, so the earliest are missed least."""
+    room = as_count(given.get("most")) - ("cache_control" in request)
+
+    def thinned(elements: Any) -> Any:
+        nonlocal room
+        if not isinstance(elements, list):
+            return elements
+        kept = []
+        for element in reversed(elements):
+            if "cache_control" in as_dict(element):
+                room -= 1
+                element = element if room >= 0 else without(element, "cache_control")
+            kept.append(
+                {**element, "content": thinned(element["content"])} if "content" in as_dict(element) else element
+            )
+        return kept[::-1]
+
+    return {
+        **request,
+        **{key: thinned(request[key]) for key in (view.history_key, "system", "tools") if key in request},
+    }
 
 
 def _describe_tools(view: RequestView, request: Json, given: Json) -> Json:
@@ -177,6 +207,8 @@ EDITS: dict[str, Edit] = {
     "drop_nulls": _drop_nulls,
     "require_the_only_tool": _require_the_only_tool,
     "schema_for_any_object": _schema_for_any_object,
+    "ask_for_json": _ask_for_json,
+    "keep_last_cache_marks": _keep_last_cache_marks,
     "describe_tools": _describe_tools,
     "system_as_user": _system_as_user,
     "begin_with_user": _begin_with_user,
