@@ -27,6 +27,7 @@ upstreams:
 
   # The first upstream with no list of models takes the rest.
   local:
+    # The URL is enough: llama.cpp, Ollama, vLLM and the like are recognised. The rest only shows the form.
     base_url: ${LOCAL_BASE_URL:-http://localhost:8000/v1}
     timeouts: {connect: 10, headers: 600, idle: 300} # Seconds. There is no total limit.
     quirks:
@@ -34,7 +35,7 @@ upstreams:
       release: auto # Calls wait, unless the first is slow. `live` streams them at once, and `hold` never.
       broken_calls: error # `pass` delivers a broken or cut call as it came.
     model_quirks: # Over the profile and the quirks above.
-      "qwen*": {text_calls: true}
+      "qwen*": {think_tags: true}
 
 # Turn memory and bridged responses. Several workers or replicas need a Redis URL here.
 store: ${STORE:-memory}

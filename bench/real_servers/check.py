@@ -60,10 +60,10 @@ class Relay(Upstream):
 class _Relaying(_Handler):
     server: Relay
 
-    def do_GET(self) -> None:
+    def do_GET(self) -> None:  # noqa: N802
         self._hand_back(self._ask_the_server(b""))
 
-    def do_POST(self) -> None:
+    def do_POST(self) -> None:  # noqa: N802
         body = self.rfile.read(int(self.headers["content-length"]))
         reply, route = self._ask_the_server(body), urlsplit(self.path).path
         api = next((api for api, wire in WIRES.items() if route == f"/v1/{wire.path}"), None)

@@ -26,7 +26,9 @@ def add_vocabulary(writer: gguf.GGUFWriter) -> list[str]:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if each in special else gguf.TokenType.NORMAL for each in tokens])
-    writer.add_token_merges([each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]])
+    writer.add_token_merges(
+        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(ids["<|im_start|>"])
     writer.add_eos_token_id(ids["<|im_end|>"])
     writer.add_add_bos_token(False)
