@@ -24,9 +24,10 @@ Kind = Callable[[Refused], Iterable[Cure]]
 # No change to a request's form helps with these.
 _FINAL_STATUSES = (401, 402, 403, 407, 408, 409, 429, 503, 504, 529)
 _FINAL = (
-    r"api.?key|unauthori[sz]ed|authenticat|permission.denied|rate.?limit|quota|billing(?!.header)|credits?\b|balance|per min|\bTPM"
-    r"|overloaded|moderat|content.(?:filter|policy|management|exists)|usage polic|safety|guardrail|flagged|sensitive"
-    r"|inspection|inappropriate|prohibited|model.not.found"
+    r"api.?key|unauthori[sz]ed|authenticat|permission.denied|rate.?limit|quota|billing(?!.header)|credits?\b"
+    r"|balance|per min|\bTPM|overloaded|model.not.found"
+    r"|moderat|content.(?:filter|policy|management|exists)|usage polic|safety|guardrail|flagged|sensitive"
+    r"|inspection|inappropriate|prohibited"
 )
 _NOT = r"(?:\bnot|n't|\bcannot|\bno longer)"
 _UNSUPPORTED = (
@@ -592,8 +593,8 @@ def _dropping(refused: Refused, fields: list[Field], is_everywhere: bool = True)
     is_lasting = True
     if not is_unknown or any(_is_about_its_value(refused, field) for field in fields):
         features += [value_feature(field.path, field.value) for field in fields]
-        # In a list, the fault may be that of one element's neighbours or other fields.
-        is_lasting = not any("*" in field.path for field in fields)
+        # A mark that many elements carry alike may be refused only for where it stands.
+        is_lasting = not any("*" in field.path and isinstance(field.value, dict) for field in fields)
     return replace(_quirk(refused, "field", *features, drop_params=list(dict.fromkeys(paths))), is_lasting=is_lasting)
 
 

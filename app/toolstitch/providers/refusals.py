@@ -122,7 +122,7 @@ class Refused:
         for text in {text for text in _texts_in(self.sent) if " " in text.strip()}:
             # Validators cut the middle out of a long value.
             for piece in (text, text[:20], text[-20:]):
-                words = words.replace(piece, "...")
+                words = words.replace(piece, "...") if " " in piece.strip() else words
         return Refused(self.status, words, self.api, self.sent, self.client_api, self.asked, self.betas)
 
 
