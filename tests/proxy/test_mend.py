@@ -8,7 +8,7 @@ from tests.conformance.notation import reply_of
 from tests.conformance.outcome import parsed
 from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import apis_of, payloads
-from toolstitch.proxy.request import habits_of
+from toolstitch.proxy.client import habits_of
 from toolstitch.server.metrics import Metrics
 
 APIS = ("chat", "responses", "messages")

@@ -19,8 +19,8 @@ from toolstitch.providers.history import without_mends
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import adapt, fit_to, with_plain_names, with_token_cap
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
+from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.plan import UpstreamRequest, translated, with_more_history
-from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import apis_to_try, refers_to_history
 from toolstitch.proxy.stored_responses import StoredResponses
 from toolstitch.report.log import log

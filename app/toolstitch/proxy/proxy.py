@@ -14,13 +14,12 @@ from toolstitch.memory.lessons import Lessons
 from toolstitch.memory.stores import open_store
 from toolstitch.model.api import Api
 from toolstitch.proxy import routes
-from toolstitch.proxy.client import Client, Downstream, Request
+from toolstitch.proxy.client import Client, Downstream, Request, TurnRequest, habits_of, model_in, release_asked_for
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.memory_limit import Claim, InFlight
 from toolstitch.proxy.models import is_own_list, list_models
 from toolstitch.proxy.passthrough import pass_through
 from toolstitch.proxy.relay import Relay
-from toolstitch.proxy.request import TurnRequest, habits_of, model_in, release_asked_for
 from toolstitch.proxy.routing import Target, UpstreamTable
 from toolstitch.proxy.stored_responses import forwarded
 from toolstitch.proxy.timers import REAL_CLOCK, Clock

@@ -15,8 +15,7 @@ import httpx
 from toolstitch.base.errors import Origin, ToolstitchError, bad_request, quoted
 from toolstitch.config.model import Limits, Timeouts
 from toolstitch.model.api import Api
-from toolstitch.proxy.client import UNBUFFERED, Client, Downstream, client_left
-from toolstitch.proxy.request import TurnRequest
+from toolstitch.proxy.client import UNBUFFERED, Client, Downstream, TurnRequest, client_left
 from toolstitch.proxy.timers import Clock, Progress, Timer
 from toolstitch.report.log import log, logger
 from toolstitch.turns.supervisor import Supervisor

@@ -9,10 +9,9 @@ from toolstitch.base.jsonio import dumps, object_in
 from toolstitch.base.upstream_errors import mark_overflow, status_error
 from toolstitch.memory.archive import Archive
 from toolstitch.memory.stores import store_is_optional
-from toolstitch.proxy.client import Downstream
+from toolstitch.proxy.client import Downstream, TurnRequest
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.relay import Relay
-from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import Target, UpstreamTable, shows_no_route
 from toolstitch.proxy.stored_responses import address_of
 from toolstitch.proxy.turn import Turn

@@ -13,7 +13,7 @@ from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, object_in
 from toolstitch.base.upstream_errors import error_in_body
 from toolstitch.model.api import Api, Storage
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.request import TurnRequest, model_in
+from toolstitch.proxy.client import TurnRequest, model_in
 from toolstitch.upstream.provider import Provider
 
 _climbs = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])|[\x00-\x1f]").search

@@ -10,7 +10,7 @@ from toolstitch.memory.stores import OptionalStore, store_is_optional
 from toolstitch.model.api import Api, Destination, Storage
 from toolstitch.model.provenance import may_have_marks, scopes_of
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.request import TurnRequest
+from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.routing import UpstreamTable, apis_to_try
 from toolstitch.store.scoped import ScopedStore, Store
 from toolstitch.turns.attempt import Attempt

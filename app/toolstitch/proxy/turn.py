@@ -16,13 +16,13 @@ from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
 from toolstitch.memory.lessons import Lessons
+from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.learning import Learner
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 from toolstitch.proxy.pump import Pump
 from toolstitch.proxy.relay import Relay
 from toolstitch.proxy.remedies import REMEDIES, Refusal, wrong_address_error
-from toolstitch.proxy.request import TurnRequest
 from toolstitch.proxy.routing import fallbacks, remember_missing_route
 from toolstitch.proxy.timers import TurnBudget
 from toolstitch.report.error_excerpt import ErrorExcerpts, secrets_in
