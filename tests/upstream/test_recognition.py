@@ -10,6 +10,7 @@ import pytest
 
 import toolstitch
 from tests.support.process import serving
+from tests.support.streams import DONE, ROLE, chunk
 from tests.support.upstream import PATIENCE, eventually, is_look
 from toolstitch.config.document import ConfigError
 from toolstitch.config.load import build_config
@@ -308,3 +309,30 @@ def test_each_worker_recognises_the_server(upstream):
         eventually(lambda: len(served.log("recognised the server")) == 2)
         httpx.post(f"{served.base_url}/chat/completions", json=ASK, timeout=180)
     assert is_adapted(json.loads(upstream.bodies[-1]))
+
+
+def test_a_fingerprint_on_a_streams_last_chunk_is_read(upstream, start_proxy):
+    def script(exchange):
+        exchange.start()
+        exchange.write(ROLE + chunk({"content": "Hi."}))
+        exchange.write(chunk(finish="stop", system_fingerprint="vllm-0.36.0") + DONE)
+        exchange.write(b"")
+
+    upstream.script = script
+    proxy = start_proxy()
+    assert ["Hi." in proxy.post("/chat/completions", json={**ASK, "stream": True}).text for _ in "ab"] == [True] * 2
+    assert [is_adapted(json.loads(body)) for body in upstream.bodies] == [False, True]
+
+
+async def test_a_fallback_is_recognised_without_the_clients_key(server):
+    def answer(request):
+        return (
+            server(request) if request.url.host == "spare.test" else httpx.Response(503, stream=httpx.ByteStream(b""))
+        )
+
+    server.become(owned_by("vllm"))
+    first = {"base_url": "http://up.test/v1", "fallback": [{"upstream": "spare"}], "quirks": {"retries": 0}}
+    rig = Rig(answer, {"upstreams": {"up": first, "spare": {"base_url": "http://spare.test/v1"}}})
+    rig.server = server
+    assert await rig.ask(authorization="Bearer theirs")
+    assert [look.headers.get("authorization") for look in server.looks] == [None]
