@@ -91,6 +91,7 @@ class Supervisor:
         self.expects_a_repeat = False
         # How each choice finished, once the turn has ended well.
         self.finishes: list[str] = []
+        self._may_be_cured = False
         self._client_api = api
         self._writer = api.writer(writer_context)
         self._writers: dict[Attempt, Writer] = {}
@@ -152,14 +153,29 @@ class Supervisor:
         """Whether a live call waits for a further attempt, and `pad_open_call` would keep its client waiting."""
         return self.mend is not None and self.mend.may_restate and not self.ended
 
+    @property
+    def open_refusal(self) -> ToolstitchError | None:
+        """The error that a 200 began with. It waits for the driver to `withdraw` the attempt, or `accept_refusal`."""
+        attempt, error = self.attempt, self.attempt.error
+        if error is None or error.upstream_fields is None or not self._may_be_cured:
+            return None
+        return None if attempt.was_refused or attempt.reader.has_started else error
+
+    def accept_refusal(self) -> None:
+        self._may_be_cured = False
+        self._conclude()
+
     def turn_to_upstream(self, policy: Policy) -> None:
         """The next attempts go to another upstream, which has its own retries and is told of no earlier attempt."""
         self._most_retries = policy.retries
         self._retries = None
 
-    def begin(self, api: Api, context: Context, error_filters: Sequence[ErrorFilter] = ()) -> None:
-        """Expect the reply to a request."""
+    def begin(
+        self, api: Api, context: Context, error_filters: Sequence[ErrorFilter] = (), *, may_be_cured: bool = False
+    ) -> None:
+        """Expect the reply to a request. With `may_be_cured`, one that opens with an error is an `open_refusal`."""
         self._move(TurnState.READING)
+        self._may_be_cured = may_be_cured
         if self.attempts:
             self.attempt.abandon()
             self._held_after[self.attempt] = self.held_bytes
@@ -336,7 +352,7 @@ class Supervisor:
 
     def _conclude(self) -> None:
         """Judge the attempt that has just ended: end the turn, or reject the attempt."""
-        if self.state is not TurnState.READING:
+        if self.state is not TurnState.READING or self.open_refusal:
             return
         self._move(TurnState.JUDGING)
         attempt = self.attempt
