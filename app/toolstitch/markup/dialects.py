@@ -6,7 +6,7 @@ from toolstitch.markup.families.elements import Element, Values, dsml, elements,
 from toolstitch.markup.families.gemma import gemma
 from toolstitch.markup.families.json_calls import call_under_its_name, json_calls, named_json
 from toolstitch.markup.families.python_calls import python_calls
-from toolstitch.markup.families.unmarked import BARE_JSON, BARE_PYTHON, fenced, to_the_end
+from toolstitch.markup.families.unmarked import BARE_JSON, BARE_PYTHON, NAMED, fenced, to_the_end
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
 
 Markers = str | tuple[str, ...]
@@ -202,3 +202,5 @@ DIALECTS = (
     to_the_end(BARE_PYTHON).at(Place.AGAINST_A_SENTENCE),
     *(fenced(dialect).at(Place.FORCED_REPLY_START) for dialect in (BARE_JSON, BARE_PYTHON, *_MARKED)),
 )
+# It opens with an offered tool's name, which no search for markers can find. So it is tried at a reply's first word.
+AT_THE_FIRST_WORD = to_the_end(NAMED).at(Place.REPLY_START)

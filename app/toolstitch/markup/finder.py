@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.markup.dialect import Dialect, Place, TextCall, WillNotRunError, skip_end_of_turn
-from toolstitch.markup.dialects import DIALECTS
+from toolstitch.markup.dialects import AT_THE_FIRST_WORD, DIALECTS
 from toolstitch.markup.framing import Lead, Role, lead_of, only_describes, role_of, start_of_a_result
 from toolstitch.markup.position import Search, TextPosition
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
@@ -180,7 +180,7 @@ class _BrokenBlock:
 class Finder:
     """Reads streaming text, lets its prose through, and collects its calls."""
 
-    def __init__(self, context: Context, is_reasoning: bool = False) -> None:
+    def __init__(self, context: Context, is_reasoning: bool = False, reads_fences: bool = True) -> None:
         self.calls: list[TextCall] = []
         # Markup opened a call and could not be read. It is final only after `finish`.
         self.has_unreadable_block = False
@@ -189,6 +189,7 @@ class Finder:
         self._was_cut_in_a_block = False
         self._context = context
         self._is_reasoning = is_reasoning
+        self._reads_fences = reads_fences and context.client.requires_a_call
         self._position = TextPosition()
         self._candidate: Candidate | None = None
         # The start of an opener. It waits here, since nearly every parser would have to be started for a `<`.
@@ -215,10 +216,15 @@ class Finder:
             return True
         return self.has_unreadable_block or self._was_cut_in_a_block or bool(self.calls)
 
+    @property
+    def has_prose(self) -> bool:
+        """There is more than calls and reasoning."""
+        return bool(self._lead().whole.strip())
+
     def feed(self, text: str) -> str:
         """Returns the text that may go out."""
         is_in_prose = not (self._candidate or self._undecided or self._broken)
-        if is_in_prose and len(text) <= _WINDOW and not _SEARCH.find(text):
+        if is_in_prose and len(text) <= _WINDOW and not (_SEARCH.find(text) or self._position.first_words(text)):
             self._let_go(text)
             return self._drain()
         for at in range(0, len(text), _WINDOW):
@@ -291,15 +297,17 @@ class Finder:
 
     def _skip_prose(self, text: str, ended: bool) -> str:
         """Let text go up to the next place where a block may begin, and start a candidate there."""
-        done = at = 0
-        while found := _SEARCH.find(text, at):
-            at = found.start() + 1
-            self._let_go(text[done : found.start()])
-            done = found.start()
+        done = 0
+        first_words = self._position.first_words(text)
+        for at in sorted({*_SEARCH.starts(text), *first_words}):
+            self._let_go(text[done:at])
+            done = at
             dialects = self._dialects_at(text, done)
-            if not dialects:
+            if at in first_words and self._is_at(AT_THE_FIRST_WORD.place):
+                dialects.append(AT_THE_FIRST_WORD)
+            elif not dialects:
                 continue
-            if not ended and not _SEARCH.has_an_opener(text, done):
+            elif not ended and not _SEARCH.has_an_opener(text, done):
                 self._undecided = text[done:]
                 return ""
             self._candidate = Candidate(self._context, dialects)
@@ -324,7 +332,7 @@ class Finder:
             case Place.REPLY_START:
                 return is_first and position.is_at_start and self._allows_unmarked_calls()
             case Place.FORCED_REPLY_START:
-                return self._context.client.requires_a_call and self._is_at(Place.REPLY_START)
+                return self._reads_fences and self._is_at(Place.REPLY_START)
             case Place.AGAINST_A_SENTENCE:
                 return is_first and position.is_against_a_sentence and self._allows_unmarked_calls()
             case Place.AFTER_ARGUMENTS:

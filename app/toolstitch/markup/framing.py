@@ -66,6 +66,35 @@ _split_at_markup = re.compile(r"[>}\]]").split
 _split_at_sentences = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n").split
 _NEARBY = 200
 
+# For notation that has no markers, and so says less by itself.
+_find_closing_remark = re.compile(
+    r"(?:\n|(?<=[}\])>`]) )[(*_]*(?:Let me (?!know)|I(?:.ll| will) |I(?:.m| am) \w+ing|Please (?:wait|hold)|One moment"
+    r"|Just a |Waiting|Awaiting|Once (?:I|the) )[^\n(){}<>=:]*\)?\Z"
+).search
+_find_example = re.compile(
+    r"\b(?:(?:an?|another|for|some|this)(?: \w+)? (?:example|sample)s?\b(?![./]\w)|(?:example|sample)s?\W*:|for instance"
+    r"|e\.g\.|hypothetical|beispiel|exemple|ejemplo|exemplo|esempio|(?:на)?пример)|^\W*(?:example|sample|usage)s?\b"
+    r"|例如|示例|比如|例えば|예시",
+    re.IGNORECASE | re.MULTILINE,
+).search
+_find_showing = re.compile(
+    r"\b(?:if you|how (?:to|you|it)|show you|explain|illustrate|demonstrate|looks? like|(?:not|never|n.t) (?:run|call))\b",
+    re.IGNORECASE,
+).search
+_find_acting = re.compile(
+    r"\b(?:(?:I|we)(?:.ll| will| need to| must| should| have to|(?:.m| am|.re| are)(?: now)? \w+ing)|let(?: me|.s| us)"
+    r"|corrected (?:\w+ )?call|try again)\b(?! know)|\A\W*(?:now,? )?(?:calling|invoking|running|executing|using|checking)\b",
+    re.IGNORECASE,
+).search
+_find_telling = re.compile(
+    r"\b(?:you(?:.d|.ll| can| could| would| may| might| should| need| must| will| just)|I (?:can|could|would|might)"
+    r"|format|syntax|signature|schema|usage|template|definition|snippet|script|code|config\w*|tests?|docs?|documentation"
+    r"|logs?|history|says|said|reads|shows|contains|holds|has|found|return(?:s|ed)|results?|output|received|sent|wrote"
+    r"|writes|called|ran|used|made|did|taken|was|were|takes|accepts|expects|requires|available|like)\b"
+    r"|\A\W*(?:then,? |just |simply )?(?:run|use|try|add|put|paste|send|write|type|replace|change|save|copy)\b",
+    re.IGNORECASE,
+).search
+
 
 class Role(Enum):
     """What the prose makes of a block of markup."""
@@ -75,6 +104,15 @@ class Role(Enum):
     QUOTATION = auto()
     # The turn shows calls, or asks about them. None of its blocks is one.
     EXAMPLE = auto()
+
+
+class Intent(Enum):
+    """What prose says of the notation that it leads up to."""
+
+    ACTS = auto()
+    # It gives an example, reports a call, or asks about one.
+    SHOWS = auto()
+    UNSAID = auto()
 
 
 class Lead(NamedTuple):
@@ -132,6 +170,35 @@ def start_of_a_result(block: str, after: str) -> int | None:
         return 0
     found = _find_result(_find_code.sub(lambda code: "_" * len(code[0]), after))
     return found.start() if found else None
+
+
+def said_before_waiting(reply: str) -> str:
+    """The reply less its reasoning, any result that the model made up, and a last remark such as "One moment"."""
+    text = _split_at_reasoning(reply)[-1]
+    text = text[: start_of_a_result("", text)].rstrip()
+    remark = _find_closing_remark(text, max(0, len(text) - _NEARBY))
+    return text[: remark.start()].rstrip() if remark and not _holds_back(remark[0]) else text
+
+
+def intent_of(lead: str, *, is_fenced: bool) -> Intent:
+    """Of the prose before notation that ends the reply. Its last sentence counts most."""
+    lead = lead[-10 * _NEARBY :].rstrip()
+    paragraph = lead.rpartition("\n\n")[2]
+    sentence = _split_at_sentences(paragraph)[-1]
+    asks = _find_question(sentence) or _find_reservation(paragraph) or _find_denial(sentence)
+    if asks or _find_showing(sentence) or _find_example(sentence) or _announces_no_call(Lead(lead, lead, 0)):
+        return Intent.SHOWS
+    if _find_acting(sentence):
+        return Intent.ACTS
+    introduces_it = is_fenced or not _find_end_of_sentence(sentence[-1:])
+    if _find_example(lead if is_fenced else paragraph) or (introduces_it and _find_telling(sentence)):
+        return Intent.SHOWS
+    return Intent.UNSAID
+
+
+def is_quoted(before: str, after: str) -> bool:
+    """Whether the place between these is inside a quotation or a string."""
+    return _is_in_quotes(before, after) or bool(_ends_in_a_value(before[-10 * _NEARBY :]))
 
 
 def _holds_back(after: str) -> bool:

@@ -34,10 +34,12 @@ ENDS_OF_DRAFTS = (
 )
 _REASONING_MARKS = re.compile("|".join(map(re.escape, (*_REASONING_TAGS, *_REASONING_TAGS.values()))))
 _MARK_ENDS = frozenset(mark[-1] for pair in _REASONING_TAGS.items() for mark in pair)
+# The first word of a piece of text, or after what may be the end of reasoning.
+_FIRST_WORDS = re.compile(rf"(?:\A|[{re.escape(''.join(sorted(_MARK_ENDS)))}])\s*(?=\w)")
 _LONGEST_MARK = max(map(len, _REASONING_TAGS))
 
 _LONGEST_OPENING = 120
-_ENDS_OF_UNMARKED_CALLS = ("}", "]", "```", ">")
+_ENDS_OF_UNMARKED_CALLS = ("}", "]", ")", "```", ">")
 # Other markers also begin or end a message in words.
 _names_a_call = re.compile("call|tool|function|invoke|DSML", re.IGNORECASE).search
 _is_only_tags = re.compile(r"(?:[^\s<]|\s*<|(?<=[｜|]) | name=)*\s*").fullmatch
@@ -84,6 +86,12 @@ class TextPosition:
     @property
     def is_against_a_sentence(self) -> bool:
         return self._tail.endswith(_SENTENCE_ENDS)
+
+    def first_words(self, text: str) -> list[int]:
+        """Where in the next text the answer's first word may stand."""
+        if not self.is_at_start and _MARK_ENDS.isdisjoint(text):
+            return []
+        return [found.end() for found in _FIRST_WORDS.finditer(text)]
 
     def feed(self, text: str) -> None:
         joined, at = self._tail + text, len(self._tail)
@@ -233,8 +241,16 @@ class Search:
         # An opener, or the start of one that the text ends in.
         self.find = re.compile(_any_of(self._by_opener, or_cut=r"|\Z")).search
 
+    def starts(self, text: str) -> list[int]:
+        """Every place where `find` matches."""
+        starts, at = [], 0
+        while found := self.find(text, at):
+            starts.append(found.start())
+            at = found.start() + 1
+        return starts
+
     def places(self, first_character: str) -> set[Place]:
-        return self._places[first_character]
+        return self._places.get(first_character, set())
 
     def dialects(self, text: str, at: int, places: Sequence[Place]) -> list[Dialect]:
         """Those with an opener that stands at `at`, or may once more text has come."""

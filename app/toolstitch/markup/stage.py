@@ -85,10 +85,15 @@ class _Choice:
 
 
 class MarkupStage:
-    """Passes a reader's frames on without their call markup, and hands the calls to the reader at the end."""
+    """Passes a reader's frames on without their call markup, and hands the calls to the reader at the end.
+
+    Without `text_calls` it is a trial, after a call has leaked. It then reads only a reply that is nothing but markup,
+    which shows that the server has no parser.
+    """
 
     def __init__(self, context: Context, emit: Emit) -> None:
         self._context = context
+        self._is_a_trial = not context.policy.text_calls
         self._emit = emit
         self._choices: dict[int, _Choice] = {}
 
@@ -118,6 +123,8 @@ class MarkupStage:
         for index, choice in self._choices.items():
             choice.rest = choice.finder.finish(was_cut=bool(reader.cut_by(index)))
             self._hand_over(reader, choice, index)
+        if self._is_a_trial:
+            return
         for index, block in {block.choice: block for block in reasoning}.items():
             if self._said_nothing(reader, index) and (found := calls_that_end(self._context, block.text)):
                 # The model never closed its reasoning, so the server's parser took the call for more of it.
@@ -141,6 +148,9 @@ class MarkupStage:
             # The server's parser read the call, and left the start of its markup.
             choice.rest = choice.rest.removesuffix(finder.last_opener)
         elif not finder.calls:
+            return
+        elif self._is_a_trial and finder.has_prose:
+            choice.rest += finder.give_up()
             return
         elif not structured:
             reader.add_text_calls(index, finder.calls)
@@ -182,7 +192,7 @@ class MarkupStage:
             return event
         block = event.block
         if block.choice not in self._choices:
-            self._choices[block.choice] = _Choice(Finder(self._context))
+            self._choices[block.choice] = _Choice(Finder(self._context, reads_fences=not self._is_a_trial))
         choice = self._choices[block.choice]
         choice.last_delta = event
         text = choice.finder.feed(event.text)

@@ -8,7 +8,7 @@ from toolstitch.markup.dialect import Dialect, TextCall, WillNotRunError, skip_e
 from toolstitch.markup.families.json_calls import arguments_in, call_from
 from toolstitch.markup.families.python_calls import read_call, read_callee
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
-from toolstitch.markup.values import object_of, parsed
+from toolstitch.markup.values import object_of, parsed, read_object
 
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _CALL_KEYS = ("name", *_ARGUMENT_KEYS, "type", "id")
@@ -119,6 +119,37 @@ def _bare_python_call(tape: Tape) -> Reading[TextCall]:
     return call
 
 
+def _named_calls(tape: Tape) -> Reading[list[TextCall]]:
+    """`read(path="a")`, or a name and then an object, as GLM-4 and Functionary 3.2 write it."""
+    calls = [(yield from _named_call(tape))]
+    while True:
+        yield from tape.maybe(",", ";", ">>>")
+        if not (yield from _name_follows(tape)):
+            return calls
+        calls.append((yield from _named_call(tape)))
+
+
+def _name_follows(tape: Tape) -> Reading[bool]:
+    """Prose is let go at its first letter that no name has."""
+    return bool((yield from tape.peek("functions.", *tape.tools.all_names())))
+
+
+def _named_call(tape: Tape) -> Reading[TextCall]:
+    if not (yield from _name_follows(tape)):
+        raise NoMatchError
+    name = yield from tape.name()
+    if not tape.offers(name):
+        raise NoMatchError
+    if (yield from tape.ahead(1)) == "(":
+        tape.take(1)
+        call = yield from read_call(tape, name)
+    else:
+        call = TextCall(name, (yield from read_object(tape)))
+    if not _has_required_keys(tape, call):
+        raise NoMatchError
+    return call
+
+
 def _literal_argument_follows(tape: Tape) -> Reading[bool]:
     start = ""
     while _match_keyword(start):
@@ -136,3 +167,4 @@ def _has_required_keys(tape: Tape, call: TextCall) -> bool:
 
 BARE_JSON = Dialect(("{", "["), _bare_json)
 BARE_PYTHON = Dialect(("[",), _bare_python)
+NAMED = Dialect((), _named_calls)
