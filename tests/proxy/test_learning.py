@@ -243,6 +243,46 @@ CURED = {
         chat(SYSTEM), lambda body: "user" not in str(body), "Illegal messages",
         {"messages": [SYSTEM, {**USER, "content": "Begin."}]},
     ),
+    "window-with-only-a-total": (
+        chat(max_tokens=8000), above(5192), "Over the context window of 8192 (requested: 11000)", {"max_tokens": 5176},
+    ),
+    "budget": (
+        messages(thinking={"type": "enabled", "budget_tokens": 4000}), holding("4000"),
+        "budget_tokens has to stay under max_tokens", {"thinking": {"type": "enabled", "budget_tokens": 1024}},
+    ),
+    "field-by-half-its-name": (
+        chat(presence_penalty=1), holding("penalty"), "Penalties are not available", {"presence_penalty": None},
+    ),
+    "value-that-an-effort-has-too": (
+        responses(reasoning={"effort": "low"}, text={"verbosity": "low"}), holding("verbosity"),
+        "text.verbosity: 'low' is not one of 'medium'", {"text": None},
+    ),
+    "missing-limit": (
+        chat(), lambda body: "max_tokens" not in body, "max_tokens is required", {"max_tokens": 8192},
+    ),
+    "input-as-text": (
+        responses(input="Go."), lambda body: body["input"] == "Go.", "Send a list as the input",
+        {"input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Go."}]}]},
+    ),
+    "prefill-with-a-space": (
+        messages(USER, {**SAID, "content": "A "}), holding('"A "'), "The last turn has a trailing space",
+        {"messages": [USER, {**SAID, "content": [{"type": "text", "text": "A"}]}]},
+    ),
+    "repeated-tool": (
+        chat(tools=[tool(), tool()]), lambda body: len(body["tools"]) > 1, "Duplicate tool: t", {"tools": [tool()]},
+    ),
+    "long-description": (
+        responses(tools=[{**FUNCTION, "description": "a" * 300}]), holding("a" * 201),
+        "A description may have at most 200 letters", {"tools": [{**FUNCTION, "description": "a" * 200}]},
+    ),
+    "empty-schema": (
+        chat(tools=[tool()]), holding("parameters"), "properties should be non-empty",
+        {"tools": [{"type": "function", "function": {"name": "t"}}]},
+    ),
+    "schema-with-no-type": (
+        chat(tools=[tool(k={"items": TEXT})]), lambda body: "array" not in str(body), "Each schema must have a type",
+        {"tools": [tool(k={"items": TEXT, "type": "array"})]},
+    ),
     "nothing-named": (
         chat(USER, called("{"), RESULT), holding('"arguments": "{"'), "Bad request",
         {"messages": [USER, called('{"raw_arguments":"{"}'), RESULT]},
@@ -276,6 +316,7 @@ RELAYED = {
     "safety": (chat(safe_prompt=True), 400, "Unknown parameter: safe_prompt"),
     "safety-inside": (chat(extra_body={"google": {"safety_settings": []}}), 400, "Unknown parameter: extra_body"),
     "a-ban": (responses(tools=[{"type": "web_search", "external_web_access": False}]), 400, "Bad external_web_access"),
+    "privacy": (responses(), 400, "store must not be false"),
     "price": (chat(service_tier="flex"), 400, "Unsupported parameter: service_tier"),
     "several-answers": (chat(n=2), 400, "'n' must be at most 1"),
     "only-a-search": (responses(tools=[{"type": "web_search"}]), 404, "It does not support the type web_search"),
@@ -376,9 +417,9 @@ async def test_tools_go_into_the_prompt_if_the_model_takes_none(mock, mocked_pro
     assert holding("<tool_call>")(upstream.last)
 
 
+@pytest.mark.parametrize("said", ["For tools, use the Responses API.", "The model is unavailable on /chat/completions"])
 @pytest.mark.parametrize(("apis", "status"), [(PATHS, 200), (["chat"], 400)])
-async def test_the_api_that_a_refusal_names_is_tried(mock, mocked_proxy, apis, status):
-    said = "For tools, use the Responses API."
+async def test_the_api_that_a_refusal_names_is_tried(mock, mocked_proxy, apis, status, said):
     Strict(mock, (lambda body: body["_api"] == "chat", said), apis=apis)
     reply = await ask(mocked_proxy(), chat(tools=[tool()]))
     assert (reply.status_code, said in reply.text) == (status, status == 400)

@@ -235,11 +235,11 @@ def read_crowding(words: str, limit: int = 0) -> Crowding | None:
     if not (found and limit):
         return None
     window, others = int(found[1] or found[2]), numbers_in(words)
-    if limit not in others and not re.search(r"max\w*_tokens|output|completion", words):
+    if limit not in others and not re.search(r"max\w*_tokens|output|completion|requested", words):
         return None
     others = [number for number in others if number not in (window, limit)]
     total = max(others, default=0)
-    is_a_total = total > limit and total - limit in (*others, sum(others) - total)
+    is_a_total = total > limit and (total - limit in (*others, sum(others) - total) or limit not in numbers_in(words))
     prompt = total - limit if is_a_total else total
     # vLLM stops counting at the first token too many. And a number that would fit is no prompt's.
     is_unknown = ("at least" in words and prompt + limit == window + 1) or prompt + limit < window

@@ -13,7 +13,7 @@ from toolstitch.base.jsonio import Json, as_dict, as_list, as_text, dicts
 from toolstitch.base.upstream_errors import least_room, numbers_in, read_crowding, speaks_of_overflow
 from toolstitch.model.view import map_object
 from toolstitch.providers.cures import Cure, effort_in, has, has_all, presence_feature, value_feature
-from toolstitch.providers.edits import room_in
+from toolstitch.providers.edits import EDITS, room_in
 from toolstitch.providers.paths import kind_of, values_at
 from toolstitch.providers.refusals import FREE_FORM, Field, Refused, is_a_key, text_size
 from toolstitch.providers.rewrite import LIMIT_KEYS, output_limit
@@ -39,7 +39,7 @@ _UNKNOWN = (
     rf"|{_NOT} (?:be )?(?:permitted|allowed|specified|recogni[sz]ed)|additional propert|no such"
 )
 _COMPLAINT = rf"{_UNKNOWN}|invalid|illegal|{_NOT}|must|should|only|expected|require|range|too |exceed|wrong|bad|error"
-_OF_A_VALUE = r"value|variant|\btag\b|must be|should be|range|only"
+_OF_A_VALUE = r"(?<!\.)value|variant|\btag\b|must be|should be|range|only"
 _CONFLICT = r"\bboth\b|together|only one|same time|mutually|simultaneous|conflict|combin|incompatible|\bwith\b|\bwhen\b"
 _COUNT = r"maximum|at most|more than|too (?:many|long)|up to|exceed|limit"
 _THINKING = r"think|reason"
@@ -102,7 +102,7 @@ def _output_limit(refused: Refused) -> Iterator[Cure]:
     asked = output_limit(refused.sent)
     words = refused.words.replace(as_text(refused.sent.get("model")), "") if refused.says(r"-\d") else refused.words
     is_named = refused.says(_LIMIT)
-    if not asked or not (is_named or asked in numbers_in(words)):
+    if not asked or not (is_named or asked in numbers_in(words) or refused.says("requested")):
         return
     if crowding := read_crowding(words, asked):
         window, prompt = crowding.window, crowding.prompt
@@ -115,7 +115,7 @@ def _output_limit(refused: Refused) -> Iterator[Cure]:
         return
     if not is_named or refused.says("budget") or (speaks_of_overflow(words) and refused.says("prompt|input|messages")):
         return
-    is_excluded = refused.says(r"exclusive|(?:less|fewer|smaller) than(?! or)|(?:below|<) \d")
+    is_excluded = refused.says(r"exclusive|(?:less|fewer|smaller) than \W?\d|(?:below|<) \d")
     caps = [number - is_excluded for number in numbers_in(words) if number != refused.status]
     if cap := max((cap for cap in caps if _SMALLEST_CAP <= cap < asked - is_excluded), default=0):
         yield _quirk(refused, "output-limit", max_tokens=cap)
@@ -143,8 +143,14 @@ def _other_api(refused: Refused) -> Iterator[Cure]:
     features = ["has tools"] if refused.says("tool") and asked.get("tools") else []
     features += ["effort"] if refused.says("effort") and has("effort", view, asked) else []
     features += [f"has {field.path}" for field in refused.named if asked.get(field.path) and field.key != "model"]
+    own_route = routes.get(refused.api.name, "/messages")
+    is_the_models = not refused.named or [field.path for field in refused.named] == ["model"]
+    is_closed = is_the_models and refused.says(
+        rf"\bmodel\b.{{0,80}}(?:{_UNSUPPORTED}|{_NOT} accessible).{{0,30}}(?:{own_route})"
+    )
     for api, route in routes.items():
-        if api != refused.api.name and refused.says(rf"\b(?:use|only|try|via|through)\b[^.]{{0,60}}(?:{route})"):
+        is_advised = refused.says(rf"\b(?:use|only|try|via|through)\b[^.]{{0,60}}(?:{route})")
+        if api != refused.api.name and (is_advised or is_closed):
             yield Cure("api", refused.api.name, {"api": api}, if_asked=tuple(features))
 
 
@@ -253,6 +259,11 @@ def _tool_definitions(refused: Refused) -> Iterator[Cure]:
         yield Cure("tool-names", refused.api.name, {"tool_names": "plain"})
     if refused.says("description", r"required|missing|empty|must be a string|at least"):
         yield _edit(refused, "tool-schema", "describe_tools")
+    if refused.says("description", _COUNT) and (lengths := [each for each in numbers_in(refused.words) if each >= 100]):
+        most = min(set(lengths) - {refused.status}, default=lengths[0])
+        yield _edit(refused, "tool-schema", "shorten_descriptions", values={"most": most})
+    if refused.says("tool|function", "unique|duplicate|more than once"):
+        yield _edit(refused, "tool-schema", "drop_repeated_tools")
     if refused.says(r"tool", r"empty|too short|at least|minimum length|non-?empty"):
         yield _quirk(refused, "empty-tools", empty_tools="omit")
 
@@ -267,6 +278,11 @@ _SCHEMA_CURES = (
     (r"\bbool|\btrue\b|must be an object", "no_booleans"),
     (r"(?:any|one|all)_?of.*(?:top|root)|(?:top|root).*(?:any|one|all)_?of", "no_root_union"),
     (r"object|empty|missing|required", "object_root"),
+    (r"non-?empty", "omit_empty_schemas"),
+    (
+        r"(?:have|missing|specify|without|no)\W+(?:\w+\W+){0,3}type\b|\btype\W+(?:\w+ ){0,2}(?:missing|required)",
+        "give_types",
+    ),
     (r"any_?of", "typed_branches"),
     (r"one_?of", "any_of"),
     (r"\bref|\bdefs|definitions|all_?of|recurs", "inline_refs"),
@@ -275,7 +291,6 @@ _SCHEMA_CURES = (
     (r"anchor|start with|grammar", "anchored_patterns"),
     (r"repetition|length|grammar", "short_repeats"),
 )
-_SCHEMA_EDITS = ("require_only_properties", "give_arrays_items", "only_text_enums", "one_type_each")
 _STRUCTURE = frozenset(("type", "properties", "items", "required", "description", "anyOf", "oneOf", "allOf", "$ref"))
 _STRUCTURE |= {"$defs", "definitions", "not", "if", "then", "else"}
 
@@ -292,7 +307,7 @@ def _tool_schemas(refused: Refused) -> Iterator[Cure]:
         yield _quirk(refused, "tool-schema", drop_schema_keywords=named)
     for cue, name in _SCHEMA_CURES:
         if refused.says(cue):
-            is_an_edit = name in _SCHEMA_EDITS
+            is_an_edit = name in EDITS
             yield (
                 _edit(refused, "tool-schema", name)
                 if is_an_edit
@@ -305,7 +320,7 @@ def _tool_schemas(refused: Refused) -> Iterator[Cure]:
 
 def _plainest_schemas(refused: Refused) -> Iterator[Cure]:
     same_tools = value_feature("tools", refused.sent.get("tools"))
-    rules = [name for _, name in _SCHEMA_CURES if name not in _SCHEMA_EDITS]
+    rules = [name for _, name in _SCHEMA_CURES if name not in EDITS]
     rules = [rule for rule in rules if _changes(refused, _quirk(refused, "", schema_rules=[rule]))]
     yield _quirk(refused, "tool-schema", same_tools, schema_rules=rules)
     if refused.says("grammar|regex"):
@@ -392,7 +407,9 @@ def _roles(refused: Refused) -> Iterator[Cure]:
         yield from _alternating_roles(refused)
     if refused.says(r"first|start|begin|no user|at least one", r"\buser\b|message"):
         yield _edit(refused, "role-order", "begin_with_user")
-    if refused.says(r"\blast\b|final|\bends?\b|prefill", r"\buser\b|assistant|prefill"):
+    if refused.says("trailing", "space"):
+        yield _edit(refused, "message-form", "trim_prefill")
+    elif refused.says(r"\blast\b|final|\bends?\b|prefill", r"\buser\b|assistant|prefill"):
         yield _edit(refused, "role-order", "end_with_user")
 
 
@@ -408,6 +425,8 @@ def _alternating_roles(refused: Refused) -> Iterator[Cure]:
 
 
 def _content(refused: Refused) -> Iterator[Cure]:
+    if refused.says(r"\blist\b|array|sequence"):
+        yield _edit(refused, "message-form", "history_as_a_list")
     if not refused.says(r"content|\btext\b|message|output"):
         return
     if refused.says(r"\bnull|\bnone|\bnil\b|required|missing|string"):
@@ -452,6 +471,9 @@ def _effort(refused: Refused) -> Iterator[Cure]:
         return
     if refused.says(r"reasoning.?(?:content|details)|signature|tool.?choice"):
         return
+    others = [field for field in _optional(refused) if field.key not in (refused.api.view.effort_key, "reasoning")]
+    if others and not refused.says("effort"):
+        return
     features = _circumstances(refused, "reasoning_effort", "reasoning", "output_config", "thinking")
     listed = [each for each in _EFFORTS if each != effort and refused.has_word(each)]
     if listed and effort in _EFFORTS:
@@ -459,13 +481,15 @@ def _effort(refused: Refused) -> Iterator[Cure]:
         nearest = min(listed, key=lambda each: (each == "none", abs(_EFFORTS.index(each) - place)))
         yield _quirk(refused, "effort", *features, efforts={effort: nearest})
     is_unknown = refused.says(_UNKNOWN) and not (listed or refused.has_word(effort) or refused.says(_OF_A_VALUE))
-    if not any(field.key not in (refused.api.view.effort_key, "reasoning", "model") for field in _optional(refused)):
+    if not others:
         yield _quirk(refused, "effort", *features, efforts={"*" if is_unknown and effort in _EFFORTS else effort: None})
 
 
 def _thinking(refused: Refused) -> Iterator[Cure]:
     kind = as_dict(refused.sent.get("thinking")).get("type")
     same = value_feature("thinking.type", kind)
+    if refused.says("budget", _LIMIT):
+        yield _edit(refused, "thinking", "fit_thinking_budget")
     if kind == "enabled" and refused.says("adaptive"):
         yield _edit(refused, "thinking", "set", same, values={"thinking": {"type": "adaptive"}})
     is_of_its_type = any(field.path == "thinking.type" for field in refused.named)
@@ -498,10 +522,16 @@ def _required_value(refused: Refused) -> Iterator[Cure]:
         is_harmless = key == "stream" or (not value and re.search("think|store|parallel", key) and is_a_key(key))
         if is_harmless:
             yield _edit(refused, "required-value", "set", *_circumstances(refused, key), values={key: value})
+    limit_key = refused.api.max_tokens_key
+    for key, default in {limit_key: 8192, "instructions": "Follow the conversation."}.items():
+        if not refused.sent.get(key) and refused.says(
+            rf"{key}\W+(?:\w+ ){{0,2}}(?:required|missing)|missing.{{0,30}}{key}"
+        ):
+            yield _edit(refused, "required-value", "set", f"lacks {key}", values={key: default})
 
 
 # A request that has lost one of these no longer means the same, or costs more, or is less safe.
-_ESSENTIAL = FREE_FORM - {"metadata", "logit_bias"} | {
+_ESSENTIAL = FREE_FORM - {"logit_bias"} | {
     *LIMIT_KEYS, "model", "messages", "input", "system", "instructions", "prompt", "stream", "role", "type", "content",
     "text", "output", "tools", "functions", "function", "tool_calls", "function_call", "tool_choice", "tool_call_id",
     "tool_use_id", "call_id", "response_format", "output_format", "json_schema", "format", "previous_response_id",
@@ -514,12 +544,19 @@ _is_precious = re.compile(
 ).search
 _HARMLESS_VALUES = {"n": (1,), "service_tier": ("auto", "default"), "modalities": (["text"],), "background": (False,)}
 # Of two that exclude each other, the earlier one goes.
-_LEAST_MISSED = ("top_k", "top_p", "frequency_penalty", "presence_penalty", "temperature")
+_PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
+_LEAST_MISSED = ("top_k", "top_p", *_PENALTIES, "temperature")
 
 
 def _optional(refused: Refused) -> list[Field]:
     """The named fields that a request can do without."""
-    return [field for field in refused.named if _may_go(field)]
+    fields = [field for field in refused.named if _may_go(field)]
+    if not refused.says(_UNKNOWN) or refused.says(_OF_A_VALUE):
+        # A server that knows this field would then keep the conversation.
+        fields = [field for field in fields if field.path != "store" or field.value is not False]
+    if not fields and refused.says(r"\bpenalt"):
+        return [Field((key,), (key,), value) for key, value in refused.sent.items() if key in _PENALTIES]
+    return fields
 
 
 def _may_go(field: Field) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts, without
-from toolstitch.model.view import RequestView, map_list, map_object
+from toolstitch.model.view import RequestView, map_list, map_object, map_text
 from toolstitch.providers.paths import values_at, with_value_at
 from toolstitch.providers.refusals import text_size
-from toolstitch.providers.rewrite import output_limit, with_token_cap
+from toolstitch.providers.rewrite import output_limit, with_budget_below, with_token_cap
 from toolstitch.providers.schemas import everywhere, required_keys
 
 # Takes a request, and the cure's own values.
@@ -30,6 +30,10 @@ def _fit_window(view: RequestView, request: Json, given: Json) -> Json:
     if limit and growth >= 0 and asked > limit:
         return with_token_cap(request, max(limit - growth // _DENSE, min(limit, window // 8)))
     return with_token_cap(request, room_in(window, size)) if asked + size // _SPARSE > window > 0 else request
+
+
+def _fit_thinking_budget(view: RequestView, request: Json, given: Json) -> Json:
+    return with_budget_below(request, output_limit(request)) if output_limit(request) else request
 
 
 def _set(view: RequestView, request: Json, given: Json) -> Json:
@@ -98,7 +102,42 @@ def _describe_tools(view: RequestView, request: Json, given: Json) -> Json:
     )
 
 
+def _shorten_descriptions(view: RequestView, request: Json, given: Json) -> Json:
+    most = as_count(given.get("most"))
+    return view.map_functions(request, lambda tool: map_text(tool, "description", lambda text: text[:most]))
+
+
+def _omit_empty_schemas(view: RequestView, request: Json, given: Json) -> Json:
+    def omitted(tool: Json) -> Json:
+        says_nothing = not any(without(as_dict(tool.get(view.schema_key)), "type", "$schema").values())
+        return without(tool, view.schema_key) if says_nothing else tool
+
+    return view.map_functions(request, omitted)
+
+
+def _drop_repeated_tools(view: RequestView, request: Json, given: Json) -> Json:
+    tools = list({as_text(tool): tool for tool in dicts(request.get("tools"))}.values())
+    return {**request, "tools": tools} if tools else request
+
+
 # The history.
+
+
+def _history_as_a_list(view: RequestView, request: Json, given: Json) -> Json:
+    history = request.get(view.history_key)
+    return {**request, view.history_key: [view.user(history)]} if isinstance(history, str) else request
+
+
+def _trim_prefill(view: RequestView, request: Json, given: Json) -> Json:
+    entries = view.history(request)
+    if not (entries and view.is_the_models(entries[-1]) and (parts := view.parts(entries[-1].get("content")))):
+        return request
+    trimmed = [*parts[:-1], map_text(parts[-1], "text", str.rstrip)]
+    return (
+        request
+        if trimmed == parts
+        else view.with_history(request, [*entries[:-1], {**entries[-1], "content": trimmed}])
+    )
 
 
 def _system_as_user(view: RequestView, request: Json, given: Json) -> Json:
@@ -163,7 +202,7 @@ def _name_results(view: RequestView, request: Json, given: Json) -> Json:
     return map_list(request, view.history_key, named)
 
 
-# Tool schemas. Each allows what the original allows.
+# Tool schemas. Each allows what the original allows, and calls are still checked by that.
 
 
 def _in_schemas(rule: Callable[[Json], Json]) -> Edit:
@@ -182,6 +221,15 @@ def _require_only_properties(schema: Json) -> Json:
 
 def _give_arrays_items(schema: Json) -> Json:
     return {**schema, "items": {}} if schema.get("type") == "array" and "items" not in schema else schema
+
+
+def _give_types(schema: Json) -> Json:
+    if any(key in schema for key in ("type", "anyOf", "oneOf", "allOf", "$ref")):
+        return schema
+    for keyword, kind in (("properties", "object"), ("items", "array")):
+        if keyword in schema:
+            return {**schema, "type": kind}
+    return {**schema, "anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "object", "array", "null")]}
 
 
 def _only_text_enums(schema: Json) -> Json:
@@ -203,6 +251,7 @@ def _one_type_each(schema: Json) -> Json:
 
 EDITS: dict[str, Edit] = {
     "fit_window": _fit_window,
+    "fit_thinking_budget": _fit_thinking_budget,
     "set": _set,
     "drop_nulls": _drop_nulls,
     "require_the_only_tool": _require_the_only_tool,
@@ -210,6 +259,11 @@ EDITS: dict[str, Edit] = {
     "ask_for_json": _ask_for_json,
     "keep_last_cache_marks": _keep_last_cache_marks,
     "describe_tools": _describe_tools,
+    "shorten_descriptions": _shorten_descriptions,
+    "omit_empty_schemas": _omit_empty_schemas,
+    "drop_repeated_tools": _drop_repeated_tools,
+    "history_as_a_list": _history_as_a_list,
+    "trim_prefill": _trim_prefill,
     "system_as_user": _system_as_user,
     "begin_with_user": _begin_with_user,
     "end_with_user": _end_with_user,
@@ -218,6 +272,7 @@ EDITS: dict[str, Edit] = {
     "name_results": _name_results,
     "require_only_properties": _in_schemas(_require_only_properties),
     "give_arrays_items": _in_schemas(_give_arrays_items),
+    "give_types": _in_schemas(_give_types),
     "only_text_enums": _in_schemas(_only_text_enums),
     "one_type_each": _in_schemas(_one_type_each),
 }

@@ -19,7 +19,7 @@ _DEEPEST = 8
 # These repeat the request, or say nothing of it.
 _SKIPPED = frozenset(("input", "url", "id", "request_id", "object", "provider_name", "failed_generation", "user_id"))
 _NOISE = re.compile(
-    r"invalid_request_error|'input': .*|input_value=.*|https?://\S+|\b(?=[a-z_-]*\d)[\w-]{20,}", re.IGNORECASE
+    r"invalid_request_error|(?:'input': |, value: |input_value=).*|https?://\S+|\b(?=[a-z_-]*\d)[\w-]{20,}", re.I
 )
 _LOCATION = re.compile(r"\b(?:loc|path)['\"]?: ?[(\[]([^)\]]{1,200})[)\]]")
 _SUBSCRIPT = re.compile(r"\[['\"]?(\w*)['\"]?\]| -> ")
@@ -32,7 +32,7 @@ _is_introduced = re.compile(r"(?:['\"`]|(?:param\w*|field|argument|property|key|
 # As plain words in a sentence, these name no field.
 _EVERYDAY = frozenset(("user", "n", "text", "name", "id", "status", "include", "index", "format", "type", "model"))
 # What stands below these is a client's or a model's own, and may use any key.
-FREE_FORM = frozenset(("parameters", "input_schema", "schema", "arguments", "metadata", "logit_bias"))
+FREE_FORM = frozenset(("parameters", "input_schema", "schema", "arguments", "logit_bias"))
 is_a_key = re.compile(r"[A-Za-z_$][\w$-]{0,63}", re.ASCII).fullmatch
 
 

@@ -143,13 +143,16 @@ def with_token_cap(request: Json, cap: int | None) -> Json:
     too_high = [key for key in LIMIT_KEYS if as_count(request.get(key)) > cap]
     if not too_high:
         return request
-    capped = {**request, **dict.fromkeys(too_high, cap)}
+    return with_budget_below({**request, **dict.fromkeys(too_high, cap)}, cap)
+
+
+def with_budget_below(request: Json, limit: int) -> Json:
+    """A thinking budget must stay below the output limit."""
     thinking = as_dict(request.get("thinking"))
-    # A thinking budget must stay below the limit.
-    if as_count(thinking.get("budget_tokens")) >= cap:
-        is_room = cap // 2 >= _SMALLEST_BUDGET
-        capped["thinking"] = {**thinking, "budget_tokens": cap // 2} if is_room else {"type": "disabled"}
-    return capped
+    if as_count(thinking.get("budget_tokens")) < limit:
+        return request
+    is_room = limit // 2 >= _SMALLEST_BUDGET
+    return {**request, "thinking": {**thinking, "budget_tokens": limit // 2} if is_room else {"type": "disabled"}}
 
 
 def fit_to(conversation: Conversation, quirks: Quirks) -> None:
