@@ -377,7 +377,7 @@ SEED = (holding("seed"), "seed is not supported")
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("build", [chat, responses, messages])
-@pytest.mark.parametrize("status", [404, 422, 500])
+@pytest.mark.parametrize("status", [200, 404, 422, 500])
 async def test_the_status_does_not_matter(mock, mocked_proxy, status, build, stream):
     upstream, asked = Strict(mock, SEED, status=status), build(seed=1, stream=stream)
     reply = await ask(mocked_proxy(quirks={"api": asked[0]}), asked)

@@ -12,6 +12,7 @@ import logging
 from dataclasses import dataclass, field, replace
 
 from toolstitch.base.errors import Origin, ToolstitchError
+from toolstitch.base.jsonio import dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
@@ -133,6 +134,12 @@ class Turn:
         """Make one attempt. A reply that opens with an error may be a refusal too, and then counts as none."""
         supervisor = self.supervisor
         await self._send_and_pump()
+        while error := supervisor.open_refusal:
+            await self._relay.close_upstream()
+            if not await self._apply_a_cure(Refusal(error.status, dumps({"error": error.to_dict()}), [])):
+                supervisor.accept_refusal()
+                return
+            await self._send_and_pump()
         error = supervisor.attempts[-1].error
         if self._learner and (error is None or error.origin is Origin.MODEL):
             await self._learner.note_success()
@@ -218,7 +225,7 @@ class Turn:
             outgoing.hide_changes(request)
         context = outgoing.context(supervisor.writer_context, leg.policy, leg.provider.name)
         context.has_fallback = bool(self._incoming.provider.fallback)
-        supervisor.begin(leg.api, context, leg.error_filters())
+        supervisor.begin(leg.api, context, leg.error_filters(), may_be_cured=leg.quirks.learn)
         relay.supervisor = supervisor
         sent = self._sent[supervisor.attempt] = _Sent(leg, outgoing)
         if self.recording:
