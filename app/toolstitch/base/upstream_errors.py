@@ -44,7 +44,7 @@ _names_a_lasting_fault = re.compile(
 ).search
 
 _is_overflow = re.compile(
-    r"(?<!search_)context[ _](?:length|window|size)|(?:prompt|input) (?:is )?too long|context limit"
+    r"(?<!search_)context[ _](?:length|window|size)|(?:prompt|input|context) (?:is )?too long|context limit"
     r"|(?:prompt|input)(?: length| tokens)?(?: \d+)? exceeds? (?:the )?max"
     r"|maximum (?:allowed )?(?:prompt|model|input) length|input token count.{0,40}exceeds|too large for model"
     r"|exceeded model token limit|range of input length"

@@ -59,7 +59,7 @@ def cures_for(refused: Refused) -> list[Cure]:
 def may_be_cured(refused: Refused) -> bool:
     """Whether the request's form may be what was refused."""
     is_final = refused.status in _FINAL_STATUSES or refused.says(_FINAL) or speaks_of_overflow(refused.words)
-    return not is_final and (refused.status < 500 or refused.says(_UNKNOWN))
+    return not (is_final or refused.has_feedback) and (refused.status < 500 or refused.says(_UNKNOWN))
 
 
 def _found_for(refused: Refused) -> list[Cure]:
@@ -650,7 +650,7 @@ def _is_about_its_value(refused: Refused, field: Field) -> bool:
 def _anything_unusual(refused: Refused) -> Iterator[Cure]:
     """Put right what strict servers are known to refuse. For Responses, the bridge is the general cure."""
     is_of_form = refused.says(r"template|jinja|deserializ|unmarshal|variant|validation|determine type|not an array")
-    if not (refused.status in (400, 422) or is_of_form):
+    if refused.has_feedback or not (refused.status in (400, 422) or is_of_form):
         return
     history_key = refused.api.history_key
     if any(field.steps[0] not in (history_key, "tools", "model") for field in refused.named):

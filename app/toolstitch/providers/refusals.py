@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -72,6 +72,8 @@ class Refused:
     asked: Json
     # The flags in the header `anthropic-beta`.
     betas: tuple[str, ...] = ()
+    # The upstream took the client's request, and refuses it only now that our feedback follows.
+    has_feedback: bool = False
 
     def says(self, *patterns: str) -> bool:
         """Whether its words hold each of these."""
@@ -123,7 +125,7 @@ class Refused:
             # Validators cut the middle out of a long value.
             for piece in (text, text[:20], text[-20:]):
                 words = words.replace(piece, "...") if " " in piece.strip() else words
-        return Refused(self.status, words, self.api, self.sent, self.client_api, self.asked, self.betas)
+        return replace(self, words=words)
 
 
 def words_in(body: bytes) -> str:

@@ -85,7 +85,7 @@ class Learner:
             # A learner that was made after the request went up has not seen it.
             self._sent = self._sent or (await leg.finish(await leg.prepare(), feedback))[0]
             self._tried.add(self._fingerprint(leg, self._sent, self._cures))
-            search = self._search = self._search_after(refusal, leg)
+            search = self._search = self._search_after(refusal, leg, bool(feedback))
             while search.untried and self._tries < MOST_TRIES:
                 cures = search.untried.pop(0)
                 if await self._makes_a_new_request(cures, feedback):
@@ -108,10 +108,10 @@ class Learner:
             self._proven, self._search = self._cures, None
             await self._lessons.keep(self._leg.provider, self._model, new, self._client, stale)
 
-    def _search_after(self, refusal: Refusal, leg: Leg) -> _Search:
+    def _search_after(self, refusal: Refusal, leg: Leg, has_feedback: bool) -> _Search:
         incoming, earlier = leg.incoming, self._search
         words, betas = words_in(refusal.body), self._betas_with(self._cures)
-        refused = Refused(refusal.status, words, leg.api, self._sent, incoming.api, incoming.json, betas)
+        refused = Refused(refusal.status, words, leg.api, self._sent, incoming.api, incoming.json, betas, has_feedback)
         if earlier and words == earlier.refused.words:
             return earlier
         is_the_models = status_error(refusal.status, refusal.body).origin is Origin.MODEL
