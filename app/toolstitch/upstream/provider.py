@@ -111,6 +111,8 @@ class Provider:
             if matches(model_name, pattern):
                 quirks = quirks.overlaid(layer)
         known = {**dict(quirks), **dict(self._limits), "text_calls": quirks.text_calls or quirks.tools_by_prompt}
+        # Only a `text_calls: false` that is said outright forbids it.
+        known["seeks_text_calls"] = known["text_calls"] or "text_calls" not in quirks.model_fields_set
         return quirks, Policy(**{each.name: known[each.name] for each in fields(Policy) if each.name in known})
 
     def window_of(self, model_name: str) -> int | None:
