@@ -14,6 +14,7 @@ from toolstitch.calls.entry import LedgerEntry
 from toolstitch.calls.twins import Habits, Twins, ambiguous, may_hide_a_call
 from toolstitch.model.call import FUNCTION, CallFragment
 from toolstitch.model.context import Context
+from toolstitch.model.rules import Rule
 
 _NAME_PREFIX = "functions."
 
@@ -178,7 +179,8 @@ class CallMatcher:
         if newest is None:
             return None, MatchReason.AWAITS_NAME
         is_unfinished = newest.arguments.state in (BLANK, OPEN)
-        if fragment.index is None and is_unfinished and not newest.upstream_id:
+        is_only_an_id = not fragment.arguments and bool(newest.name)
+        if fragment.index is None and (is_unfinished or is_only_an_id) and not newest.upstream_id:
             return newest, MatchReason.NEWEST
         cannot_begin_a_call = bool(fragment.arguments.strip()) and not _begins_object(fragment)
         if cannot_begin_a_call and list(self._mid_json) == [newest]:
@@ -200,6 +202,8 @@ class CallMatcher:
                 # Had an earlier fragment been this call's, each would now be closed with the other's value.
                 candidates.append(newest)
             _refuse_to_guess(fragment, candidates)
+            # An object may also be a later snapshot of the call that has closed.
+            newest.has_guessed_text = newest.has_guessed_text or _begins_object(fragment)
         if self._mid_json and newest in self._blank and _begins_object(fragment):
             _refuse_to_guess(fragment, [*self._mid_json, *self._blank])
         unfinished = self._mid_json or [call for call in self._blank if call is newest or not self._is_spare(call)]
@@ -373,7 +377,8 @@ def _cannot_continue(call: LedgerEntry, fragment: CallFragment) -> bool:
         return False
     if not (fragment.arguments or fragment.extras):
         return True
-    return call.arguments.state in (CLOSED, BARE) and _begins_object(fragment)
+    is_encoded_too = Rule.ARGUMENTS_ENCODED_TWICE in call.arguments.rules and fragment.arguments.startswith('"')
+    return call.arguments.state in (CLOSED, BARE) and (is_encoded_too or _begins_object(fragment))
 
 
 def _match_to_nameless(call: LedgerEntry, fragment: CallFragment) -> Match:

@@ -90,3 +90,17 @@
     - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
     - call: {index: 1, name: read, args: '{"path":"a"}'}
   expect: {error: tool_call_ambiguous}
+- name: id-follows-a-closed-call-with-no-index
+  modes: [hold, whole]
+  stream:
+    - call: {name: read, args: '{"path":"a"}'}
+    - call: {id: c1, args: ''}
+    - call: {name: sh, args: '{"cmd":'}
+    - call: {id: c2, args: '"ls"}'}
+  expect: {calls: [[c1, read, {path: a}], [c2, sh, {cmd: ls}]]}
+- name: equal-calls-encoded-twice-with-a-late-name
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '"{}"'}
+    - call: {index: 0, id: c2, args: '"'}
+    - call: {index: 0, name: ls, args: '{}"'}
+  expect: {calls: [[c1, ls, {}], [c2, ls, {}]]}

@@ -32,3 +32,10 @@
     - stream:
         - call: {index: 0, id: c9, name: read, args: '{"path":"a"}'}
   expect: {asked: 2, calls: [[c9, read, {path: a}], [c, sh, {cmd: ls}]]}
+- name: a-snapshot-is-not-carried-when-the-next-went-to-an-open-call
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"rm -r build"}'}
+    - call: {args: '{"cmd":"rm -r build/cache"}'}
+  then: *now
+  expect: *nothing_carried
