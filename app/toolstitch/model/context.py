@@ -27,6 +27,8 @@ class Policy:
     broken_calls: Literal["error", "pass"] = "error"
     final_message: Literal["calls", "always", "never"] = "calls"
     text_calls: bool = False
+    # Whatever looks like a call in the text is asked again, and markup that then comes alone is read.
+    seeks_text_calls: bool = False
     think_tags: bool = False
     max_event_bytes: int = 32 * MIB
     max_held_bytes: int = 64 * MIB
@@ -78,6 +80,8 @@ class Context:
     is_summary: bool = False
     # Another upstream would take over if this one failed.
     has_fallback: bool = False
+    # An earlier attempt at this upstream wrote a call as text.
+    follows_a_leak: bool = False
     gate: Gate = Gate.SHUT
     # How many calls the turn's earlier attempts began, and whether this one has begun any.
     earlier_calls: int = 0

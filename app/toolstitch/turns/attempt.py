@@ -9,7 +9,9 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import loads, says_the_same
 from toolstitch.base.upstream_errors import refused_text, reported_error
+from toolstitch.calls.entry import LedgerEntry
 from toolstitch.markup.finder import holds_a_call
+from toolstitch.markup.lookalike import ends_in_a_call
 from toolstitch.markup.stage import MarkupStage, calls_in
 from toolstitch.markup.think_tags import ThinkStage
 from toolstitch.model.api import Api, Emit
@@ -62,7 +64,8 @@ class Attempt:
         self._bytes_read = 0
         self._error_filters = error_filters
         self._is_abandoned = False
-        self._markup = MarkupStage(context, emit) if context.policy.text_calls and context.facts.may_call else None
+        reads_text = context.policy.text_calls or (context.follows_a_leak and context.policy.seeks_text_calls)
+        self._markup = MarkupStage(context, emit) if reads_text and context.facts.may_call else None
         emit = self._markup.take if self._markup else emit
         self._think = ThinkStage(context, emit) if context.policy.think_tags else None
         self.reader = api.reader(context, self._think.take if self._think else emit)
@@ -169,7 +172,8 @@ class Attempt:
     def fail(self, error: ToolstitchError) -> None:
         self.ended = True
         self.error = error
-        if self._markup and not self.reader.calls and (refused := refused_text(error)):
+        reads_text = self._markup is not None and self.context.policy.text_calls
+        if reads_text and not self.reader.calls and (refused := refused_text(error)):
             with suppress(ToolstitchError, RecursionError):
                 self._recover(refused)
 
@@ -215,9 +219,21 @@ class Attempt:
 
     def has_leaked_call(self) -> bool:
         """Whether `text_calls`, which is off, would have found a call in a reply that has none."""
-        if self._markup or not self.context.facts.may_call or self.reader.calls:
+        if self.context.policy.text_calls or not self.context.facts.may_call or self.reader.calls:
             return False
         return holds_a_call(self.context, self.text)
+
+    def seems_to_call(self) -> bool:
+        """Whether a reply with no call ends in what looks like one, in any notation."""
+        if not self.context.policy.seeks_text_calls or self.reader.calls:
+            return False
+        return ends_in_a_call(self.context, self.text)
+
+    def shows_no_parser(self) -> bool:
+        """Whether its calls were read from its text, though `text_calls` is off."""
+        if self._markup is None or self.context.policy.text_calls:
+            return False
+        return any(isinstance(call, LedgerEntry) and call.is_from_text for call in self.reader.calls)
 
     def said(self) -> list[str]:
         """Every text, and every call's arguments, as the model wrote them."""

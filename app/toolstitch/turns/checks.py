@@ -161,7 +161,7 @@ def _unreadable_markup(attempt: Attempt) -> Fault | None:
 
 
 def _leaked_call(attempt: Attempt) -> Fault | None:
-    if not (_made_no_call(attempt) and attempt.has_leaked_call()):
+    if not (_made_no_call(attempt) and (attempt.has_leaked_call() or attempt.seems_to_call())):
         return None
     return Fault(Cause.LEAKED_CALL, feedback.LEAKED_CALL, Retry.ONCE)
 

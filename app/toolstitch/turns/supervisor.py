@@ -180,6 +180,8 @@ class Supervisor:
             self.attempt.abandon()
             self._held_after[self.attempt] = self.held_bytes
             context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
+            leaks = (earlier for earlier in self.attempts if earlier.cause == Cause.LEAKED_CALL)
+            context.follows_a_leak = any(earlier.upstream == context.upstream for earlier in leaks)
             if not self.is_stream:
                 self._writer = self._client_api.writer(self.writer_context)
         holds_text = must_hold_text(context)
