@@ -12,7 +12,13 @@ from matrix.script import ANSWER, CITIES, Api
 _FEWEST_UPDATES = 3
 
 # Why a job is finished directly and not through the proxy, by its client, API and mistake. Any other such job fails.
-_KNOWN_LOSSES: dict[tuple[str, Api, str], str] = {}
+_KNOWN_LOSSES: dict[tuple[str, Api, str], str] = {
+    (client, "messages", "other tool"): (
+        "The call that had begun cannot become another tool's, so the proxy voids it, and this SDK raises on void "
+        "arguments. Directly, it hands over the cut call as `{}`, and the loop tells the model."
+    )
+    for client in ("anthropic-python", "anthropic-node")
+}
 
 
 class Ending(Enum):
