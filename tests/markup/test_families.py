@@ -179,3 +179,44 @@ def test_a_lone_end_of_reasoning_shows_that_earlier_blocks_were_drafts(closer):
 def test_the_end_of_a_block_whose_opener_was_damaged_stops_recovery(damaged):
     text = f"{damaged}\n<function=now></function>"
     assert read(text) == Result([], text)
+
+
+@pytest.mark.parametrize("reasoning", ["", "<think>sh(cmd='rm')</think>"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sh(cmd='ls'), now()",
+        '\nsh(cmd="ls")\nnow()\n',
+        "sh({cmd: 'ls'}); now()",
+        "[sh({'cmd': 'ls'}), now()]",
+        'sh\n{"cmd": "ls"}\nnow\n{}',
+        'sh\n{"cmd": "ls"}>>>now\n{}<|eot_id|>',
+    ],
+)
+def test_calls_that_open_with_their_name_count_as_the_whole_reply(reasoning, text):
+    assert read(reasoning + text) == Result([("sh", {"cmd": "ls"}), ("now", {})], reasoning)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sh(cmd='ls') lists it.",
+        "Try sh(cmd='ls')",
+        "sh(cmd='ls'), other(a=1)",
+        "sh('ls')",
+        "sh(cmd=name)",
+        "plan({'town': 'Oslo'})",
+        "sh()",
+        'sh\n{"path": "a"}',
+        "shell(cmd='ls')",
+        "now",
+        "```python\nsh(cmd='ls')\n```",
+    ],
+)
+def test_a_name_that_opens_anything_else_is_prose(text):
+    assert read(text) == Result([], text)
+
+
+def test_a_first_word_waits_only_while_it_may_be_a_call():
+    finder = finder_for()
+    assert [finder.feed(piece) for piece in ("no", "t", " now", "(")] == ["", "not", " now", "("]

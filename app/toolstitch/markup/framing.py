@@ -72,18 +72,21 @@ _find_closing_remark = re.compile(
     r"|Just a |Waiting|Awaiting|Once (?:I|the) )[^\n(){}<>=:]*\)?\Z"
 ).search
 _find_example = re.compile(
-    r"\b(?:(?:an?|another|for|some|this)(?: \w+)? (?:example|sample)s?\b(?![./]\w)|(?:example|sample)s?\W*:|for instance"
-    r"|e\.g\.|hypothetical|beispiel|exemple|ejemplo|exemplo|esempio|(?:на)?пример)|^\W*(?:example|sample|usage)s?\b"
-    r"|例如|示例|比如|例えば|예시",
+    r"\b(?:(?:an?|another|for|some|this)(?: \w+)? (?:example|sample)s?\b(?![./]\w)|(?:example|sample)s?\W*:"
+    r"|for instance|e\.g\.|hypothetical|beispiel|exemple|ejemplo|exemplo|esempio|(?:на)?пример)"
+    r"|^\W*(?:example|sample|usage)s?\b|例如|示例|比如|例えば|예시",
     re.IGNORECASE | re.MULTILINE,
 ).search
 _find_showing = re.compile(
-    r"\b(?:if you|how (?:to|you|it)|show you|explain|illustrate|demonstrate|looks? like|(?:not|never|n.t) (?:run|call))\b",
+    r"\b(?:if you|how (?:to|you|it)|show you|explain|illustrate|demonstrate|looks? like"
+    r"|(?:not|never|n.t) (?:run|call))\b",
     re.IGNORECASE,
 ).search
+_find_talk_of_form = re.compile(r"(?i)\b(?:form(?:at)?|shape|syntax|JSON|XML|example|would|could|you|not)\b").search
 _find_acting = re.compile(
     r"\b(?:(?:I|we)(?:.ll| will| need to| must| should| have to|(?:.m| am|.re| are)(?: now)? \w+ing)|let(?: me|.s| us)"
-    r"|corrected (?:\w+ )?call|try again)\b(?! know)|\A\W*(?:now,? )?(?:calling|invoking|running|executing|using|checking)\b",
+    r"|corrected (?:\w+ )?call|try again)\b(?! know)"
+    r"|\A\W*(?:now,? )?(?:calling|invoking|running|executing|using|checking)\b",
     re.IGNORECASE,
 ).search
 _find_telling = re.compile(
@@ -194,6 +197,13 @@ def intent_of(lead: str, *, is_fenced: bool) -> Intent:
     if _find_example(lead if is_fenced else paragraph) or (introduces_it and _find_telling(sentence)):
         return Intent.SHOWS
     return Intent.UNSAID
+
+
+def only_comments(after: str) -> bool:
+    """Whether short prose after a call neither asks about it nor makes an example of it."""
+    if len(after) > 2 * _NEARBY or _holds_back(after):
+        return False
+    return not (_find_example(after) or _find_showing(after) or _find_talk_of_form(after))
 
 
 def is_quoted(before: str, after: str) -> bool:

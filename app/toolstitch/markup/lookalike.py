@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolstitch.markup.framing import Intent, intent_of, is_quoted, said_before_waiting
+from toolstitch.markup.framing import Intent, intent_of, is_quoted, only_comments, said_before_waiting
 from toolstitch.model.context import Context
 from toolstitch.model.schema_types import SchemaTypes
 from toolstitch.model.tools import Tools
 
 # These bound the work on a reply that is full of names and brackets.
-_MOST_MENTIONS = 32
-_MOST_TOKENS = 2000
+_MOST_MENTIONS = 8
+_MOST_TOKENS = 1000
 _LONGEST_LINE = 2000
+_NEARBY = 4000
 _MOST_WORDS_BEFORE_ARGUMENTS = 8
+_MOST_KEYS_BEFORE_ITS_OWN = 5
 
 _CALL = r"(?:call(?:ing)?|invok(?:e|ing)|invocation|(?:use|using|run|running|execute|executing)[ _-]?(?:tool|function))"
 _TOOL = rf"(?:{_CALL}|tool|function|func|fn|action|recipient|command|method)"
@@ -31,7 +33,13 @@ def _pattern(pattern: str) -> re.Pattern[str]:
 
 
 # Before a name.
-_find_qualifier = re.compile(r"(?:\b(?:\w+\.)+|\b(?:functions|default_api):)\Z").search
+_find_qualifier = re.compile(
+    r"(?:^[ \t]*(?:(?:(?:const|let|var) )?\w+ = )?(?:await |print\()*|\b)"
+    r"(?P<owner>(?:\w+\.)*|functions:|default_api:)\Z",
+    re.MULTILINE,
+).search
+_is_an_owner_of_tools = _pattern(r"|.*(?:tool|function|api).*").fullmatch
+_find_open_tag = re.compile(r"<[^<>]*\Z").search
 _find_label = _pattern(
     rf"(?:(?:{_TOOL}s?(?:[ _-]?(?:name|use|used|request|id))?|\bname|\bto)[^\w\s.,]{{0,4}} ?[:=>(\]][^\w.,]{{0,12}}"
     rf"|(?:\A|[\n\[<(])[^\w\n]*(?:\w+[_-])?{_TOOL}(?: {_TOOL})?[^\w.,]{{1,6}})\Z"
@@ -40,18 +48,24 @@ _says_call = _pattern(rf"(?<![a-z]){_CALL}(?![a-z])|(?:tool|function)[ _-]?(?:ca
 _says_tool = _pattern(_TOOL).search
 _find_start_of_notation = re.compile(r"[{<]|\[(?![^\]]*\]\()|\Z").search
 _find_fences = re.compile(r"(?:`{3,}|~{3,})([\w+-]*)").finditer
+# Its end cannot be told from that of a fence inside it.
+_find_markdown = re.compile(r"```(?:markdown|md)\b").search
 _is_list_item = re.compile(r"\s*(?:[-*+•]|\d+[.)]) |\s*(?:#+ |\*\*)").match
 _is_quote_or_table = re.compile(r"\s*(?:[-*+] )?(?:>(?!>>)|\|)").match
-_is_start_of_a_statement = re.compile(r"\s*(?:(?:(?:const|let|var) )?\w+ = )?(?:await |print\()*").fullmatch
 _is_notation = re.compile(
     rf"""\s*(?:\Z|[{{}}\[\]<"']|---|(?:- )?[a-z_][\w.-]*(?::| = ["'\d])|\W*(?i:(?:\w+ )?{_TOOL}s?)\W*\Z)|\s\s"""
 ).match
+_is_of_a_program = re.compile(
+    r"\s*(?:(?:def|class|fn|func|import|from|if|elif|for|while|with|return|async|assert|raise) |self\.|this\.)"
+).match
+_is_one_word = re.compile(r"\W*[a-z_]+[ (]?").fullmatch
 _is_comment = re.compile(r"\s*(?:#|//)").match
 
 # After a name.
 _match_end_of_name = re.compile(r"""(?::\d+)?(\\?["'`])?""").match
 _match_rest_of_a_word = re.compile(r"[.-]?\w").match
 _find_sign = re.compile(r"""[:=({\[<>"\]]|--\w|\A\W*\Z""").search
+_find_start_of_arguments = re.compile(r"""[\w-]*(?:=|:(?= ?\w))|[:({\[<>"'\0\n]|--\w|\Z""").search
 _find_token = re.compile(
     r'''(?P<string>""".*?(?:"""|\Z)|(?<!\\)"(?:[^"\\]++|\\.)*+"?|(?<![\w\\])'(?:[^'\\\n]++|\\.)*+')'''
     r"|<(?P<tag>[^\s<>=]{1,80})[^<>\n]{0,400}>|(?P<opener>[(\[{])|(?P<closer>[)\]}])|\n",
@@ -62,23 +76,26 @@ _match_labelled_line = _pattern(r"[\W\d]*([a-z_][\w.-]*(?: \w+)?)[^\w\s]{0,3} ?[
 _is_a_label = _pattern(rf"(?:\w+[ _])?(?:{_TOOL}|{_ARGUMENTS}|name|id)").fullmatch
 _MASK = "\0"
 _without_notation = re.compile(
-    r"(?:#|//) .*|```\w*|(?<![\w.-])(?:--[\w-]++[ =]?[^\s\0]*|[\w.-]++[*\\\"]* ?[:=][^\0,;|]*|[\w.]++\0|[A-Z_]{3,}\b)|\band\b"
+    r"(?:#|//) .*|```\w*|\band\b"
+    r"|(?<![\w.-])(?:(?:--|:)[\w-]++[ =]?[^\s\0]*|[\w.-]++[*\\\"]* ?[:=][^\0,;|]*|[\w.]++\0|[A-Z_]{3,}\b)"
 ).sub
 _find_words = re.compile(r"[^\W\d_]+").findall
+_has_words = re.compile(r"[^\W\d_]").search
 _is_filler = _pattern(rf"{_ARGUMENTS}|json|code|with|the|tool|function").fullmatch
 _ends_a_sentence = re.compile(r"(?:[^\W\d][.!。]|[?\N{FULLWIDTH QUESTION MARK}])[*_\s]*\Z").search
 _is_applied_to_literals = re.compile(r"""\(\s*(?:[\w-]+\s*[=:]\s*)?(?:["'\[{]|-?\d)|\s*\{\s*["']""").match
+_match_arguments = _pattern(rf"\W*+(?:name\W*+)?{_ARGUMENTS}\b[^\w\s]{{0,3}} ?[:=>]").match
 _is_applied_to_nothing = re.compile(r"\(\s*\)|\s*\{\s*\}|\s*/>|>\s*</").match
 
 # Anywhere in the notation.
 _find_arguments = _pattern(rf"""(?<![a-z]){_ARGUMENTS}(?:[^\w\s]{{0,3}} ?[:=>]|\])""").search
 _find_bindings = re.compile(
-    r"""(?<![\w-])(?:--(?P<flag>[\w-]++)[ =]|(?P<key>[\w-]++)[\\"'`*]{0,3}(?: \w+="\w+")? ?(?P<sign>=>?|[:>]|</))"""
+    r"(?<![\w-])(?:(?:--|(?<= ):)(?P<flag>[\w-]++)[ =]|"
+    r"""(?P<key>[\w-]++)[\\"'`*]{0,3}(?: type="\w+")?(?: (?!:\w))?(?P<sign>=>?|[:>]|</))"""
     r"(?=[*\s]*(?P<value>.{0,40}))"
 ).finditer
-_is_a_stand_in = _pattern(
-    rf"""{_TYPE}|\{{\s*"(?:type|description)"|["']?(?:\.\.\.|…|<[\w -]+>(?:["',)}}]|\Z))|(?:the|an?) \w+ |\({_TYPE}"""
-).match
+_is_a_placeholder = re.compile(r"""["']?(?:\.\.\.|…|<[\w -]+>(?:["',)}]|\Z))""").match
+_is_a_description = _pattern(rf"""\(?{_TYPE}|\{{\s*"(?:type|description)"|(?:the|an?) \w+ """).match
 _is_a_literal = re.compile(r"""\\?["'\[{\d-]|[Tt]rue|[Ff]alse""").match
 # They show a tool's definition or its result, unless the tool has such an argument.
 _KEYS_OF_NO_CALL = frozenset(("properties", "required", "input_schema", "inputSchema", "result", "output", "returns"))
@@ -92,7 +109,19 @@ def ends_in_a_call(context: Context, reply: str) -> bool:
     if not names:
         return False
     text = said_before_waiting(reply)
-    for mention in _mentions(text, names)[-_MOST_MENTIONS:]:
+    if "{“" in text:
+        text = text.replace("“", '"').replace("”", '"')
+    opening, _, rest = text.lstrip().partition("\n\n")
+    # A reply that opens with a call and then only tells what it does has made that call too.
+    opens_with_it = rest and opening.startswith(("[", "{", "<")) and only_comments(rest)
+    return _ends_in_a_call(text, names) or bool(opens_with_it and _ends_in_a_call(opening, names))
+
+
+def _ends_in_a_call(text: str, names: list[tuple[str, Tools]]) -> bool:
+    mentions = _mentions(text, names)
+    # The first may be a call whose values name other tools.
+    del mentions[_MOST_MENTIONS:-_MOST_MENTIONS]
+    for mention in mentions:
         if not (mention.ends_the_reply and mention.has_arguments and mention.is_a_statement):
             continue
         intent = intent_of(mention.lead, is_fenced=mention.fence is not None)
@@ -139,8 +168,9 @@ class _Mention:
 
     def __post_init__(self) -> None:
         before = self.text[: self.at]
-        if qualifier := _find_qualifier(before[-80:]):
-            before = before.removesuffix(qualifier[0])
+        qualifier = _find_qualifier(before, max(0, self.at - 80))
+        self.owner = qualifier["owner"] if qualifier else ""
+        before = before[: qualifier.start()] if qualifier else before
         end = _match_end_of_name(self.text, self.at + len(self.name))
         assert end
         self.keys = self.shape.declared_keys if self.shape else set()
@@ -150,6 +180,9 @@ class _Mention:
         self.line = self.before[-_LONGEST_LINE:].rpartition("\n")[2]
         label = _find_label(self.before[-80:])
         self.label = label[0] if label else ""
+        # The start of the tag that it stands in.
+        tag = _find_open_tag(self.line)
+        self.tag = tag[0] if tag else ""
 
     @cached_property
     def fence(self) -> re.Match[str] | None:
@@ -160,16 +193,15 @@ class _Mention:
     @cached_property
     def start(self) -> int:
         """Where the notation begins."""
-        if self.fence:
-            return self.fence.start()
         notation = _find_start_of_notation(self.line)
         assert notation
         start = len(self.before) - len(self.line) + notation.start()
-        start = min(start, len(self.before) - len(self.label.lstrip()))
+        start = self.fence.start() if self.fence else min(start, len(self.before) - len(self.label.lstrip()))
         lines = self.before[:start].split("\n")
-        if _find_words(lines[-1]):
+        if _has_words(lines[-1]) and not _is_one_word(lines[-1]):
             return start
-        while lines and (not _find_words(lines[-1]) or _is_notation(lines[-1])):
+        lines.pop()
+        while lines and (not _has_words(lines[-1]) or _is_notation(lines[-1])):
             lines.pop()
         return len("\n".join(lines))
 
@@ -181,22 +213,25 @@ class _Mention:
 
     @property
     def is_quoted(self) -> bool:
-        if self.fence and self.fence[1] in ("markdown", "md", "diff", "log", "console"):
+        if (self.fence and self.fence[1] in ("diff", "log", "console", "html")) or _find_markdown(self.before):
             return True
-        has_words_before = bool(_find_words(self.before[self.fence.end() if self.fence else 0 :]))
-        return bool(_is_quote_or_table(self.line)) or (has_words_before and is_quoted(self.before, self.after))
+        before, after = self.before[-_NEARBY:], self.after[:_NEARBY]
+        has_words_before = bool(_has_words(self.before, self.fence.end() if self.fence else 0))
+        return bool(_is_quote_or_table(self.line)) or (has_words_before and is_quoted(before, after))
 
     @property
     def is_a_statement(self) -> bool:
         """It is no part of a program, and not the language of a fence."""
         if self.fence is None:
-            return not self.line.endswith(("def ", "class ", "fn ", "func "))
+            return not _is_of_a_program(self.line)
         *lines, line = self.before[self.fence.end() :].split("\n")
         if not (lines or line):
             return self.after.lstrip().startswith("{")
+        if any(map(_is_of_a_program, (*lines, line))):
+            return False
         if not all(_is_notation(each) or _is_comment(each) for each in lines):
             return False
-        return bool(self.label or _is_start_of_a_statement(line) or _is_notation(line.strip()) or not _find_words(line))
+        return bool(self.label or _is_notation(line.strip()) or not _has_words(line))
 
     @property
     def needs_an_intent(self) -> bool:
@@ -205,29 +240,41 @@ class _Mention:
         if any(not _is_filler(word) for word in words) and not _says_call(self.label):
             return True
         lead = self.lead
-        if not _find_words(lead):
+        if not _has_words(lead):
             return False
         if self.fence:
             is_code = self.after.startswith("(") and not (self.label or self.fence[1].startswith("tool"))
             return is_code and not _says_call(lead[-200:])
+        if self.line.count("`") % 2:
+            return True
         if self.label or self.before[self.start :].lstrip().startswith(("{", "<", "[")):
             return False
-        is_in_a_sentence = bool(_find_words(self.line)) and not self.line.rstrip().endswith((":", ".", "!", "。"))
-        return is_in_a_sentence or bool(_is_list_item(self.line)) or self.line.endswith("`")
+        is_in_a_sentence = bool(_has_words(self.line)) and not self.line.rstrip().endswith((":", ".", "!", "。"))
+        return is_in_a_sentence or bool(_is_list_item(self.line))
 
     @property
     def has_arguments(self) -> bool:
         """Whether it is given values, or is plainly called with none."""
-        bindings = list(_find_bindings(self.text, self.start))
-        keys = [binding["flag"] or binding["key"] for binding in bindings]
-        if not _KEYS_OF_NO_CALL.isdisjoint(set(keys) - self.keys):
+        bindings = list(_find_bindings(self.text, max(self.start, self.at - _NEARBY), self.at + _NEARBY))
+        members = {binding["key"] for binding in bindings if binding["sign"] != "="}
+        if not _KEYS_OF_NO_CALL.isdisjoint(members - self.keys):
             return False
+        # A key that is far from the name belongs to something else, as in a configuration file.
+        later = [binding for binding in bindings if binding.start() > self.at]
+        is_applied = self.after.startswith((":", "(")) and not (self.label or self.tag)
+        earlier = bindings[: len(bindings) - len(later)]
+        bindings = later[:2] if is_applied else earlier + later[:_MOST_KEYS_BEFORE_ITS_OWN]
         if "description" not in self.keys and self.after.lstrip(",\"' \n").startswith("description"):
             return False
-        own = [binding for binding, key in zip(bindings, keys, strict=True) if key in self.keys]
-        if own and _is_a_stand_in(own[0]["value"]):
+        own = [binding for binding in bindings if (binding["flag"] or binding["key"]) in self.keys]
+        if own and self._is_a_stand_in(own[0]):
             return False
         return any(map(self._gives_a_value, own)) or self._is_plainly_called
+
+    def _is_a_stand_in(self, binding: re.Match[str]) -> bool:
+        value = binding["value"]
+        may_describe = binding["sign"] == ":" and (value.startswith("{") or not _says_tool(self.label))
+        return bool(_is_a_placeholder(value) or (may_describe and _is_a_description(value)))
 
     def _gives_a_value(self, binding: re.Match[str]) -> bool:
         if binding["flag"]:
@@ -238,31 +285,30 @@ class _Mention:
         if self.after.startswith("("):
             # In code, a bare word is a variable.
             return self.fence is None
-        is_a_heading = not (_find_words(self.line) or self._words_before_arguments)
+        is_a_heading = not (_has_words(self.line) or self._words_before_arguments)
         return binding["sign"] == "=" or (is_a_heading and (bool(self.fence) or not _is_list_item(self.line)))
 
     @property
     def _is_plainly_called(self) -> bool:
         """It shows none of the tool's keys: there are none, or they are wrong, or the values go by their order."""
-        if not self.text.startswith(self.name, self.at):
+        if not (self.text.startswith(self.name, self.at) and _is_an_owner_of_tools(self.owner)):
             return False
-        is_set_apart = bool(self.label) or self.has_quotes or not _find_words(self.line)
-        if _says_call(self.label) or (is_set_apart and _find_arguments(self.text, self.start)):
+        is_set_apart = bool(self.label) or self.has_quotes or not _has_words(self.line)
+        # Any record has a name, so there the arguments must come next.
+        labelled = _find_arguments(self.after[:_NEARBY]) if _says_tool(self.label) else _match_arguments(self.after)
+        if _says_call(self.label) or (is_set_apart and labelled):
             return not self._words_before_arguments or bool(self.label)
         needs_none = self.shape is None or self.shape.has_required(())
         if needs_none and (_is_applied_to_nothing(self.after) or _says_tool(self.label)):
             return not self._words_before_arguments
-        if self.line.endswith("<") or self.label.lstrip().startswith("<"):
+        if self.tag == "<" or _says_tool(self.tag) or self.label.lstrip().startswith("<"):
             return self.fence is None and "</" in self.after and bool(self.keys)
         is_bracketed = bool(self.label) and self.after.startswith(("[", "("))
         return is_bracketed or bool(self.keys and _is_applied_to_literals(self.after))
 
     @cached_property
     def _words_before_arguments(self) -> list[str]:
-        line = self.after[:200].partition("\n")[0]
-        sign = re.search(r"""[\w-]*=|[:({\[<>"']|--\w|\Z""", line)
-        assert sign
-        return [word for word in _find_words(line[: sign.start()]) if word not in self.keys]
+        return [word for word in _find_words(_lead_in(self.after)) if word not in self.keys]
 
     @cached_property
     def ends_the_reply(self) -> bool:
@@ -270,11 +316,10 @@ class _Mention:
         if len(self._words_before_arguments) > _MOST_WORDS_BEFORE_ARGUMENTS:
             return False
         # A tag that holds the name is read from its start, so that its content counts as a value.
-        tag = re.search(r"<[^<>]*\Z", self.line)
-        lines = _outline(self.text[len(self.before) - len(tag[0]) :] if tag else self.after)
+        lines = _outline(self.text[len(self.before) - len(self.tag) :] if self.tag else self.after)
         first = next(lines)
-        rest = re.sub(r"\A[^\0:=]*?(?=[\w-]*=|[\0:]|--\w|\Z)", "", first)
-        if _ends_a_sentence(first) or _find_words(_without_notation("", rest)):
+        arguments = first[len(_lead_in(first)) :]
+        if _ends_a_sentence(first) or _has_words(_without_notation("", arguments)):
             return False
         awaits_a_value = False
         for line in lines:
@@ -292,6 +337,13 @@ class _Mention:
             return label.lower() in self.keys or bool(_is_a_label(label)) or (label.islower() and " " not in label)
         words = _find_words(_without_notation("", line))
         return not _ends_a_sentence(line) and all(map(_is_filler, words))
+
+
+def _lead_in(text: str) -> str:
+    """What stands between a name and its arguments."""
+    start = _find_start_of_arguments(text[:200])
+    assert start
+    return text[: start.start()]
 
 
 def _outline(text: str) -> Iterator[str]:

@@ -24,6 +24,13 @@ _BETA = b"anthropic-beta"
 Cures = tuple[Cure, ...]
 
 
+async def learn_to_read_text(lessons: Lessons, leg: Leg) -> None:
+    """Remember that the server has no parser for this model's calls."""
+    if leg.quirks.learn:
+        cure = Cure("text-calls", leg.api.name, {"text_calls": True})
+        await lessons.keep(leg.provider, leg.alias or leg.incoming.model, [cure])
+
+
 @dataclass(slots=True)
 class _Search:
     """The latest refusal that was news, with what is left to try for it."""

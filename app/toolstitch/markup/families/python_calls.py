@@ -7,7 +7,17 @@ from typing import Any
 from toolstitch.calls.scanner import Scanner
 from toolstitch.markup.dialect import Dialect, TextCall
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
-from toolstitch.markup.values import JSON_WORDS, Notation, Shape, is_number, json_text, object_of, parsed, read_literal
+from toolstitch.markup.values import (
+    JSON_WORDS,
+    Notation,
+    Shape,
+    is_number,
+    json_text,
+    object_of,
+    parsed,
+    read_literal,
+    read_object,
+)
 
 _WORDS = {"True": True, "False": False, "None": None, **JSON_WORDS}
 _WORD = re.compile(r"[\w.+-]*")
@@ -41,6 +51,8 @@ def read_callee(tape: Tape) -> Reading[str]:
 
 def read_call(tape: Tape, name: str) -> Reading[TextCall]:
     """From after the opening parenthesis. An argument with no keyword would need a guess at the order of the keys."""
+    if (yield from tape.peek("{")):
+        return TextCall(name, (yield from _read_arguments_as_an_object(tape, name)))
     pairs = []
     while not (yield from tape.maybe(")")):
         key = yield from tape.word(_WORD)
@@ -49,6 +61,16 @@ def read_call(tape: Tape, name: str) -> Reading[TextCall]:
         if (yield from tape.expect(",", ")")) == ")":
             break
     return TextCall(name, json_text(object_of(pairs)))
+
+
+def _read_arguments_as_an_object(tape: Tape, name: str) -> Reading[str]:
+    """`NAME({...})`. With a key that the tool lacks, the object may be the value of its first argument."""
+    arguments = yield from read_object(tape)
+    yield from tape.expect(")")
+    shape = tape.shape(name)
+    if shape is None or not parsed(arguments).keys() <= shape.declared_keys:
+        raise NoMatchError
+    return arguments
 
 
 def _read_key(tape: Tape) -> Reading[str]:
