@@ -68,4 +68,4 @@ def test_results_that_the_model_has_answered_are_not_the_last(api):
 )
 def test_a_field_changes_its_fact_and_no_other(api, fields, fact):
     plain, asked = (facts_as_json(APIS[api].facts(request)) for request in ({}, fields))
-    assert asked == {**plain, fact: not plain[fact]}
+    assert asked == {**plain, fact: not plain[fact], "checks_answer": fact == "wants_json"}

@@ -82,6 +82,10 @@ class Context:
     has_fallback: bool = False
     # An earlier attempt at this upstream wrote a call as text.
     follows_a_leak: bool = False
+    # A JSON answer waits whole, since the turn may still end as an earlier attempt.
+    holds_answer: bool = False
+    # An earlier attempt's calls or words decide what becomes of this one's text, so it is not checked as an answer.
+    follows_other_output: bool = False
     gate: Gate = Gate.SHUT
     # How many calls the turn's earlier attempts began, and whether this one has begun any.
     earlier_calls: int = 0

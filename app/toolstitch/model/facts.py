@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from toolstitch.base.jsonio import as_text, join_surrogates
+from toolstitch.base.jsonio import Json, as_list, as_text, dicts, join_surrogates
 from toolstitch.model.call import CUSTOM, Call
 from toolstitch.model.tools import Tools
 
@@ -37,6 +37,9 @@ class RequestFacts:
     allows_parallel_calls: bool = True
     # The answer's text must be JSON.
     wants_json: bool = False
+    # That text is repaired and checked, by this schema if there is one.
+    checks_answer: bool = False
+    answer_schema: Json = field(default_factory=dict)
     # The request only warms the prompt cache.
     wants_no_output: bool = False
     # The client is known to send its request again, unchanged, after an empty reply.
@@ -76,6 +79,12 @@ class RequestFacts:
         """The client may have tools that it loads on demand, and does not list until then."""
         return self.has_deferred_tools or any(name in self.tools for name in _TOOL_SEARCHES)
 
+    def expect_json(self, schema: Json, *, wants_logprobs: bool, is_prefilled: bool) -> None:
+        """Note a JSON format. Log probabilities would not fit a changed text, and a prefilled answer comes in part."""
+        self.wants_json = True
+        self.checks_answer = self.choices == 1 and not (wants_logprobs or is_prefilled or self.wants_no_output)
+        self.answer_schema = schema
+
     def is_hosted(self, call: Call) -> bool:
         """Whether a call only reports what the upstream ran itself, as xAI's do for its searches."""
         return self.has_hosted_tools and call.kind == CUSTOM and call.name not in self.tools.within(call.namespace)
@@ -91,6 +100,10 @@ class RequestFacts:
 
     def digests_of_answered_calls(self) -> set[str]:
         return self.answered_digests | {_digest(name, as_text(arguments)) for name, arguments in self.answered_calls}
+
+
+def ends_with_the_model(history: object) -> bool:
+    return any(last.get("role") == "assistant" for last in dicts(as_list(history)[-1:]))
 
 
 def _digest(name: str, arguments: str) -> str:

@@ -42,6 +42,7 @@ class Rule(Enum):
     CALL_PASSED = ("A call is broken or cut, and `broken_calls` is `pass`.", "It is delivered as it came.")
     CALL_IN_TEXT = ("The model wrote a call as markup in its text.", "With `text_calls`, it becomes a call.")
     REASONING_IN_TEXT = ("The text opens with a `<think>` block.", "With `think_tags`, it becomes reasoning.")
+    ANSWER_IN_TEXT = ("A JSON answer stands in a fence, among words or after thinking.", "Only the JSON is kept.")
 
     ARGUMENTS_EMPTY = ("A call has no arguments, or `null`.", "They become `{}`.")
     ARGUMENTS_OBJECT = ("Arguments are an object, not a string.", "They become JSON text.")

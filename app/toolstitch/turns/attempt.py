@@ -21,6 +21,7 @@ from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning, Te
 from toolstitch.model.events import Block, BlockKind, Usage
 from toolstitch.model.provenance import disown
 from toolstitch.model.rules import RepairLog
+from toolstitch.turns.answer import AnswerStage
 from toolstitch.turns.hold import Hold, TextRelease
 
 # Changes an error in place, before the client is told.
@@ -64,10 +65,13 @@ class Attempt:
         self._bytes_read = 0
         self._error_filters = error_filters
         self._is_abandoned = False
+        self.answer = AnswerStage(context, emit) if context.client.checks_answer and not context.is_summary else None
+        emit = self.answer.take if self.answer else emit
         reads_text = context.policy.text_calls or (context.follows_a_leak and context.policy.seeks_text_calls)
         self._markup = MarkupStage(context, emit) if reads_text and context.facts.may_call else None
         emit = self._markup.take if self._markup else emit
-        self._think = ThinkStage(context, emit) if context.policy.think_tags else None
+        moves_thinking = context.policy.think_tags or (self.answer is not None and not context.facts.may_call)
+        self._think = ThinkStage(context, emit) if moves_thinking else None
         self.reader = api.reader(context, self._think.take if self._think else emit)
         self._events = sse.EventReader(context.policy.max_event_bytes)
 
@@ -149,12 +153,19 @@ class Attempt:
     @property
     def has_live_text(self) -> bool:
         """It has text that did not wait to be judged."""
+        if self.answer and self.answer.holds_all:
+            return False
         return (self.hold is None or self.hold.text is TextRelease.LIVE) and self.has_text
 
     @property
     def has_sent_text(self) -> bool:
         """The client has some of its text."""
         return self.context.client.stream and self.has_live_text
+
+    @property
+    def has_open_answer(self) -> bool:
+        """The client has the start of its JSON answer, and a later attempt could end that."""
+        return self.answer is not None and self.answer.is_open and self.context.policy.release == "auto"
 
     @property
     def holds_markup(self) -> bool:
@@ -213,9 +224,11 @@ class Attempt:
             disown(call)
 
     def release_text(self) -> None:
-        """Let go of held text that turned out to be no call."""
+        """Let go of held text that turned out to be no call, and of the rest of a JSON answer."""
         if self._markup:
             self._markup.release()
+        if self.answer:
+            self.answer.release()
 
     def has_leaked_call(self) -> bool:
         """Whether `text_calls`, which is off, would have found a call in a reply that has none."""
@@ -331,7 +344,17 @@ class Attempt:
         if self.context.is_summary and not self._is_whole_text():
             # The client would give up its history for it.
             raise ToolstitchError("upstream_invalid", "The model wrote no whole summary, so nothing was compacted.")
+        if self.answer:
+            self._judge_answer(self.answer)
         self.ended = True
+
+    def _judge_answer(self, answer: AnswerStage) -> None:
+        reader = self.reader
+        if reader.calls or reader.cut_by(0) or reader.has_other_output or self.holds_markup:
+            return
+        if self._markup:
+            self._markup.release()
+        answer.judge()
 
     def _is_whole_text(self) -> bool:
         reader = self.reader

@@ -4,20 +4,24 @@ A new check is one entry in `CHECKS`, with its `Cause`. The `Fault` that it retu
 often it is worth asking again. A check on single calls is made with `on_calls`.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from toolstitch.base.errors import Origin, ToolstitchError
+from toolstitch.base.jsonio import as_text, join_surrogates
 from toolstitch.base.upstream_errors import is_passing
 from toolstitch.model.call import FUNCTION, Call, Outcome
-from toolstitch.model.context import Context
 from toolstitch.model.events import FILTERED
-from toolstitch.model.facts import RequestFacts
 from toolstitch.turns import feedback
+from toolstitch.turns.answer_text import NO_JSON
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.feedback import Feedback
 from toolstitch.turns.schema import SchemaCheck
+
+_LONGEST_SHOWN_SCHEMA = 4000
+_declines = re.compile(r"[^{\n]{0,80}?\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able))\b").match
 
 
 class Cause(StrEnum):
@@ -37,6 +41,8 @@ class Cause(StrEnum):
     LEAKED_CALL = "leaked-call"
     UNAVAILABLE = "unavailable"
     CALL_CHANGED = "call-changed"
+    BROKEN_ANSWER = "broken-answer"
+    ANSWER_CHANGED = "answer-changed"
 
 
 class Retry(Enum):
@@ -60,8 +66,8 @@ class Fault:
     retry: Retry = Retry.ALWAYS
     # The model made a call, and no client could have used it.
     loses_a_call: bool = False
-    # It was found by a check on text, so the turn fails sooner than end as this attempt.
-    rejects_text: bool = False
+    # It is the JSON answer's, which stays open for a later attempt to end or replace.
+    is_of_the_answer: bool = False
     # What the checks on calls have found. A call that is listed is never carried over.
     mistakes: dict[Call, str] = field(default_factory=dict)
 
@@ -71,8 +77,6 @@ class Check:
     """One test of an attempt that ended without an error."""
 
     find: Callable[[Attempt], Fault | None]
-    # Set for a check on text: which requests it applies to. Their text and calls wait until the attempt is judged.
-    holds_text: Callable[[RequestFacts], bool] | None = None
     # Set for a check on calls. It runs beside any other fault too, so that one retry can put them all right.
     mistakes_in: Callable[[Attempt], dict[Call, str]] | None = None
 
@@ -87,13 +91,6 @@ def on_calls(cause: Cause, mistakes_in: Callable[[Attempt], dict[Call, str]]) ->
         return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if attempt.context.client.forces_a_call else Retry.ALWAYS)
 
     return Check(find, mistakes_in=mistakes_in)
-
-
-def must_hold_text(context: Context) -> bool:
-    """Whether a check may reject the attempt for its text."""
-    if not (context.is_checked and context.client.may_be_repeated):
-        return False
-    return any(check.holds_text(context.client) for check in CHECKS if check.holds_text)
 
 
 def fault_of(attempt: Attempt) -> Fault | None:
@@ -117,10 +114,7 @@ def _first_fault(attempt: Attempt) -> Fault | None:
     if any(call.outcome is Outcome.PASSED for call in attempt.reader.calls):
         return None
     for check in CHECKS:
-        if check.holds_text and not check.holds_text(attempt.context.client):
-            continue
         if fault := check.find(attempt):
-            fault.rejects_text = check.holds_text is not None
             return fault
     return None
 
@@ -189,8 +183,33 @@ def _empty_reply(attempt: Attempt) -> Fault | None:
     return Fault(Cause.EMPTY_REPLY, told, Retry.UNCHANGED if is_first and client.repeats_an_empty_reply else Retry.ONCE)
 
 
-# In order: the first fault that is found is the attempt's. A check on text goes first, since a turn may still end as
-# an attempt with another fault.
+def _faulty_answer(attempt: Attempt) -> Fault | None:
+    answer, context = attempt.answer, attempt.context
+    if answer is None or answer.reading is None or context.follows_other_output:
+        return None
+    if answer.is_open and not attempt.has_open_answer:
+        return None
+    schema, problem = context.client.answer_schema, answer.reading.problem
+    if problem == NO_JSON and _declines(attempt.text.lstrip()):
+        return None
+    if problem:
+        # Words may be what the model meant.
+        cause, retry = Cause.BROKEN_ANSWER, Retry.ONCE if problem == NO_JSON else Retry.ALWAYS
+        notice = f"Your reply must be one valid JSON value, but {problem}."
+    elif problems := SchemaCheck().problems(schema or None, False, join_surrogates(answer.reading.text)):
+        # Extraction libraries ask again by themselves, and the two would multiply.
+        cause, retry = Cause.SCHEMA, Retry.ONCE
+        notice = f"Your JSON does not fit the schema. {' '.join(problems)}"
+    else:
+        return None
+    if schema and len(shown := as_text(schema)) <= _LONGEST_SHOWN_SCHEMA:
+        # A server that ignores the format has never shown it to the model.
+        notice += f" The schema is: {shown}"
+    notice += "\nWrite the whole answer again, as JSON and nothing else. Keep what was right, in the same order."
+    return Fault(cause, Feedback(notice), retry, is_of_the_answer=True)
+
+
+# In order: the first fault that is found is the attempt's.
 CHECKS: tuple[Check, ...] = (
     Check(_cut_call),
     Check(_unknown_tool),
@@ -200,6 +219,7 @@ CHECKS: tuple[Check, ...] = (
     Check(_missing_call),
     Check(_ignored_choice),
     Check(_empty_reply),
+    Check(_faulty_answer),
 )
 
 
@@ -220,6 +240,10 @@ def _model_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
 def _upstream_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
     """The fault of an attempt that broke off."""
     is_in_a_call = bool(attempt.reader.calls) or attempt.holds_markup
+    is_in_the_answer = attempt.has_open_answer and not (is_in_a_call or attempt.context.follows_other_output)
+    if is_in_the_answer and error.origin is Origin.UPSTREAM and is_passing(error):
+        retry = Retry.NEVER if error.status == 429 else Retry.AFTER_A_PAUSE
+        return Fault(Cause.CONNECTION_LOST, retry=retry, is_of_the_answer=True)
     if error.origin is not Origin.UPSTREAM or (attempt.has_live_text and not is_in_a_call):
         return None
     if error.status == 429:

@@ -1,8 +1,7 @@
 """Holds an attempt's frames, and joins them to what the client already has, so that it sees one reply.
 
-An attempt is held while the turn may still end as an earlier one, or while a check may reject its text. It then leaves
-no trace if it is rejected. Its frames go out with its first call or when it is accepted; and with its first text, if
-that is live.
+An attempt is held while the turn may still end as an earlier one. It then leaves no trace if it is rejected. Its frames
+go out with its first call or when it is accepted; and with its first text, if that is live.
 """
 
 from collections.abc import Sequence

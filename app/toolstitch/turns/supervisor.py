@@ -11,6 +11,7 @@ Invariants:
   it leaves out a sound call, that is carried over.
 - A reply that is no stream is written from one attempt alone.
 - No API can take a call back. So once one is live, the turn ends as its attempt, or as a later one that mends it.
+- Nor can it take text back. A JSON answer that has begun is ended in its place, and is never followed by another.
 - Until something has gone out, an error can still be an HTTP status, and nothing is written for it.
 """
 
@@ -29,8 +30,9 @@ from toolstitch.model.conversation import Entry
 from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns import ending
+from toolstitch.turns.answer_text import ending_for
 from toolstitch.turns.attempt import Attempt, ErrorFilter, WholeReply, nested_too_deeply
-from toolstitch.turns.checks import Cause, Fault, fault_of, must_hold_text
+from toolstitch.turns.checks import Cause, Fault, fault_of
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.mend import Mend, open_call_of
 from toolstitch.turns.retries import RejectedCalls, RetryBudget
@@ -103,6 +105,8 @@ class Supervisor:
         self._rejected: dict[Attempt, RejectedCalls] = {}
         # The last attempt that answered in words where a call was awaited, if there are sound calls to carry over.
         self._withdrawal: Attempt | None = None
+        # The first attempt that was rejected for its JSON answer. The turn ends as it, unless a sound one comes.
+        self._faulty_answer: Attempt | None = None
         # What the turn held when each rejected attempt made way for the next.
         self._held_after: dict[Attempt, int] = {}
 
@@ -182,11 +186,13 @@ class Supervisor:
             context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
             leaks = (earlier for earlier in self.attempts if earlier.cause == Cause.LEAKED_CALL)
             context.follows_a_leak = any(earlier.upstream == context.upstream for earlier in leaks)
+            has_output = any(earlier.has_call or earlier.has_sent_text for earlier in self.attempts)
+            context.follows_other_output = has_output and not self._faulty_answer
             if not self.is_stream:
                 self._writer = self._client_api.writer(self.writer_context)
-        holds_text = must_hold_text(context)
-        hold = self._new_hold(context, holds_text)
-        self._set_gate(context, holds_text)
+        hold = self._new_hold(context)
+        context.holds_answer = hold is not None and hold.text is not TextRelease.LIVE
+        self._set_gate(context)
         may_keep_bytes = not (self.is_stream or context.is_translated or self.attempts)
         self._whole_reply = WholeReply(context.policy.max_event_bytes) if may_keep_bytes else None
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
@@ -244,7 +250,7 @@ class Supervisor:
         # A live call rules out the attempts before its own.
         start = self.attempts.index(self.mend.attempt) if self.mend else 0
         with self._failing_safely():
-            self._end_with(ending.best_attempt(self.attempts[start:], self._withdrawal))
+            self._end_with(self._faulty_answer or ending.best_attempt(self.attempts[start:], self._withdrawal))
 
     def fail(self, error: ToolstitchError) -> None:
         """End the turn at once."""
@@ -314,31 +320,31 @@ class Supervisor:
             self._retries = RetryBudget(self._most_retries)
         return self._retries
 
-    def _new_hold(self, context: Context, holds_text: bool) -> Hold | None:
+    def _new_hold(self, context: Context) -> Hold | None:
         """Where the next attempt's frames wait. None if they go straight to the writer."""
         has_started = any(earlier.reader.has_started for earlier in self.attempts)
-        if not (has_started or holds_text):
+        if not has_started:
             return None
         text = TextRelease.LIVE
-        if self.mend:
+        if self.mend or (self._faulty_answer and self._faulty_answer.has_open_answer):
             text = TextRelease.DROPPED
         elif any(earlier.has_sent_text for earlier in self.attempts):
             text = TextRelease.APPENDED
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
             text = TextRelease.HELD
-        elif holds_text or not self.is_stream or self._retry_budget().awaits_a_call:
+        elif self._faulty_answer or not self.is_stream or self._retry_budget().awaits_a_call:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
         continues = self.is_stream and has_started
         write = self._write if self.is_stream else self._writer.write
         return Hold(write, context.budget, text, continues=continues, waits=could_end_well)
 
-    def _set_gate(self, context: Context, holds_text: bool) -> None:
+    def _set_gate(self, context: Context) -> None:
         """Decide how much of the next attempt's calls may go out before it is judged."""
         self.is_patient = False
         release = context.policy.release
-        if release == "hold" or holds_text or self.mend or not self.is_stream:
+        if release == "hold" or self._faulty_answer or self.mend or not self.is_stream:
             return
         if self.attempts and (self._retry_budget().rejected.sound or ending.was_silent_after_results(self.attempts)):
             # Its calls must be compared with earlier ones before any goes out.
@@ -368,6 +374,8 @@ class Supervisor:
                 self.give_up()
             elif fault:
                 self._reject_for(attempt, fault)
+            elif self._faulty_answer:
+                self._replace_answer(self._faulty_answer, attempt)
             elif is_first:
                 self._end_with(attempt)
             elif not ending.brings_an_answer(attempt):
@@ -384,12 +392,31 @@ class Supervisor:
     def _reject_for(self, attempt: Attempt, fault: Fault) -> None:
         attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
         self._reject(attempt, fault.cause, asks_again=self._retry_budget().spend_on(attempt, fault))
-        if fault.rejects_text:
-            attempt.fail(ToolstitchError("upstream_invalid", f"The model's text failed the check {attempt.cause!r}."))
+        if fault.is_of_the_answer:
+            self._faulty_answer = self._faulty_answer or attempt
+        elif attempt.answer and attempt.answer.is_open:
+            attempt.answer.release()
 
     def _reject(self, attempt: Attempt, cause: Cause, *, asks_again: bool) -> None:
         attempt.cause = cause.value
         self._move(TurnState.RETRYING if asks_again else TurnState.EXHAUSTED)
+
+    def _replace_answer(self, faulty: Attempt, attempt: Attempt) -> None:
+        """A later attempt has no fault. The turn ends as it, if it has an answer that can follow what has gone out."""
+        reading = attempt.answer.reading if attempt.answer else None
+        text = reading.text if reading else ""
+        if attempt.error or not (text or attempt.calls):
+            attempt.cause = (Cause.UNAVAILABLE if attempt.was_refused else Cause.BROKEN_ANSWER).value
+            self.give_up()
+            return
+        if faulty.answer and faulty.has_open_answer:
+            rest = ending_for(faulty.answer.text.sent, text, may_restate=self.facts.takes_last_key) if text else None
+            if rest is None:
+                attempt.cause = Cause.ANSWER_CHANGED.value
+                self.give_up()
+                return
+            faulty.answer.end_with(rest)
+        self._end_with(attempt)
 
     def _weigh_words(self, attempt: Attempt) -> None:
         """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""

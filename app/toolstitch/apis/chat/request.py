@@ -1,7 +1,7 @@
 """Reads a Chat Completions request: what it asks of its reply, and the facts that the other modules share."""
 
 from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
-from toolstitch.model.facts import RequestFacts
+from toolstitch.model.facts import RequestFacts, ends_with_the_model
 
 NAME = "chat"
 
@@ -13,12 +13,17 @@ def facts_of(request: Json) -> RequestFacts:
         stream=bool(request.get("stream")),
         include_usage=bool(as_dict(request.get("stream_options")).get("include_usage")),
         allows_parallel_calls=request.get("parallel_tool_calls") is not False,
-        wants_json=as_dict(request.get("response_format")).get("type") in ("json_object", "json_schema"),
         wants_no_output=wants_no_output(request),
     )
     read_choice(facts, request.get("tool_choice"))
     if type(choices := request.get("n")) is int and choices > 1:
         facts.choices = choices
+    form = as_dict(request.get("response_format"))
+    if form.get("type") in ("json_object", "json_schema"):
+        # llama.cpp and Fireworks also take a schema beside the type.
+        schema = as_dict(as_dict(form.get("json_schema")).get("schema") or form.get("schema"))
+        is_prefilled = ends_with_the_model(request.get("messages"))
+        facts.expect_json(schema, wants_logprobs=bool(request.get("logprobs")), is_prefilled=is_prefilled)
     for tool in dicts(request.get("tools")):
         function = _definition(tool)
         facts.tools.add(function.get("name"), function.get("parameters"), function.get("strict"))

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_text, dicts
-from toolstitch.model.facts import RequestFacts
+from toolstitch.model.facts import RequestFacts, ends_with_the_model
 from toolstitch.model.tokens import FRAME_TOKENS, IMAGE_TOKENS, PDF_TOKENS, text_tokens
 
 NAME = "messages"
@@ -24,8 +24,10 @@ def facts_of(request: Json) -> RequestFacts:
     # Code that runs in a container goes on from where the last request left it.
     facts.changes_stored_state = bool(request.get("container"))
     read_choice(facts, request.get("tool_choice"))
-    facts.wants_json = bool(output_format(request))
     facts.wants_no_output = wants_no_output(request)
+    if form := output_format(request):
+        is_prefilled = ends_with_the_model(request.get("messages"))
+        facts.expect_json(as_dict(form.get("schema")), wants_logprobs=False, is_prefilled=is_prefilled)
     facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
     _read_last_results(facts, as_list(request.get("messages")))
     return facts

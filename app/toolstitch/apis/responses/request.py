@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolstitch.base.errors import bad_request
 from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, as_text, dicts
-from toolstitch.model.facts import RequestFacts
+from toolstitch.model.facts import RequestFacts, ends_with_the_model
 from toolstitch.model.tokens import FRAME_TOKENS, IMAGE_TOKENS, PDF_TOKENS, text_tokens
 from toolstitch.model.tools import Tools
 
@@ -38,8 +38,11 @@ def facts_of(request: Json) -> RequestFacts:
     facts.past_call_ids.update(as_str(item.get("call_id")) for item in dicts(request.get("input")))
     facts.allows_parallel_calls = request.get("parallel_tool_calls") is not False
     text_format = as_dict(as_dict(request.get("text")).get("format"))
-    facts.wants_json = text_format.get("type") in ("json_object", "json_schema")
     facts.wants_no_output = wants_no_output(request)
+    if text_format.get("type") in ("json_object", "json_schema"):
+        wants_logprobs = "message.output_text.logprobs" in as_list(request.get("include"))
+        is_prefilled = ends_with_the_model(request.get("input"))
+        facts.expect_json(as_dict(text_format.get("schema")), wants_logprobs=wants_logprobs, is_prefilled=is_prefilled)
     _read_last_results(facts, as_list(request.get("input")))
     return facts
 
