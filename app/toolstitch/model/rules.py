@@ -61,6 +61,7 @@ class Rule(Enum):
     UNQUOTED_KEY = ("A key has no quotes.", "It is quoted.")
     PYTHON_LITERAL = ("Arguments use Python's quotes, tuples, `True`, `False` or `None`.", "They become JSON.")
     VALUE_TYPE = ("A string stands where the schema allows none.", "If it parses to an allowed type, it becomes that.")
+    SINGLE_VALUE = ("One value stands where the schema allows only a list.", "It becomes the list's only item.")
     WHOLE_FLOAT = ("An integer is written with a point or an exponent, as in `4500.0`.", "It becomes `4500`.")
     NUMBER_FOR_STRING = ("A number stands where the schema allows only a string.", "It is quoted as it was spelt.")
     NULL_FOR_OPTIONAL = ("An optional key is null, which its schema forbids.", "The key is left out.")
