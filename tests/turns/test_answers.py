@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.conformance.cases import Reply
 from tests.conformance.notation import reply_of
 from tests.support.exchanges import ScriptedProxy
-from tests.support.streams import READERS, apis_of, events, outcome, repairer_for
+from tests.support.streams import READERS, apis_of, outcome, payloads, repairer_for
 from toolstitch.apis.registry import APIS
 from toolstitch.capture.format import facts_as_json, facts_from, facts_model
 from toolstitch.proxy.plan import UpstreamRequest
@@ -68,6 +68,14 @@ def reply(api, text, end="stop", size=3):
     return reply_of({"stream": steps + call * (end == "call"), "end": [] if end == "lost" else ending}, api, "").steps
 
 
+def text_in(event):
+    if event.get("choices"):
+        return event["choices"][0]["delta"].get("content") or ""
+    if event.get("type") == "content_block_delta":
+        return event["delta"].get("text", "")
+    return event["delta"] if event.get("type") == "response.output_text.delta" else ""
+
+
 class Turn:
     """Plays replies until the turn ends. Each is a text, or the arguments of `reply`; the last one repeats."""
 
@@ -79,7 +87,6 @@ class Turn:
         ).supervisor
         supervisor.facts.takes_last_key = takes_last_key
         self.asked, self.told, self.output, self.texts_seen = 0, "", b"", [""]
-        self._reader = READERS[api]()
         while True:
             given = replies[min(self.asked, len(replies) - 1)]
             self.asked += 1
@@ -112,9 +119,7 @@ class Turn:
         data = self.supervisor.take()
         self.output += data
         if self.supervisor.is_stream and not self.supervisor.ended:
-            for event in events(data):
-                self._reader.feed(*event)
-            self.texts_seen.append(self._reader.got.text)
+            self.texts_seen.append(self.texts_seen[-1] + "".join(map(text_in, payloads(data))))
 
 
 @pytest.fixture(params=[(route, stream) for route in ROUTES for stream in (True, False)], ids=str)
