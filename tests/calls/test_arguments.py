@@ -107,7 +107,7 @@ def test_what_stops_short_stays_open(text):
         (INTEGER, "true", "true"),
         ({"type": "number"}, "NaN", "NaN"),
         ({"type": "number"}, "2", 2),
-        ({"type": "boolean"}, "True", "True"),
+        ({"type": "boolean"}, "True", True),
         ({"enum": [1, 2]}, "2", 2),
         ({"enum": ["1", 2]}, "2", "2"),
         ({"type": "integer", "nullable": True}, "null", None),

@@ -24,6 +24,8 @@ _LARGEST_SAFE_INTEGER = 2**53 - 1
 _SPACE_IN_JSON = r"[ \t\r\n]*"
 # It has no comma, so the commas of a run count its items.
 _PLAIN_STRING = r'"[^"\\\x00-\x1f,]{0,200}"'
+_find_separator = re.compile(r"[,;|、\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}]|[^\S ]|\A[\[({<]").search
+_WORDS_FOR_NO_ITEM = ("", "none", "null", "nil", "undefined", "n/a")
 
 
 class PrefixMatcher:
@@ -127,11 +129,27 @@ def certain_part(piece: str, shape: SchemaTypes | None) -> str:
     """How much of a number's next piece stays as it is, however the number ends."""
     if shape is None:
         return piece
-    if shape.wants_string:
+    if shape.wants_string or shape.only_item is not None:
         return ""
     if shape.wants_integer:
         return _match_digits(piece).group()  # type: ignore[union-attr]
     return piece
+
+
+def is_one_item(text: str, spelt_type: str, item: SchemaTypes) -> bool:
+    """Whether a string that stands for a list can only be its one item. `spelt_type` is its type as a literal."""
+    if spelt_type in ("null", "array", "string"):
+        return False
+    if "string" not in item.types:
+        return spelt_type in item.types and not loses_digits(text.strip())
+    if spelt_type in item.types or _find_separator(text):
+        return False
+    if text in item.listed_strings:
+        return True
+    # Spaces may part a command's words or several paths. They do not part a name such as "New York".
+    words = text.split(" ")
+    is_a_name = all(word.isalpha() and word.istitle() for word in words)
+    return (len(words) == 1 or is_a_name) and text.lower() not in _WORDS_FOR_NO_ITEM
 
 
 def as_integer(number: re.Match[str]) -> str:

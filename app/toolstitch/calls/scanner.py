@@ -12,13 +12,15 @@ Invariants:
 import copy
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from toolstitch.base.errors import over_limit
+from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.calls.compare import (
     as_integer,
     certain_part,
     has_rival_keys,
+    is_one_item,
     loses_digits,
     match_number,
     plain_items,
@@ -42,6 +44,7 @@ _match_python_escape = re.compile(r"\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[
 _match_space = re.compile(r"[ \t\r\n]*").match
 _match_word = re.compile(r"[\w$.+-]*").match
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_RULES_OF_PYTHON = frozenset((Rule.PYTHON_LITERAL, Rule.TRAILING_COMMA))
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 
@@ -324,7 +327,7 @@ class Scanner:
             self.rules[Rule.NULL_FOR_OPTIONAL] = None
             self._held.clear()
         elif word in ("true", "false", "null"):
-            self.out.append(word)
+            self.out.append(self._as_a_list(word, "boolean") if word != "null" else word)
         elif not (number := match_number(word)):
             self._break("something stands where a key or value should")
             return
@@ -336,6 +339,9 @@ class Scanner:
         spelt = number.group()
         already_out = len(spelt) - sum(map(len, self._held_digits))
         self._held_digits.clear()
+        if self._shape is not None and self._shape.only_item is not None:
+            self.out.append(self._as_a_list(spelt, type_of(float(spelt))))
+            return
         if self._shape is not None and self._shape.wants_string:
             fitted, rule = f'"{spelt}"', Rule.NUMBER_FOR_STRING
         else:
@@ -343,6 +349,18 @@ class Scanner:
         if fitted != spelt:
             self.rules[rule] = None
         self.out.append(fitted[already_out:])
+
+    def _wanted_item(self) -> SchemaTypes | None:
+        """The shape of its items, if a key's value must be a list. Inside a list, `[1, 2]` could be one row or two."""
+        is_of_a_key = bool(self._stack) and self._stack[-1].closer == "}"
+        return self._shape.only_item if self._shape is not None and is_of_a_key else None
+
+    def _as_a_list(self, value: str, kind: str) -> str:
+        """A number or a truth value in brackets, if the schema wants a list of those. Otherwise it stays as it is."""
+        item = self._wanted_item()
+        if item is None or kind not in item.types:
+            return value
+        return self._read_again(f"[{value}]", Rule.SINGLE_VALUE) or value
 
     def _end_unquoted_key(self, word: str) -> None:
         if word in _PYTHON_WORDS:
@@ -442,18 +460,37 @@ class Scanner:
             self._end_value()
 
     def _converted(self, string_json: str) -> str:
-        inner = json.loads(string_json).strip(" \t\r\n")
-        try:
-            kind = type_of(json.loads(inner))
-        except (ValueError, RecursionError):
-            return string_json
-        if self._shape is None or kind not in self._shape.types or loses_digits(inner):
-            return string_json
+        """A string where the schema allows none, as the value that it spells or as a list's only item."""
+        shape = self._shape
+        assert shape is not None
+        text = json.loads(string_json)
+        inner = text.strip(" \t\r\n")
+        kind = self._type_spelt_by(inner)
+        if kind in shape.types and not loses_digits(inner):
+            return self._read_again(inner, Rule.VALUE_TYPE) or string_json
+        item = self._wanted_item()
+        if item is not None and is_one_item(text, kind, item):
+            return self._read_again(f"[{string_json}]", Rule.SINGLE_VALUE) or string_json
+        return string_json
+
+    def _type_spelt_by(self, text: str) -> str:
+        """The type of the text as JSON or as a Python literal; "" if it is neither."""
+        with suppress(ValueError, RecursionError):
+            return type_of(json.loads(text))
+        literal = Scanner(None, self._max_depth)
+        with suppress(ToolstitchError, ValueError, RecursionError):
+            is_whole = literal.feed(text + " ") == 1 and literal.closed
+            if is_whole and Rule.PYTHON_LITERAL in literal.rules and _RULES_OF_PYTHON.issuperset(literal.rules):
+                return type_of(json.loads(literal.text))
+        return ""
+
+    def _read_again(self, text: str, rule: Rule) -> str:
+        """The text as the present value, with that value's own repairs; "" if it cannot be read."""
         nested = Scanner(self._shape, self._max_depth - len(self._stack))
-        nested.feed(inner + " ")  # The space ends a bare number.
+        nested.feed(text + " ")  # The space ends a bare number.
         if not nested.closed:
-            return string_json
-        self.rules[Rule.VALUE_TYPE] = None
+            return ""
+        self.rules[rule] = None
         self.rules.update(nested.rules)
         return nested.text
 

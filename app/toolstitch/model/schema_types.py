@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from toolstitch.base.jsonio import Json, as_dict
+from toolstitch.base.jsonio import Json, as_dict, as_list
 
 # Schemas that all hold at once. A place in a document is a list of these, any one of which may apply.
 Branch = list[Json]
@@ -79,6 +79,21 @@ class SchemaTypes:
         """The declared default; None unless there is exactly one."""
         declared = [schema["default"] for schema in self._schemas if "default" in schema]
         return declared[0] if len(declared) == 1 else None
+
+    @cached_property
+    def only_item(self) -> "SchemaTypes | None":
+        """The shape of a list's items, where nothing but a flat list of like items will do."""
+        if self.types - {"null"} != {"array"} or self.leading_items:
+            return None
+        item = self.child(0)
+        if item is None or item.types == _ALL_TYPES:
+            return _ANY_SINGLE_VALUE
+        return None if "array" in item.types else item
+
+    @cached_property
+    def listed_strings(self) -> set[str]:
+        """Those that an `enum` names."""
+        return {value for schema in self._schemas for value in as_list(schema.get("enum")) if isinstance(value, str)}
 
     @cached_property
     def declared_keys(self) -> set[str]:
@@ -254,3 +269,6 @@ def _own_types(schema: Json) -> frozenset[str]:
     if "number" in names:
         names.add("integer")
     return frozenset(names) if names <= _ALL_TYPES else _ALL_TYPES
+
+
+_ANY_SINGLE_VALUE = SchemaTypes({"type": ["string", "number", "boolean", "object"]})

@@ -171,6 +171,7 @@
   stream: [call: {index: 0, id: c1, name: now, args: '{}'}]
   expect: {asked: 3, error: tool_call_invalid}
 - name: leak-is-asked-once
+  quirks: {text_calls: false}
   stream: [text: &leak '<tool_call>{"name":"sh","arguments":{"cmd":"pwd"}}</tool_call>']
   end: *stop
   expect: {asked: 2, text: *leak}

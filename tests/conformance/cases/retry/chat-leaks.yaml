@@ -33,11 +33,6 @@
   stream: [typed: &among 'The page has this. <tool_call>{"name":"read","arguments":{"path":"a"}}</tool_call>']
   end: *stop
   expect: {asked: 2, text: *among}
-- name: text-calls-false-forbids-reading
-  quirks: {text_calls: false}
-  stream: [typed: *markup]
-  end: *stop
-  expect: {asked: 2, text: *markup}
 - name: text-calls-false-seeks-no-other-notation
   quirks: {text_calls: false}
   stream: [typed: *react]
