@@ -202,7 +202,8 @@ class Quirks(RequestQuirks):
     )
     text_calls: bool = Field(
         default=False,
-        description="Recover calls that the model wrote as markup. This turns text into execution.",
+        description="Recover calls that the model wrote as markup. This turns text into execution. Unset, it is turned "
+        "on for a model whose server proves to have no parser; `false` forbids that.",
     )
     think_tags: bool = Field(
         default=False, description="Move a `<think>` block that opens the text, or its like, into the reasoning."

@@ -18,7 +18,7 @@ from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
 from toolstitch.memory.lessons import Lessons
 from toolstitch.proxy.client import TurnRequest
-from toolstitch.proxy.learning import Learner
+from toolstitch.proxy.learning import Learner, learn_to_read_text
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 from toolstitch.proxy.pump import Pump
@@ -270,6 +270,8 @@ class Turn:
         self._relay.downstream.upstream = sent.leg.provider.name
         if not self.supervisor.error:
             await sent.leg.remember(sent.outgoing, self.supervisor)
+            if self.supervisor.attempt.shows_no_parser():
+                await learn_to_read_text(self._lessons, sent.leg)
 
     # The ending.
 
