@@ -139,6 +139,7 @@ REPAIRED = [
     f'<think>Maybe {{"name": "Bo"}}?</think>\n{ANN}',
     f'Maybe {{"name": "Bo"}}?</think>\n```json\n{ANN}\n```',
     f"{ANN}\n{ANN}",
+    f'This is what I have on "Ann":\n{ANN}',
     "{'name': 'Ann', 'age': 30,}",
     '{"name": "Ann", age: "30"}',
     json.dumps(ANN),
@@ -149,6 +150,8 @@ ASKED_AGAIN = [
     ('{"name": "Ann" "age": 30}', "comma"),
     ('{"name": "Ann"}, "age": 30}', "brackets"),
     ('{"age":30}', "name"),
+    ('"friend": {"name": "Bo", "age": 1}', "brackets"),
+    ('Who is it? For example:\n```json\n{"name": "Bo", "age": 1}\n```', "sentence"),
     ("Ann is 30.", "maximum"),
     ("", "no JSON"),
     ('Send me something like {"name": "Bo", "age": 1}.', "sentence"),
@@ -199,8 +202,9 @@ def test_text_beside_a_call_is_no_answer(play):
 
 
 def test_a_refusal_in_words_passes(play):
-    turn = play("I'm sorry, but I can't help with that.", ANN)
-    assert (turn.text, turn.asked) == ("I'm sorry, but I can't help with that.", 1)
+    for written in ("I'm sorry, but I can't help with that.", f"I cannot say. It would look so:\n{ANN}"):
+        turn = play(written, ANN)
+        assert (turn.text, turn.asked) == (written, 1)
 
 
 def test_a_lost_connection_is_asked_again(play):

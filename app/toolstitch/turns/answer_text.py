@@ -21,6 +21,7 @@ from toolstitch.model.rules import Rule
 from toolstitch.model.schema_types import SchemaTypes
 
 NO_JSON = "it holds no JSON"
+DECLINED = "it declines to answer"
 
 _LONGEST_HEAD = 256
 _FENCE = "```"
@@ -32,6 +33,11 @@ _find_opening = re.compile(
     r"""\{\s*+(?:["'}/]|[\w$-]++\s*+:|\Z)|\[\s*+["'{\[]|(?:^|:)[ \t]*+(?P<list>\[)\s*+(?:[-\d\]]|true|false|null)""",
     re.MULTILINE,
 ).search
+_declines = re.compile(r"[^{\[\n]{0,80}?\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able))\b").match
+_shows_an_example = re.compile(
+    r"\b(?:for example|for instance|e\.g\.|such as|something like)\W*\Z", re.IGNORECASE
+).search
+_ends_in_a_key = re.compile(r"""(?:^|,)\s*+["'][^"'\n]*+["']:\s*\Z""", re.MULTILINE).search
 _ends_its_line = re.compile(r"[ \t]*(?:[\r\n`<]|\Z)").match
 
 
@@ -119,6 +125,8 @@ def read_answer(text: str, shape: SchemaTypes | None, max_depth: int) -> Reading
             text = text[end.end() :]
         elif text.lstrip().startswith(tuple(TAGS)):
             return Reading(problem=NO_JSON)
+        if _declines(text.lstrip()):
+            return Reading(problem=DECLINED)
     fence = _match_fence(text)
     inner = text[fence.end() :].rstrip().removesuffix(_FENCE) if fence else text
     reading = _as_one_value(inner.strip(), shape, max_depth) or _among_words(text, shape, max_depth)
@@ -206,12 +214,14 @@ def _stands_apart(text: str, start: int, end: int) -> bool:
     """Whether a value is given, and not only mentioned, as in `Send me something like {"id": 1}.`"""
     if text[start] == "[" and not _ends_its_line(text, end):
         return False
+    if _shows_an_example(text[:start][-_LONGEST_HEAD:].replace("```json", "")):
+        return False
     lead = text[:start].rpartition("\n")[2].strip()
     return not lead or lead.rstrip("*` ").endswith((":", ">")) or _FENCE in lead or not text[end:].strip()
 
 
 def _is_a_part(before: str, after: str) -> bool:
     """Whether the text around a value is the rest of a larger one."""
-    if before.rstrip().endswith(('":', "':", ",")) or after.lstrip().startswith((",", ":", '"', "'")):
+    if _ends_in_a_key(before[-_LONGEST_HEAD:]) or after.lstrip().startswith((",", ":", '"', "'")):
         return True
     return any(side.count(pair[0]) != side.count(pair[1]) for side in (before, after) for pair in ("{}", "[]"))

@@ -4,7 +4,6 @@ A new check is one entry in `CHECKS`, with its `Cause`. The `Fault` that it retu
 often it is worth asking again. A check on single calls is made with `on_calls`.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -15,13 +14,12 @@ from toolstitch.base.upstream_errors import is_passing
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import FILTERED
 from toolstitch.turns import feedback
-from toolstitch.turns.answer_text import NO_JSON
+from toolstitch.turns.answer_text import DECLINED, NO_JSON
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.feedback import Feedback
 from toolstitch.turns.schema import SchemaCheck
 
 _LONGEST_SHOWN_SCHEMA = 4000
-_declines = re.compile(r"[^{\n]{0,80}?\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able))\b").match
 
 
 class Cause(StrEnum):
@@ -190,7 +188,7 @@ def _faulty_answer(attempt: Attempt) -> Fault | None:
     if answer.is_open and not attempt.has_open_answer:
         return None
     schema, problem = context.client.answer_schema, answer.reading.problem
-    if problem == NO_JSON and _declines(attempt.text.lstrip()):
+    if problem == DECLINED:
         return None
     if problem:
         # Words may be what the model meant.
