@@ -121,3 +121,43 @@ def test_thinking_in_tags_is_not_replayed_as_an_answer():
     reply = {"stream": [{"typed": "<think>Let me see.</think>Looking."}, *calls(("sh", "{}"))["stream"]]}
     turn, _ = appended(reply, think_tags=True)
     assert turn["content"] == "Looking."
+
+
+COUNT = {"n": {"anyOf": [{"type": "integer"}, {"type": "null"}]}, "by": {"enum": ["word"]}, "of": {"type": "string"}}
+COUNTER = [{"name": "count", "parameters": {"type": "object", "properties": COUNT, "required": ["of"]}}]
+
+
+def test_only_the_mistyped_values_are_asked_for_under_the_schema():
+    first, second, _ = requests_after(calls(("count", '{"n":"two","of":"a"}')), COUNTER, grammars=True)
+    asked = second["response_format"]["json_schema"]["schema"]
+    assert (asked["properties"], asked["required"]) == ({"n": COUNT["n"]}, ["n"])
+    assert (second["tool_choice"], second["tools"]) == ("none", first["tools"])
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        [("absent", "{}")],
+        [("count", '{"n":"two"}')],
+        [("count", '{"n":"two","of":"a","by":"line"}')],
+        [("count", '{"n":"","of":"a"}')],
+        [("count", '{"n":"two","of":"a"}'), ("count", '{"n":"six","of":"b"}')],
+    ],
+)
+def test_no_call_is_forced_that_the_model_may_have_invented_or_that_would_lose_another(made):
+    requests = requests_after(calls(*made), COUNTER, grammars=True)
+    assert len(requests) == 3
+    assert not any("response_format" in request for request in requests)
+
+
+@pytest.mark.parametrize(("is_in_a_job", "delivered"), [(False, []), (True, ["count"])])
+def test_words_withdraw_an_invented_call_but_do_not_end_a_job(is_in_a_job, delivered):
+    words = {"stream": [{"text": "Count what?"}], "end": [{"finish": "stop"}, "done"]}
+    proxy = ScriptedProxy("chat", [reply_of(each, "chat", "tool_calls") for each in (calls(("count", "{}")), words)])
+    past = {"id": "c9", "type": "function", "function": {"name": "count", "arguments": '{"of":"a"}'}}
+    step = [{"role": "assistant", "tool_calls": [past]}, {"role": "tool", "tool_call_id": "c9", "content": "1"}]
+    messages = [{"role": "user", "content": "Go."}, *(step if is_in_a_job else [])]
+    proxy.ask(
+        {"model": "m", "stream": True, "messages": messages, "tools": [{"type": "function", "function": COUNTER[0]}]}
+    )
+    assert [call.name for call in proxy.supervisor.attempt.calls] == delivered

@@ -248,8 +248,9 @@ def test_a_claim_that_the_work_is_done_never_goes_out_in_place_of_a_call(start):
     turn.call("c1", "{}")
     turn.finish()
     turn.begin()
-    assert turn.say("It is done.") == NOTHING
-    turn.finish()
+    assert turn.say("It is done.") + turn.finish() == NOTHING
+    assert (turn.supervisor.asks_again, turn.supervisor.feedback) == (True, [])
+    turn.give_up()
     assert (turn.ending().text, ids(turn.ending())) == ("", ["c1"])
 
 

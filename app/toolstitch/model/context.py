@@ -30,6 +30,7 @@ class Policy:
     # Whatever looks like a call in the text is asked again, and markup that then comes alone is read.
     seeks_text_calls: bool = False
     think_tags: bool = False
+    grammars: bool = False
     max_event_bytes: int = 32 * MIB
     max_held_bytes: int = 64 * MIB
     max_calls: int = 1024

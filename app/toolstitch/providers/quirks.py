@@ -205,6 +205,11 @@ class Quirks(RequestQuirks):
         description="Recover calls that the model wrote as markup. This turns text into execution. Unset, it is turned "
         "on for a model whose server proves to have no parser; `false` forbids that.",
     )
+    grammars: bool = Field(
+        default=False,
+        description="The server holds a Chat reply to `response_format`, so a call with wrong syntax or types is "
+        "[asked for under its tool's schema](retries.md#under-the-tools-schema).",
+    )
     think_tags: bool = Field(
         default=False, description="Move a `<think>` block that opens the text, or its like, into the reasoning."
     )

@@ -26,6 +26,7 @@ from toolstitch.proxy.stored_responses import StoredResponses
 from toolstitch.report.log import log
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt, ErrorFilter
+from toolstitch.turns.correction import Correction
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.provider import Provider
 
@@ -101,7 +102,9 @@ class Leg:
             outgoing.echo["model"] = incoming.json["model"]
         return outgoing
 
-    async def finish(self, outgoing: UpstreamRequest, feedback: Sequence[Entry]) -> tuple[Json, bytes]:
+    async def finish(
+        self, outgoing: UpstreamRequest, feedback: Sequence[Entry], correction: Correction | None = None
+    ) -> tuple[Json, bytes]:
         """Add the feedback and apply the quirks. Returns what goes up, as a value and as bytes."""
         api, quirks = self.api, self.quirks
         items = api.encode_entries(list(feedback)) if feedback else []
@@ -109,6 +112,8 @@ class Leg:
         has_note = quirks.on(api.name).forced_choice == "auto" and api.view.forced_tool(outgoing.request) is not None
         outgoing.has_feedback = bool(items) or has_note
         request = with_token_cap(with_more_history(api, outgoing.request, items), quirks.max_tokens)
+        if correction:
+            request = correction.added_to(request)
         if quirks.tools_by_prompt:
             request = with_tools_in_the_prompt(request)
         if quirks.needs_memory(api.name):

@@ -22,6 +22,8 @@ class Refusal(NamedTuple):
     status: int
     body: bytes
     headers: Headers
+    # The request asked for a call's arguments under its tool's schema.
+    had_a_schema: bool = False
 
 
 Remedy = Callable[[Refusal, Leg], Leg | None]
@@ -34,7 +36,15 @@ def try_the_next_api(refusal: Refusal, leg: Leg) -> Leg | None:
     return None
 
 
-REMEDIES: tuple[Remedy, ...] = (try_the_next_api,)
+def ask_in_words(refusal: Refusal, leg: Leg) -> Leg | None:
+    """Send the feedback alone, if the server makes no grammar of the schema. Some say so with a 500."""
+    is_busy = refusal.status == 429 or refusal.status > 501
+    if refusal.had_a_schema and not is_busy:
+        return replace(leg, policy=replace(leg.policy, grammars=False))
+    return None
+
+
+REMEDIES: tuple[Remedy, ...] = (ask_in_words, try_the_next_api)
 
 
 def wrong_address_error(refusal: Refusal, leg: Leg) -> ToolstitchError | None:

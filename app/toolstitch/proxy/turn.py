@@ -166,7 +166,8 @@ class Turn:
         """Send the request until it is taken. None if no remedy helps, and then the attempt has failed."""
         lacks_a_route = False
         while not (reply := await self._post()).is_success:
-            refusal = Refusal(reply.status, *await self._relay.read_whole(reply))
+            had_a_schema = self.supervisor.attempt.correction is not None
+            refusal = Refusal(reply.status, *await self._relay.read_whole(reply), had_a_schema)
             refused_api = self._leg.api
             if await self._apply_a_remedy(refusal):
                 lacks_a_route = lacks_a_route or self._leg.api is not refused_api
@@ -219,7 +220,7 @@ class Turn:
     async def _post(self) -> UpstreamReply:
         """Send the request with the feedback so far, and have the supervisor expect its reply."""
         supervisor, relay, leg, outgoing = self.supervisor, self._relay, self._leg, self._outgoing
-        request, body = await leg.finish(outgoing, supervisor.feedback)
+        request, body = await leg.finish(outgoing, supervisor.feedback, supervisor.correction_for(leg.api, leg.policy))
         if learner := self._learner:
             request, body = learner.cured(leg, request, body)
             outgoing.hide_changes(request)

@@ -4,5 +4,5 @@ The `supervisor` is the turn's state machine. Each `attempt` reads one upstream 
 writer, through a `hold` if they must wait. When it has ended, `checks` looks for a fault, with `schema` for the
 arguments. A fault carries its `feedback` for the model, and `retries` decides whether to ask again and keeps the sound
 calls. `ending` says which attempt the turn ends as. Under a JSON format, `answer` keeps the text open until it is
-judged, and `answer_text` reads it.
+judged, and `answer_text` reads it. A `correction` asks for one call under its tool's schema.
 """

@@ -22,6 +22,7 @@ from toolstitch.model.events import Block, BlockKind, Usage
 from toolstitch.model.provenance import disown
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns.answer import AnswerStage
+from toolstitch.turns.correction import Correction
 from toolstitch.turns.hold import Hold, TextRelease
 
 # Changes an error in place, before the client is told.
@@ -38,7 +39,14 @@ class Attempt:
     Once it has `ended`, it has an `error`, or else its calls have been judged and wait to be released.
     """
 
-    def __init__(self, api: Api, context: Context, emit: Emit, error_filters: Sequence[ErrorFilter] = ()) -> None:
+    def __init__(
+        self,
+        api: Api,
+        context: Context,
+        emit: Emit,
+        error_filters: Sequence[ErrorFilter] = (),
+        correction: Correction | None = None,
+    ) -> None:
         self.api = api
         self.context = context
         self.ended = False
@@ -54,6 +62,8 @@ class Attempt:
         self.hold: Hold | None = None
         # Its request told the model of an earlier attempt.
         self.answers_feedback = False
+        # Its request asked for one call's arguments, so its text is those and no answer.
+        self.correction = correction
         # The sound calls of earlier attempts that go out with this one's.
         self.carried: list[Call] = []
         # If it mended an earlier attempt's live call: that call's id, with the upstream's id of its heir, or "".
@@ -68,7 +78,8 @@ class Attempt:
         self.answer = AnswerStage(context, emit) if context.client.checks_answer and not context.is_summary else None
         emit = self.answer.take if self.answer else emit
         reads_text = context.policy.text_calls or (context.follows_a_leak and context.policy.seeks_text_calls)
-        self._markup = MarkupStage(context, emit) if reads_text and context.facts.may_call else None
+        # In a correction's answer, markup is part of a value.
+        self._markup = MarkupStage(context, emit) if reads_text and context.facts.may_call and not correction else None
         emit = self._markup.take if self._markup else emit
         moves_thinking = context.policy.think_tags or (self.answer is not None and not context.facts.may_call)
         self._think = ThinkStage(context, emit) if moves_thinking else None
@@ -337,6 +348,8 @@ class Attempt:
             self._think.finish()
         if self._markup:
             self._markup.finish(self.reader, list(self._blocks(BlockKind.REASONING)))
+        if self.correction:
+            self._make_the_call(self.correction)
         self.reader.judge()
         for call in self.reader.calls:
             if call.is_deliverable and self.context.forbids(call):
@@ -355,6 +368,13 @@ class Attempt:
         if self._markup:
             self._markup.release()
         answer.judge()
+
+    def _make_the_call(self, correction: Correction) -> None:
+        is_an_answer = not (self.reader.calls or self.reader.cut_by(0))
+        if is_an_answer and (arguments := correction.arguments_from(self.text)):
+            self.reader.add_text_calls(0, [(correction.tool, arguments)])
+        for block in self._blocks(BlockKind.TEXT):
+            block.pieces, block.is_edited = [], True
 
     def _is_whole_text(self) -> bool:
         reader = self.reader

@@ -10,6 +10,7 @@ from toolstitch.base.jsonio import Json
 from toolstitch.model.events import Usage, sum_of
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
+from toolstitch.turns.schema import FlawKind, flaws_of
 
 
 def best_attempt(attempts: Sequence[Attempt], withdrawal: Attempt | None) -> Attempt:
@@ -39,6 +40,30 @@ def outweighs_words(earlier: Attempt) -> bool:
     """Whether a rejected attempt is better than a later one's words, which may only answer our feedback."""
     has_sent_json = earlier.context.client.wants_json and earlier.has_sent_text
     return has_sent_json or _has_whole_calls(earlier) or _is_an_answer_in_words(earlier)
+
+
+def declines(attempts: Sequence[Attempt]) -> bool:
+    """Whether the last attempt's words withdraw calls that the model had to invent.
+
+    Words that answer feedback prove nothing, since small models apologise for any error. These answer the client's own
+    request. In the middle of a job the calls still go out: words would end it, and an agent's error does not.
+    """
+    *earlier, last = attempts
+    client = last.context.client
+    if last.answers_feedback or last.reader.calls or client.follows_results or client.requires_a_call:
+        return False
+    if not last.has_text or last.reader.cut_by(0) or client.wants_json:
+        return False
+    with_calls = [attempt for attempt in earlier if attempt.reader.calls]
+    return bool(with_calls) and all(map(_has_only_invented_calls, with_calls))
+
+
+def _has_only_invented_calls(attempt: Attempt) -> bool:
+    context = attempt.context
+    if attempt.cause not in (Cause.SCHEMA, Cause.UNKNOWN_TOOL):
+        return False
+    offered = (call for call in attempt.calls if not context.is_unknown(call))
+    return all(any(flaw.kind is FlawKind.LACKING for flaw in flaws_of(call, context.facts.tools)) for call in offered)
 
 
 def was_silent_after_results(attempts: Sequence[Attempt]) -> bool:

@@ -11,7 +11,8 @@ from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.conversation import Entry
 from toolstitch.turns.attempt import Attempt
-from toolstitch.turns.checks import Fault, Retry
+from toolstitch.turns.checks import Cause, Fault, Retry
+from toolstitch.turns.correction import Correction, correction_of
 from toolstitch.turns.feedback import as_history
 
 _FIRST_PAUSE = 0.2
@@ -25,12 +26,15 @@ class RetryBudget:
         # Every rejected attempt so far, with its feedback. It is only appended to, so that the prefix cache holds.
         self.appended: list[Entry] = []
         self.rejected = RejectedCalls()
+        # Set if the next request may ask for the faulty call's arguments alone.
+        self.correction: Correction | None = None
         # Seconds to wait before the next request.
         self.pause = 0.0
         self._used_ids: set[str] = set()
         self._left = retries
         self._has_doubted = False
         self._has_lost_a_call = False
+        self._has_started_over = False
 
     @property
     def awaits_a_call(self) -> bool:
@@ -40,6 +44,7 @@ class RetryBudget:
     def spend_on(self, attempt: Attempt, fault: Fault) -> bool:
         """Prepare the next request. False if there is to be none."""
         self.rejected.add(attempt, fault)
+        self.correction = None
         if fault.retry is Retry.UNCHANGED:
             return self.start_over()
         is_doubtful = fault.retry is Retry.ONCE
@@ -49,6 +54,8 @@ class RetryBudget:
         self._has_doubted = self._has_doubted or is_doubtful
         self._has_lost_a_call = self._has_lost_a_call or fault.loses_a_call
         self._tell(attempt, fault)
+        if attempt.context.policy.grammars:
+            self.correction = self._correction_of(attempt, fault)
         if fault.retry is Retry.AFTER_A_PAUSE:
             self.pause = min(max(_FIRST_PAUSE, 2 * self.pause), _LONGEST_PAUSE)
         else:
@@ -61,8 +68,24 @@ class RetryBudget:
             return False
         self._left -= 1
         self.appended = []
+        self.correction = None
         self.pause = 0.0
+        self._has_started_over = True
         return True
+
+    def try_without_feedback(self) -> bool:
+        """Start over, since feedback has brought only words. Once, and not for a reply that may have been meant."""
+        return not (self._has_started_over or self._has_doubted) and self.start_over()
+
+    def _correction_of(self, attempt: Attempt, fault: Fault) -> Correction | None:
+        """The answer makes one call, so every other call that the model has meant must be sound."""
+        faulty = [call for call in self.rejected.calls if call not in self.rejected.sound]
+        if fault.cause not in (Cause.SCHEMA, Cause.BROKEN_CALL) or len(faulty) != 1:
+            return None
+        is_ambiguous = attempt.error is not None and attempt.error.code == "tool_call_ambiguous"
+        if is_ambiguous or attempt.context.client.wants_json:
+            return None
+        return correction_of(faulty[0], attempt.context)
 
     def _tell(self, attempt: Attempt, fault: Fault) -> None:
         """Add the attempt, with the fault's feedback, to the next request."""

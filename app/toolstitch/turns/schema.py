@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from enum import Enum, auto
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -16,6 +17,8 @@ from referencing import Registry
 
 from toolstitch.base.errors import quoted
 from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps, loads
+from toolstitch.model.call import Call
+from toolstitch.model.tools import Tools
 
 _Errors = Iterator[ValidationError] | None
 _Keyword = Callable[[Any, Any, Any, Any], _Errors]
@@ -31,6 +34,7 @@ _STRUCTURE = ("allOf", "anyOf", "dependentRequired", "items", "prefixItems", "pr
 _is_numeral = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII).fullmatch
 _is_whole_numeral = re.compile(r"\s*[+-]?\d+(\.0*)?\s*", re.ASCII).fullmatch
 _TRUTH_WORDS = ("0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true")
+_BLANKS = ("", "null", "none")
 _running: ContextVar["Work"] = ContextVar("schema_work")
 _SCHEMA = {"$ref": "#"}
 _SCHEMAS = {"type": "array", "minItems": 1, "items": _SCHEMA}
@@ -305,6 +309,45 @@ class SchemaCheck:
     def _is_usable(self, schema: Any) -> bool:
         with self._on_schemas.counting(USABLE_SCHEMA.schema):
             return bool(USABLE_SCHEMA.is_valid(schema))
+
+
+class FlawKind(Enum):
+    """What a value that breaks the schema says of its call."""
+
+    # The model had the value, and wrote it in the wrong type.
+    MISTYPED = auto()
+    # It had none that fits: the key is missing or blank, or the value is outside an enum. Often no tool fits then.
+    LACKING = auto()
+    OTHER = auto()
+
+
+class Flaw(NamedTuple):
+    """One breach of a tool's schema, and the argument in which it lies."""
+
+    key: str
+    kind: FlawKind
+
+
+def flaws_of(call: Call, offered: Tools) -> list[Flaw]:
+    """The first flaws of a call that the check has rejected."""
+    tools, arguments = offered.within(call.namespace), call.text or call.reading().text
+    try:
+        errors = SchemaCheck()._first_errors(tools.schema(call.name), tools.is_strict(call.name), arguments)
+    except Exception:
+        return []
+    return [Flaw(str(error.path[0]) if error.path else "", _kind_of(error)) for error in errors]
+
+
+def _kind_of(error: Any) -> FlawKind:
+    if error.context:
+        kinds = {_kind_of(each) for each in error.context}
+        return next(kind for kind in (FlawKind.LACKING, FlawKind.OTHER, FlawKind.MISTYPED) if kind in kinds)
+    if error.validator in ("required", "enum", "const"):
+        return FlawKind.LACKING
+    if error.validator != "type":
+        return FlawKind.OTHER
+    is_blank = error.instance is None or (isinstance(error.instance, str) and error.instance.lower() in _BLANKS)
+    return FlawKind.LACKING if is_blank else FlawKind.MISTYPED
 
 
 def _compile(schema: bytes, is_strict: bool) -> Any:

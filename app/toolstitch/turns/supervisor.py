@@ -33,6 +33,7 @@ from toolstitch.turns import ending
 from toolstitch.turns.answer_text import ending_for
 from toolstitch.turns.attempt import Attempt, ErrorFilter, WholeReply, nested_too_deeply
 from toolstitch.turns.checks import Cause, Fault, fault_of
+from toolstitch.turns.correction import Correction
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.mend import Mend, open_call_of
 from toolstitch.turns.retries import RejectedCalls, RetryBudget
@@ -169,6 +170,10 @@ class Supervisor:
         self._may_be_cured = False
         self._conclude()
 
+    def correction_for(self, api: Api, policy: Policy) -> Correction | None:
+        """What the next request asks for under a schema, if it goes up in this API and under this policy."""
+        return self._retries.correction if self._retries and policy.grammars and api.name == "chat" else None
+
     def turn_to_upstream(self, policy: Policy) -> None:
         """The next attempts go to another upstream, which has its own retries and is told of no earlier attempt."""
         self._most_retries = policy.retries
@@ -200,7 +205,10 @@ class Supervisor:
         self.writer_context.may_be_rejected = context.is_checked
         write = self._write if self.is_patient else self._writer.write
         emit = stamped(hold.take if hold else write, context.provenance)
-        self.attempt = attempt = Attempt(api, context, emit, error_filters)
+        correction = self.correction_for(api, context.policy)
+        if hold and correction:
+            hold.text = TextRelease.DROPPED
+        self.attempt = attempt = Attempt(api, context, emit, error_filters, correction)
         attempt.hold = hold
         attempt.answers_feedback = bool(self.feedback)
         self.attempts.append(attempt)
@@ -372,6 +380,8 @@ class Supervisor:
             elif not is_first and ending.repeats_what_has_run(attempt, self.attempts):
                 attempt.cause = Cause.EMPTY_REPLY.value
                 self.give_up()
+            elif attempt.correction and not (attempt.reader.calls or attempt.error):
+                self._weigh_words(attempt)
             elif fault:
                 self._reject_for(attempt, fault)
             elif self._faulty_answer:
@@ -421,9 +431,13 @@ class Supervisor:
     def _weigh_words(self, attempt: Attempt) -> None:
         """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""
         retries = self._retry_budget()
-        if any(map(ending.outweighs_words, self.attempts[:-1])):
-            attempt.cause = Cause.CALL_MISSING.value
-            self.give_up()
+        if not self.mend and ending.declines(self.attempts):
+            self._end_with(attempt)
+        elif any(map(ending.outweighs_words, self.attempts[:-1])):
+            asks_again = attempt.answers_feedback and retries.try_without_feedback()
+            self._reject(attempt, Cause.CALL_MISSING, asks_again=asks_again)
+            if not asks_again:
+                self.give_up()
         elif attempt.answers_feedback and retries.awaits_a_call and not attempt.reader.has_other_output:
             self._withdrawal = attempt if attempt.hold and retries.rejected.sound else None
             self._reject(attempt, Cause.CALL_MISSING, asks_again=retries.start_over())

@@ -6,6 +6,7 @@ quirks:
   stored_responses: proxy
   function_tools_only: true
   text_calls: true
+  grammars: true
   history_arguments: object
   system_messages: single
   schema_rules: [anchored_patterns, no_unicode_classes, short_repeats]
@@ -27,6 +28,9 @@ sources:
     answer 400.
     https://github.com/ggml-org/llama.cpp/pull/23041
     https://github.com/ggml-org/llama.cpp/issues/20156
+  grammars: >-
+    llama.cpp makes a grammar of the schema in response_format. Build 9222 was seen to, beside tools.
+    https://github.com/ggml-org/llama.cpp/blob/master/tools/server/README.md
   text_calls: >-
     Bug reports only: call markup that the parser misses leaks into content.
     https://github.com/ggml-org/llama.cpp/pull/16377

@@ -4,6 +4,7 @@ families: [kimi, mistral, glm, deepseek]
 quirks:
   function_tools_only: true
   text_calls: true
+  grammars: true
   assistant_content: not_null
   system_messages: single
   schema_rules: [object_root, anchored_patterns, no_unicode_classes, short_repeats]
@@ -13,6 +14,9 @@ sources:
   function_tools_only: >-
     Bug reports only: the Responses route rejects a namespace tool.
     https://github.com/lmstudio-ai/lmstudio-bug-tracker/issues/1810
+  grammars: >-
+    LM Studio documents structured output through response_format. Not tried beside tools.
+    https://lmstudio.ai/docs/developer/openai-compat/structured-output
   text_calls: >-
     LM Studio documents that a reply with no call it can parse is returned as content.
     https://github.com/lmstudio-ai/docs/blob/3db3710f2648fdc5b29371b05afbcfc024d0d7e5/1_developer/3_openai-compat/tools.mdx

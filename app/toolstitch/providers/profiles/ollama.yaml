@@ -5,6 +5,7 @@ quirks:
   stored_responses: proxy
   function_tools_only: true
   text_calls: true
+  grammars: true
   history_arguments: object
   assistant_content: not_null
   system_messages: single
@@ -26,6 +27,9 @@ sources:
     Bug reports only: a namespace tool on the Responses route ends in a 500. The report is closed, so newer
     releases may accept one.
     https://github.com/ollama/ollama/issues/17618
+  grammars: >-
+    Ollama documents structured outputs through response_format. Not tried beside tools.
+    https://docs.ollama.com/capabilities/structured-outputs
   text_calls: >-
     Bug reports only: a call that the parser misses arrives as content.
     https://github.com/ollama/ollama/issues/16686

@@ -7,6 +7,7 @@ quirks:
   function_tools_only: true
   hosted_tools: keep
   text_calls: true
+  grammars: true
   history_arguments: object
   system_messages: single
   billing_line: drop
@@ -22,6 +23,9 @@ sources:
     Bug reports only: SGLang's Responses route refuses or lacks previous_response_id. The code is in
     srt/entrypoints/openai/serving_responses.py.
     https://github.com/sgl-project/sglang
+  grammars: >-
+    SGLang documents structured outputs through response_format. Not tried beside tools.
+    https://docs.sglang.ai/advanced_features/structured_outputs.html
   text_calls: >-
     SGLang's Hermes detector, for one, returns the model's output as text when it cannot parse a call
     (srt/function_call/hermes_detector.py).

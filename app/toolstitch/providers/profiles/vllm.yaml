@@ -7,6 +7,7 @@ quirks:
   function_tools_only: true
   hosted_tools: keep
   text_calls: true
+  grammars: true
   history_arguments: object
   empty_tools: omit
   system_messages: single
@@ -29,6 +30,9 @@ sources:
     previous_response_id.
     https://github.com/vllm-project/vllm/issues/26934
     https://github.com/ai-dynamo/aiperf/pull/1347
+  grammars: >-
+    vLLM documents structured outputs through response_format. Not tried beside tools.
+    https://docs.vllm.ai/en/latest/features/structured_outputs.html
   text_calls: >-
     vLLM's Hermes parser, for one, returns the model's output as content when it cannot parse a call
     (tool_parsers/hermes_tool_parser.py).
