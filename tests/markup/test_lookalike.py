@@ -159,7 +159,6 @@ def test_a_call_is_seen_in_any_notation(call):
         '```python\nresult = read(path="a")\nprint(result)\n```',
         '`read(path="a")`',
         "read --path a",
-        '[read(path="a")]\n\nThis opens the file.',
         'Is it there? Let me see.\nread(path="a")',
         '{"tool": "read", "args": {"path": "a"}}\n\nPlease wait while I look.',
     ],
@@ -243,6 +242,13 @@ def test_nor_is_quoted_markup(frame):
 )
 def test_an_ordinary_answer_that_names_a_tool_is_none(reply):
     assert not ends_in_a_call(CONTEXT, reply)
+
+
+def test_advice_in_the_middle_of_a_job_is_a_call_unless_it_is_fenced():
+    context = context_for(KEYS, messages=[{"role": "tool", "tool_call_id": "c1", "content": "No such file."}])
+    advice = "You can give the other path:\n\n"
+    assert ends_in_a_call(context, advice + NOTATIONS[0])
+    assert not ends_in_a_call(context, advice + FENCED[0])
 
 
 def test_json_that_was_asked_for_is_the_answer():

@@ -581,3 +581,28 @@ def test_the_in_process_clients_learn_too(upstream):
         with toolstitch.http_client() as client:
             reply = client.post(f"{upstream.url}/chat/completions", json=chat(seed=1)[1])
         assert (reply.headers["x-toolstitch-cures"], len(upstream.bodies)) == ("field", count)
+
+
+MARKUP = '<tool_call>{"name": "t", "arguments": {}}</tool_call>'
+
+
+@pytest.mark.parametrize(
+    ("quirks", "text", "requests", "is_read"),
+    [
+        ({}, MARKUP, [2, 1, 2], True),
+        ({"learn": False}, MARKUP, [2, 2, 2], True),
+        ({"text_calls": False}, MARKUP, [2, 2, 2], False),
+        ({}, f"The page has this.\n{MARKUP}", [2, 2, 2], False),
+    ],
+)
+async def test_a_server_with_no_parser_is_remembered_by_model(mock, mocked_proxy, quirks, text, requests, is_read):
+    route = mock.post().respond(200, content=answer("chat", text))
+    mock.get().respond(404)
+    proxy, counts = mocked_proxy(quirks=quirks), []
+    for model in ("m", "m", "other"):
+        before = route.call_count
+        message = (await ask(proxy, chat(tools=[tool()], model=model))).json()["choices"][0]["message"]
+        counts.append(route.call_count - before)
+        names = [call["function"]["name"] for call in message.get("tool_calls") or ()]
+        assert (names, message.get("content") or "") == ((["t"], "") if is_read else ([], text))
+    assert counts == requests

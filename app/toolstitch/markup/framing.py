@@ -82,15 +82,17 @@ _find_showing = re.compile(
     r"|(?:not|never|n.t) (?:run|call))\b",
     re.IGNORECASE,
 ).search
-_find_talk_of_form = re.compile(r"(?i)\b(?:form(?:at)?|shape|syntax|JSON|XML|example|would|could|you|not)\b").search
 _find_acting = re.compile(
     r"\b(?:(?:I|we)(?:.ll| will| need to| must| should| have to|(?:.m| am|.re| are)(?: now)? \w+ing)|let(?: me|.s| us)"
     r"|corrected (?:\w+ )?call|try again)\b(?! know)"
     r"|\A\W*(?:now,? )?(?:calling|invoking|running|executing|using|checking)\b",
     re.IGNORECASE,
 ).search
+_find_advice = re.compile(
+    r"(?i)\byou(?:.d|.ll| can| could| would| may| might| should| need| must| will| just)\b"
+).search
 _find_telling = re.compile(
-    r"\b(?:you(?:.d|.ll| can| could| would| may| might| should| need| must| will| just)|I (?:can|could|would|might)"
+    r"\b(?:I (?:can|could|would|might)"
     r"|format|syntax|signature|schema|usage|template|definition|snippet|script|code|config\w*|tests?|docs?|documentation"
     r"|logs?|history|says|said|reads|shows|contains|holds|has|found|return(?:s|ed)|results?|output|received|sent|wrote"
     r"|writes|called|ran|used|made|did|taken|was|were|takes|accepts|expects|requires|available|like)\b"
@@ -113,6 +115,8 @@ class Intent(Enum):
     """What prose says of the notation that it leads up to."""
 
     ACTS = auto()
+    # It tells the user what they could do.
+    ADVISES = auto()
     # It gives an example, reports a call, or asks about one.
     SHOWS = auto()
     UNSAID = auto()
@@ -196,14 +200,7 @@ def intent_of(lead: str, *, is_fenced: bool) -> Intent:
     introduces_it = is_fenced or not _find_end_of_sentence(sentence[-1:])
     if _find_example(lead if is_fenced else paragraph) or (introduces_it and _find_telling(sentence)):
         return Intent.SHOWS
-    return Intent.UNSAID
-
-
-def only_comments(after: str) -> bool:
-    """Whether short prose after a call neither asks about it nor makes an example of it."""
-    if len(after) > 2 * _NEARBY or _holds_back(after):
-        return False
-    return not (_find_example(after) or _find_showing(after) or _find_talk_of_form(after))
+    return Intent.ADVISES if introduces_it and _find_advice(sentence) else Intent.UNSAID
 
 
 def is_quoted(before: str, after: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolstitch.markup.framing import Intent, intent_of, is_quoted, only_comments, said_before_waiting
+from toolstitch.markup.framing import Intent, intent_of, is_quoted, said_before_waiting
 from toolstitch.model.context import Context
 from toolstitch.model.schema_types import SchemaTypes
 from toolstitch.model.tools import Tools
@@ -111,13 +111,6 @@ def ends_in_a_call(context: Context, reply: str) -> bool:
     text = said_before_waiting(reply)
     if "{“" in text:
         text = text.replace("“", '"').replace("”", '"')
-    opening, _, rest = text.lstrip().partition("\n\n")
-    # A reply that opens with a call and then only tells what it does has made that call too.
-    opens_with_it = rest and opening.startswith(("[", "{", "<")) and only_comments(rest)
-    return _ends_in_a_call(text, names) or bool(opens_with_it and _ends_in_a_call(opening, names))
-
-
-def _ends_in_a_call(text: str, names: list[tuple[str, Tools]]) -> bool:
     mentions = _mentions(text, names)
     # The first may be a call whose values name other tools.
     del mentions[_MOST_MENTIONS:-_MOST_MENTIONS]
@@ -125,7 +118,9 @@ def _ends_in_a_call(text: str, names: list[tuple[str, Tools]]) -> bool:
         if not (mention.ends_the_reply and mention.has_arguments and mention.is_a_statement):
             continue
         intent = intent_of(mention.lead, is_fenced=mention.fence is not None)
-        if intent is Intent.SHOWS or mention.is_quoted:
+        # In the middle of a job, a model words its own next step as advice. Code for the user would have a fence.
+        is_advice = intent is Intent.ADVISES and not (context.client.follows_results and mention.is_bare_json)
+        if intent is Intent.SHOWS or is_advice or mention.is_quoted:
             return False
         if intent is Intent.ACTS or not mention.needs_an_intent:
             return True
@@ -210,6 +205,10 @@ class _Mention:
         """The prose before the notation, with any comments at the top of its fence."""
         comments = filter(_is_comment, self.before[self.start :].split("\n")) if self.fence else ()
         return "\n".join((self.before[: self.start], *comments))
+
+    @property
+    def is_bare_json(self) -> bool:
+        return self.fence is None and self.before[self.start :].lstrip().startswith(("{", "[{"))
 
     @property
     def is_quoted(self) -> bool:
