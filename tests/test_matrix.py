@@ -174,5 +174,5 @@ def test_the_provider_refuses_reasoning_without_its_follower(followers):
 def test_the_readme_quotes_the_totals():
     row = next(line for line in (ROOT / "docs/matrix.md").read_text().splitlines() if "**Jobs finished**" in line)
     totals = re.findall(r"\d+ of \d+ \(\d+%\)", row)
-    assert len(totals) == 3
+    assert len(totals) == 2
     assert re.findall(r"\d+ of \d+ \(\d+%\)", (ROOT / "README.md").read_text()) == totals
