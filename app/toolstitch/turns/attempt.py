@@ -75,7 +75,8 @@ class Attempt:
         self._bytes_read = 0
         self._error_filters = error_filters
         self._is_abandoned = False
-        self.answer = AnswerStage(context, emit) if context.client.checks_answer and not context.is_summary else None
+        is_an_answer = context.client.checks_answer and not (context.is_summary or correction)
+        self.answer = AnswerStage(context, emit) if is_an_answer else None
         emit = self.answer.take if self.answer else emit
         reads_text = context.policy.text_calls or (context.follows_a_leak and context.policy.seeks_text_calls)
         # In a correction's answer, markup is part of a value.
