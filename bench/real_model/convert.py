@@ -1,4 +1,4 @@
-"""Fetch SmolLM2-360M-Instruct and write it as an F16 GGUF, without PyTorch. Usage: convert.py OUTPUT"""
+"""Fetch granite-4.0-350m and write it as a Q8_0 GGUF, without PyTorch. Usage: convert.py OUTPUT"""
 
 import json
 import sys
@@ -10,33 +10,43 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MODEL = "ibm-granite/granite-4.0-350m"
+_Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
     writer.add_name(MODEL)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(2)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_feed_forward_length(config["shared_intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    ids = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    ids = {**tokenizer["model"]["vocab"], **{token["content"]: token["id"] for token in added}}
     tokens = sorted(ids, key=ids.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    types = gguf.TokenType
+    kinds = {token["content"]: types.CONTROL if token["special"] else types.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("dbrx")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if each in special else gguf.TokenType.NORMAL for each in tokens])
-    writer.add_add_bos_token(False)
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
+    writer.add_token_types([kinds.get(each, types.NORMAL) for each in tokens])
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    special.add_special_token["bos"] = False
+    special.add_to_gguf(writer)
 
 
 def add_weights(writer: gguf.GGUFWriter, config: dict, folder: Path) -> None:
@@ -46,14 +56,26 @@ def add_weights(writer: gguf.GGUFWriter, config: dict, folder: Path) -> None:
         if heads := rotary_heads.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring rows, where transformers pairs the two halves of a head.
             tensor = tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-        precision = np.float32 if tensor.ndim == 1 else np.float16
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), tensor.astype(precision))
+        for part_name, part in _as_llamas(name, tensor.astype(np.float32)).items():
+            own_name = names.get_name(part_name, try_suffixes=[".weight"])
+            if part.ndim == 1:
+                writer.add_tensor(own_name, part)
+            else:
+                writer.add_tensor(own_name, gguf.quants.quantize(part, _Q8), raw_dtype=_Q8)
+
+
+def _as_llamas(name: str, tensor: np.ndarray) -> dict[str, np.ndarray]:
+    """granite keeps two of Llama's matrices in one."""
+    if "input_linear" not in name:
+        return {name.replace("shared_mlp.output_linear", "mlp.down_proj"): tensor}
+    halves = zip(("gate", "up"), np.split(tensor, 2), strict=True)
+    return {name.replace("shared_mlp.input_linear", f"mlp.{kind}_proj"): half for kind, half in halves}
 
 
 def convert(output: str) -> None:
-    folder = Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"]))
+    folder = Path(snapshot_download(MODEL, allow_patterns=["*.json", "*.jinja", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, "granite")
     add_shape(writer, config)
     add_vocabulary(writer, folder)
     add_weights(writer, config, folder)

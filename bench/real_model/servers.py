@@ -48,8 +48,3 @@ def _answers(url: str) -> bool:
         return httpx.get(url, trust_env=False).is_success
     except httpx.TransportError:
         return False
-
-
-def generations_in(log: Path) -> int:
-    """llama-server logs this once for each generation that it starts, whoever asked."""
-    return log.read_bytes().count(b"| processing task")

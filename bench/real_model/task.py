@@ -1,44 +1,37 @@
-"""What the model is asked, and how a reply is judged. The expected calls are model-labelled."""
+"""The turns of the benchmark, each with a faulty first attempt, and how a reply is judged."""
 
+import hashlib
 import json
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jsonschema import Draft202012Validator
+RECORDED = "A call is wanted; recorded fault of syntax or type"
+BROKEN = "A call is wanted; broken by us"
+LIVE = "The same, once the call has begun to stream"
+NO_TOOL = "No tool fits"
+JSON_ANSWER = "A JSON answer is wanted; broken by us"
+HALVES = ("tuning", "report")
 
-PROMPTS = Path(__file__).with_name("prompts.jsonl")
-
-
-def _tool(name: str, description: str, **properties: dict) -> dict:
-    parameters = {"type": "object", "properties": properties, "required": list(properties)}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
-
-
-def _exchange(prompt: str, name: str, arguments: dict, result: str, answer: str) -> list[dict]:
-    call = {"id": f"call_{name}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-    return [
-        {"role": "user", "content": prompt},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call["id"], "content": result},
-        {"role": "assistant", "content": answer},
-    ]
-
-
-_TEXT = {"type": "string"}
-TOOLS = [
-    _tool("get_weather", "Get a city's weather.", city=_TEXT, unit={**_TEXT, "enum": ["celsius", "fahrenheit"]}),
-    _tool("read_file", "Read a file.", path=_TEXT),
-    _tool("send_email", "Send an email.", to=_TEXT, subject=_TEXT),
-    _tool("set_timer", "Start a timer.", minutes={"type": "integer"}),
-    _tool("convert_currency", "Convert between currency codes.", amount={"type": "number"}, source=_TEXT, target=_TEXT),
-]
-_VALIDATORS = {tool["function"]["name"]: Draft202012Validator(tool["function"]["parameters"]) for tool in TOOLS}
-
-# Without earlier calls to imitate, a model this small makes none.
-HISTORY = [
-    *_exchange("Weather in Oslo, celsius?", "get_weather", {"city": "Oslo", "unit": "celsius"}, "4", "It is 4 C."),
-    *_exchange("Read notes.txt.", "read_file", {"path": "notes.txt"}, "Buy milk", "It says: Buy milk."),
-]
+_MOST_OF_A_KIND = 20
+_GROUP_SIZE = 30
+# In characters. Reading the prompt is most of a small model's work on a CPU.
+_LONGEST_REQUEST = 1400
+_is_of_form = re.compile(r"(wrong-type|text)(:[\w-]+)?(\+(unreadable|wrong-type))?").fullmatch
+_shows_a_fault = re.compile(r"(.*\+)?(unknown-tool|missing-required|not-in-enum|wrong-type|unreadable)").fullmatch
+_PERSON = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "age": {"type": "integer"}},
+    "required": ["name", "age"],
+}
+_FAULTY_ANSWERS = (
+    '```json\n{"name": "Ada", "age": 36}\n```',
+    'Here it is: {"name": "Ada", "age": 36}',
+    "{'name': 'Ada', 'age': 36,}",
+    '{"name": "Ada", "age": "thirty-six"}',
+    '{"name": "Ada"}',
+    "Her name is Ada, and she is 36.",
+)
 
 
 @dataclass
@@ -46,31 +39,134 @@ class Call:
     name: str = ""
     arguments: str = ""
 
-    def is_valid(self) -> bool:
-        try:
-            arguments = json.loads(self.arguments)
-        except ValueError:
-            return False
-        return self.name in _VALIDATORS and _VALIDATORS[self.name].is_valid(arguments)
-
 
 @dataclass
 class Case:
-    prompt: str
-    tool: str | None = None
-    values: dict = field(default_factory=dict)
+    group: str
+    task: str
+    kind: str
+    request: dict
+    # The first attempt.
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    # The wanted calls. Each argument has a list of accepted values, among which "" lets it be left out.
+    answers: list[dict] = field(default_factory=list)
 
-    def is_met_by(self, calls: list[Call]) -> bool:
-        """One valid call, of the expected tool and with the expected values in any letter case."""
-        if [call.name for call in calls] != [self.tool] or not calls[0].is_valid():
+    def is_met_by(self, text: str, calls: list[Call]) -> bool:
+        if self.group == JSON_ANSWER:
+            return _is_accepted(_parsed(text), self.answers[0])
+        return _are_the_answers(calls, self.answers)
+
+
+def _are_the_answers(calls: list[Call], answers: list[dict]) -> bool:
+    """In any order."""
+    if not (calls and answers):
+        return not (calls or answers)
+    first, *rest = calls
+    return any(
+        first.name == answer["name"]
+        and _is_accepted(_parsed(first.arguments), answer["arguments"])
+        and _are_the_answers(rest, answers[:at] + answers[at + 1 :])
+        for at, answer in enumerate(answers)
+    )
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None
+
+
+def _is_accepted(value: object, wanted: object) -> bool:
+    if isinstance(wanted, dict):
+        options = {key: each if isinstance(each, list) else [each] for key, each in wanted.items()}
+        if not isinstance(value, dict) or not value.keys() <= options.keys():
             return False
-        arguments = json.loads(calls[0].arguments)
-        return all(_folded(arguments.get(key)) == _folded(value) for key, value in self.values.items())
+        return all(
+            any(_is_accepted(value[key], each) for each in accepted) if key in value else "" in accepted
+            for key, accepted in options.items()
+        )
+    if isinstance(wanted, list):
+        return isinstance(value, list) and len(value) == len(wanted) and all(map(_is_accepted, value, wanted))
+    if isinstance(wanted, str):
+        return isinstance(value, str) and _folded(value) == _folded(wanted)
+    return value == wanted and isinstance(value, bool) == isinstance(wanted, bool)
 
 
-def _folded(value: object) -> object:
-    return value.casefold() if isinstance(value, str) else value
+def _folded(text: str) -> str:
+    """As the leaderboard compares strings."""
+    return re.sub(r"[-\s,./_*^]", "", text).casefold().replace("'", '"')
 
 
-def read_cases(path: Path) -> list[Case]:
-    return [Case(**json.loads(line)) for line in path.read_text(encoding="utf-8").splitlines()]
+def read_cases(path: Path, half: str) -> list[Case]:
+    """The turns of one half of the tasks. Steps of longer jobs are left out: their answers are no ground truth."""
+    rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+    rows = [row for row in rows if row["group"] != "steps" and HALVES[_digest(row)[0] % 2] == half]
+    rows.sort(key=_digest)
+    short = [row for row in rows if len(json.dumps(_request_of(row))) <= _LONGEST_REQUEST]
+    of_form = [_recorded(RECORDED, row) for row in rows if row["answers"] and _is_of_form(row["kind"])]
+    mistyped = [case for case in of_form if case.calls][:_MOST_OF_A_KIND]
+    as_text = [case for case in of_form if not case.calls][:_MOST_OF_A_KIND]
+    broken = [each for case in _broken(short) for each in (case, replace(case, group=LIVE))]
+    return [*mistyped, *as_text, *broken, *_with_no_tool(rows, short), *_json_answers()]
+
+
+def _digest(row: dict) -> bytes:
+    return hashlib.sha256(row["task"].encode()).digest()
+
+
+def _request_of(row: dict) -> dict:
+    return {"messages": row["messages"], "tools": row["tools"]}
+
+
+def _recorded(group: str, row: dict) -> Case:
+    calls = [Call(**call) for call in row["output"]["calls"]]
+    return Case(group, row["task"], row["kind"], _request_of(row), row["output"]["text"], calls, row["answers"])
+
+
+def _one_for_each_task(rows: list[dict]) -> list[dict]:
+    return list({row["task"]: row for row in rows}.values())
+
+
+def _broken(rows: list[dict]) -> list[Case]:
+    """Right calls, damaged in turn so that no repair can read them. Few recorded faults are left for the model."""
+    cases = []
+    for row in _one_for_each_task([row for row in rows if len(row["answers"]) == 1]):
+        (answer,) = row["answers"]
+        arguments = {key: values[0] for key, values in answer["arguments"].items() if values and "" not in values}
+        if len(arguments) < 2 or any(isinstance(value, dict | list) for value in arguments.values()):
+            continue
+        *_, last = arguments
+        if len(cases) % 2:
+            kind, text = "last value in an object", json.dumps({**arguments, last: {"value": arguments[last]}})
+        else:
+            whole = json.dumps(arguments)
+            kind, text = "stops before its last value", whole[: whole.rindex(f'"{last}":') + len(last) + 3]
+        cases.append(Case(BROKEN, row["task"], kind, _request_of(row), "", [Call(answer["name"], text)], [answer]))
+    return cases[:_GROUP_SIZE]
+
+
+def _with_no_tool(rows: list[dict], short: list[dict]) -> list[Case]:
+    """The recorded calls with a fault that shows, and made-up ones to fill the group."""
+    cases = [_recorded(NO_TOOL, row) for row in rows if not row["answers"] and _shows_a_fault(row["kind"])]
+    taken = {case.task for case in cases}
+    for row in _one_for_each_task([row for row in short if not row["answers"] and row["task"] not in taken]):
+        tool = row["tools"][0]["function"] if row["tools"] else {}
+        if not tool.get("parameters", {}).get("required"):
+            continue
+        if len(cases) % 2:
+            kind, call = "made up: missing key", Call(tool["name"], "{}")
+        else:
+            kind, call = "made up: unknown tool", Call("look_up", json.dumps({"query": row["messages"][-1]["content"]}))
+        cases.append(Case(NO_TOOL, row["task"], kind, _request_of(row), "", [call]))
+    return cases[:_GROUP_SIZE]
+
+
+def _json_answers() -> list[Case]:
+    request = {
+        "messages": [{"role": "user", "content": "Ada is 36 years old. Give her name and age as JSON."}],
+        "response_format": {"type": "json_schema", "json_schema": {"name": "person", "schema": _PERSON}},
+    }
+    wanted = [{"name": ["Ada"], "age": [36]}]
+    return [Case(JSON_ANSWER, "person", "made up", request, text, [], wanted) for text in _FAULTY_ANSWERS]
