@@ -60,7 +60,8 @@ def declines(attempts: Sequence[Attempt]) -> bool:
 
 def _has_only_invented_calls(attempt: Attempt) -> bool:
     context = attempt.context
-    if attempt.cause not in (Cause.SCHEMA, Cause.UNKNOWN_TOOL):
+    # A call that the model announced in words was meant.
+    if attempt.cause not in (Cause.SCHEMA, Cause.UNKNOWN_TOOL) or attempt.has_text:
         return False
     offered = (call for call in attempt.calls if not context.is_unknown(call))
     return all(any(flaw.kind is FlawKind.LACKING for flaw in flaws_of(call, context.facts.tools)) for call in offered)

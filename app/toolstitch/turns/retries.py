@@ -74,8 +74,9 @@ class RetryBudget:
         return True
 
     def try_without_feedback(self) -> bool:
-        """Start over, since feedback has brought only words. Once, and not for a reply that may have been meant."""
-        return not (self._has_started_over or self._has_doubted) and self.start_over()
+        """Start over, since feedback has brought only words. Once, and only if no call so far is of any use."""
+        has_only_faulty_calls = bool(self.rejected.calls) and not self.rejected.sound
+        return has_only_faulty_calls and not (self._has_started_over or self._has_doubted) and self.start_over()
 
     def _correction_of(self, attempt: Attempt, fault: Fault) -> Correction | None:
         """The answer makes one call, so every other call that the model has meant must be sound."""

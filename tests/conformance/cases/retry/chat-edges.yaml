@@ -130,7 +130,7 @@
 - name: later-words-give-way-to-a-whole-call
   stream: &off [text: Looking., call: {index: 0, id: c1, name: sh, args: '{}'}]
   then: [{stream: [text: It is done.], end: *stop}]
-  expect: {asked: 2, text: Looking., calls: [[c1, sh, {}]]}
+  expect: {asked: 3, text: Looking., calls: [[c1, sh, {}]]}
 - name: later-words-are-set-apart-where-no-tool-fits
   stream: [text: Looking., call: {index: 0, id: c1, name: open_document, args: '{}'}]
   then: [{stream: [text: I cannot.], end: *stop}]
