@@ -161,3 +161,10 @@ def test_words_withdraw_an_invented_call_but_do_not_end_a_job(is_in_a_job, deliv
         {"model": "m", "stream": True, "messages": messages, "tools": [{"type": "function", "function": COUNTER[0]}]}
     )
     assert [call.name for call in proxy.supervisor.attempt.calls] == delivered
+
+
+def test_a_faulty_json_answer_is_not_asked_for_in_words_where_tools_are_forbidden():
+    reply = {"stream": [{"text": "Ada."}], "end": [{"finish": "stop"}, "done"]}
+    (notice,) = told(reply, request={"tool_choice": "none", "response_format": {"type": "json_object"}})
+    assert "JSON" in notice
+    assert "in words" not in notice

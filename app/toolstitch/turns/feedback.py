@@ -93,7 +93,8 @@ def as_history(attempt: Attempt, told: Feedback, found: dict[Call, str], used_id
         return [turn]
     if not any(isinstance(part, Text) and part.text.strip() for part in turn.parts):
         turn.parts.append(Text(_NO_REPLY))
-    notice = told.notice if context.client.tools_allowed else _reminder_of_the_choice(context)
+    is_about_the_answer = context.client.wants_json and not attempt.has_call
+    notice = told.notice if context.client.tools_allowed or is_about_the_answer else _reminder_of_the_choice(context)
     return [turn, UserTurn([Text(f"{_NOT_THE_USER} {notice}")])]
 
 
