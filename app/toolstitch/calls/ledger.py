@@ -273,8 +273,7 @@ class Ledger:
     def cut_the_last(self, ends_in_text: bool) -> None:
         """Mark the call that the limit struck. Closed JSON proves nothing: servers close it, or drop a cut value."""
         for call in reversed(self.calls):
-            may_be_a_stray_header = call.is_blank and bool(call.twins) and not self._itemized
-            if call.is_dropped or call.is_from_text or may_be_a_stray_header:
+            if call.is_dropped or call.is_from_text or self._may_be_a_stray_header(call):
                 continue
             is_followed = ends_in_text or call.arrival is Arrival.FOLLOWED
             if call.full_copy is FullCopy.COMPLETED or not is_followed:
@@ -296,6 +295,12 @@ class Ledger:
             arguments.feed(text)
             arguments.settle()
         return arguments
+
+    def _may_be_a_stray_header(self, call: LedgerEntry) -> bool:
+        """A header is sent again beside its own call. After another tool's, it begins a new one."""
+        if self._itemized or not (call.is_blank and call.twins):
+            return False
+        return self._habits.drifts_indexes or self.calls[call.number - 1].name == call.name
 
     def _start_over(self, call: LedgerEntry, text: str) -> None:
         """Put a full copy in the place of deltas that prove nothing."""

@@ -253,8 +253,8 @@ class CallMatcher:
 
     def _may_name_another(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         """Whether the name, which comes again in mid-JSON, may be a second call's."""
-        if call.arguments.follows_placeholder:
-            # The `{}` may have been all of one call, and this the late name of the next.
+        if call.arguments.follows_placeholder or call.arguments.objects:
+            # What has closed may have been all of one call, and this the late name of the next.
             return True
         has_shared_id = len(self._twins.namesakes(call.upstream_id, call.name)) > 1
         starts_over = _begins_object(fragment) and call.received().startswith(fragment.arguments)

@@ -45,6 +45,7 @@ class Release:
         self._head = 0
         self._placed = 0
         self._announced = 0
+        self._last_completed: LedgerEntry | None = None
 
     def keep_places(self) -> list[Event]:
         if not self._keeps_places or self._placed == len(self._calls):
@@ -120,6 +121,7 @@ class Release:
                 call.outcome = Outcome.DONE
                 self.settle(call)
                 self._end(call, events)
+                self._last_completed = call
                 return
             if not call.has_begun:
                 # A call that arrives whole goes out whole.
@@ -131,7 +133,7 @@ class Release:
             events.append(CallDelta(call, text))
 
     def _is_checked(self, call: LedgerEntry) -> bool:
-        if call.arrival is Arrival.INCOMPLETE or call.is_disputed:
+        if call.arrival is Arrival.INCOMPLETE or call.is_disputed or self._repeats_the_last(call):
             return False
         if self._itemized and not call.is_sealed:
             # An item's done copy may still correct it, or say that it was cut.
@@ -139,6 +141,13 @@ class Release:
         if call.kind != FUNCTION:
             return True
         return not call.arguments.in_doubt and len(call.arguments.objects) == call.split_count
+
+    def _repeats_the_last(self, call: LedgerEntry) -> bool:
+        """Whether it equals the call that was completed last. Only the whole reply shows that it is no copy."""
+        last = self._last_completed
+        if last is None or last.name != call.name:
+            return False
+        return last.arguments.fingerprints == call.arguments.fingerprints
 
     def _has_successor(self, call: LedgerEntry) -> bool:
         if call.arrival is Arrival.FOLLOWED:

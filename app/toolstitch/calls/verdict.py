@@ -198,7 +198,8 @@ class Judge:
         if self._headers.opens_the_next(call, following):
             _hand_on_identity(call, _owner_of_the_header(before, call, following))
             return True
-        was_interrupted = call.arrival is Arrival.UNCONFIRMED and self._ending in (Ending.CUT, Ending.UNKNOWN)
+        is_unconfirmed = call.arrival in (Arrival.UNCONFIRMED, Arrival.INCOMPLETE)
+        was_interrupted = is_unconfirmed and self._ending in (Ending.CUT, Ending.UNKNOWN)
         return not was_interrupted and self._headers.repeats_an_earlier(call, before)
 
     def _may_be_one_name(self, call: LedgerEntry, following: LedgerEntry) -> bool:
@@ -289,8 +290,10 @@ def _problem_of(call: LedgerEntry, is_short: bool) -> str:
 
 def _may_follow_a_placeholder(before: LedgerEntry, call: LedgerEntry) -> bool:
     """Whether a cut call with no name may be the real arguments of the `{}` before it."""
-    follows_braces = before.is_empty and not before.is_blank and before.place == call.place
-    return follows_braces and call.is_mid_json and not call.name
+    if call.name or call.is_blank or not before.is_empty or before.is_blank:
+        return False
+    has_own_id = call.upstream_id not in ("", before.upstream_id)
+    return before.place == call.place or not has_own_id
 
 
 def _ends_unparsably(call: LedgerEntry) -> bool:

@@ -151,7 +151,7 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     if not isinstance(call, LedgerEntry) or call.is_disputed or call.doubt:
         return False
     kept = [each for each in attempt.reader.calls if isinstance(each, LedgerEntry) and not each.is_dropped]
-    later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call)]
+    later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call, kept)]
     if any(_may_continue(each, call) for each in later if each is later[0] or each.doubt):
         return False
     if error and error.code == "tool_call_ambiguous" and not _is_beyond_the_doubt(call, later, attempt):
@@ -162,11 +162,15 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     return (bool(later) or not has_broken_off) and _is_whole(call, attempt)
 
 
-def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry) -> bool:
-    """Whether deltas that found no item only say what the upstream's full copy of this call says."""
-    if later.name or later.upstream_id or call.full_copy is FullCopy.NONE:
+def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:
+    """Whether deltas that found no call add nothing to this one."""
+    if later.name or later.upstream_id or later.is_blank:
         return False
-    return not later.is_blank and later.received() in call.received()
+    if call.full_copy is not FullCopy.NONE:
+        return later.received() in call.received()
+    # They begin no object, this call has closed, and an earlier one still lacks its end.
+    is_a_rest = call.is_closed and not later.received().lstrip().startswith("{")
+    return is_a_rest and any(each.name and each.is_mid_json for each in kept[: kept.index(call)])
 
 
 def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:

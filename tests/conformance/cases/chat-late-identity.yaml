@@ -104,3 +104,24 @@
     - call: {index: 0, id: c2, args: '"'}
     - call: {index: 0, name: ls, args: '{}"'}
   expect: {calls: [[c1, ls, {}], [c2, ls, {}]]}
+- name: equal-calls-with-late-names-and-changing-ids
+  stream:
+    - call: {index: 0, id: n1, args: '{"c'}
+    - call: {index: 0, id: n2, name: sh, args: 'md":'}
+    - call: {index: 0, id: n3, args: '"ls"}'}
+    - call: {index: 0, id: n4, args: '{"cmd'}
+    - call: {index: 0, id: n5, name: sh, args: '":"ls"}'}
+  expect: {error: tool_call_ambiguous}
+- name: a-limit-closes-the-arguments-after-a-placeholder
+  stream:
+    - call: {index: 0, id: n1, name: ls, args: '{}'}
+    - call: {index: 0, id: n2, args: '{'}
+    - call: {index: 0, id: n3, args: '}'}
+  end: [finish: length, done]
+  expect: {error: tool_call_ambiguous}
+- name: a-call-that-may-be-a-repeat-is-not-completed-before-the-error
+  stream:
+    - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 1, name: read, args: '{"path":"a"}'}
+  expect: {error: tool_call_ambiguous, calls: [[~, sh, {cmd: ls}]]}

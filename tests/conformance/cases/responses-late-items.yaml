@@ -66,3 +66,22 @@
     - args: {at: 1, id: f, delta: '{"path":"a"}'}
     - item_done: {at: 1, id: f, name: read, arguments: '{"path":"a"}'}
   expect: {calls: [[~, read, {path: a}], [~, read, {path: a}]]}
+- name: early-deltas-that-drift-from-a-message-s-index-are-not-reordered
+  stream:
+    - item_done: {at: 0, id: m1, type: message, role: assistant, content: [{type: output_text, text: Looking.}]}
+    - args: {at: 0, id: f1, delta: '{"cmd":'}
+    - args: {at: 1, id: f1, delta: '"ls"}'}
+    - added: {at: 2, id: f2, call_id: c2, name: read}
+    - args: {at: 3, id: f2, delta: '{"path":"a"}'}
+    - item_done: {at: 4, id: f1, call_id: c1, name: sh, arguments: '{"cmd":"ls"}'}
+    - item_done: {at: 5, id: f2, call_id: c2, name: read, arguments: '{"path":"a"}'}
+  expect: {error: tool_call_invalid}
+- name: early-deltas-on-a-message-s-index-keep-their-place
+  stream:
+    - item_done: {at: 0, id: m1, type: message, role: assistant, content: [{type: output_text, text: Looking.}]}
+    - args: {at: 0, id: f1, delta: '{"cmd":"ls"}'}
+    - added: {at: 1, id: f2, call_id: c2, name: read}
+    - args: {at: 1, id: f2, delta: '{"path":"a"}'}
+    - item_done: {at: 0, id: f1, call_id: c1, name: sh, arguments: '{"cmd":"ls"}'}
+    - item_done: {at: 1, id: f2, call_id: c2, name: read, arguments: '{"path":"a"}'}
+  expect: {text: Looking., calls: [[c1, sh, {cmd: ls}], [c2, read, {path: a}]]}

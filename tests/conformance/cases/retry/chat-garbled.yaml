@@ -39,3 +39,13 @@
     - call: {args: '{"cmd":"rm -r build/cache"}'}
   then: *now
   expect: *nothing_carried
+- name: a-whole-call-is-carried-past-the-rest-of-an-open-one
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"l'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"p'}
+    - call: {index: 2, id: c3, name: read, args: '{"path":"a"}'}
+    - call: {index: 3, args: 's"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 2, calls: [[c9, sh, {cmd: ls}], [c3, read, {path: a}]]}

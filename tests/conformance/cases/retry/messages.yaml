@@ -37,3 +37,14 @@
     - stop: {at: 0}
     - start: {at: 1, id: t1, name: absent}
   expect: {asked: 1, calls: [[t1, absent, {}]]}
+- name: a-limit-after-a-header-with-a-shared-id-spares-the-call-before
+  reply:
+    type: message
+    content:
+      - {type: tool_use, id: t, name: sh, input: {cmd: ls}}
+      - {type: tool_use, id: t, name: read, input: {path: a}}
+      - {type: tool_use, id: t, name: sh, input: ''}
+    stop_reason: max_tokens
+  then:
+    - stream: [start: {at: 0, id: t2, name: sh}, json: {at: 0, text: '{"cmd":"pwd"}'}, stop: {at: 0}]
+  expect: {asked: 2, calls: [[t, sh, {cmd: ls}], [~, read, {path: a}], [t2, sh, {cmd: pwd}]]}

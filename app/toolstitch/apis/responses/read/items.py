@@ -82,12 +82,13 @@ class EarlyEvents:
             return None
         if isinstance(early.index, int) and isinstance(index, int):
             has_another_id = bool(early.item_id and body.get("id")) and not has_its_id
-            is_seen = self._tracker.has_seen("index", early.index)
             if early.index == index and has_another_id:
+                is_seen = self._tracker.has_seen("index", index)
                 has_own_events = bool(self.on(as_str(body["id"]), index))
                 is_earlier = is_seen or has_own_events or (is_added and self._is_whole_run(early))
             else:
-                is_earlier = early.index < index and not is_seen
+                # Arguments are never those of a message or of reasoning, whatever index they share.
+                is_earlier = early.index < index and not self._tracker.has_call_on(early.index)
         else:
             is_earlier = early.index is None and bool(early.item_id) and not (early.fallback or has_its_id)
         return early if is_earlier else None

@@ -51,6 +51,10 @@ class Tracker:
     def has_seen(self, kind: str, value: Hashable) -> bool:
         return (kind, value) in self._newest
 
+    def has_call_on(self, index: Hashable) -> bool:
+        newest = self._newest.get(("index", index))
+        return newest is not None and newest.call is not None
+
     def has_rival(self, item: UpstreamItem, item_id: str, index: Hashable) -> bool:
         """Whether an event under this id and index would fit another open item just as well."""
         names_the_item = bool(item_id) and item_id in (item.id, item.call_id)
