@@ -25,6 +25,7 @@ def exclusion(draft):
 
     nothing_ties_deltas = has({"ids_shifting"}) or has({"ids_missing"}, {"indexes_shifting"})
     has_no_places = has(INDEX_LOST | BLOCK_INDEX_LOST) or has(ITEM_ID_LOST, OUTPUT_INDEX_LOST)
+    has_like_headers = has(ONE_ID) or has({"ids_missing", "ids_shifting"}, {"indexes_missing", "indexes_reused"})
     reasons = {
         # A second cut would hide the limit that explains the missing calls.
         "two endings": len(mix & CUTS) > 1,
@@ -33,7 +34,8 @@ def exclusion(draft):
         # A resend may come on a new index. Only a different call under the same id shows that the id means nothing.
         "like calls with one id, before any other": has(ONE_ID) and has_lookalikes(calls[:2]),
         # Cut before its arguments, a call is a spare header of the one before, which the limit may then have struck.
-        "a limit after a header with its neighbour's id and name": has(ONE_ID, {"cut_by_a_limit"})
+        "a limit after a header that is like its neighbour's": has_like_headers
+        and has({"cut_by_a_limit"})
         and any(first.name == later.name for first, later in itertools.pairwise(calls)),
         # A name and a whole object under an identity of their own are a sound further call.
         "a copy with an identity of its own": nothing_ties_deltas

@@ -298,7 +298,9 @@ class Ledger:
 
     def _may_be_a_stray_header(self, call: LedgerEntry) -> bool:
         """A header is sent again beside its own call. After another tool's, it begins a new one."""
-        if self._itemized or not (call.is_blank and call.twins):
+        if self._itemized or call.has_had_an_empty_delta or not (call.is_blank and call.twins):
+            return False
+        if all(self._twins.ids_differ(call, twin) for twin in call.twins):
             return False
         return self._habits.drifts_indexes or self.calls[call.number - 1].name == call.name
 

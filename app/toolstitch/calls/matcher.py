@@ -154,10 +154,12 @@ class CallMatcher:
         if call := self._with_id_on_index.get((fragment.id, fragment.index)):
             return call
         here = self._on_index.get(fragment.index)
-        if here and not here.upstream_id and here.arguments.state in (BLANK, OPEN):
-            # The id is late, and shared with an earlier call.
-            return None
-        return self._with_id.get(fragment.id)
+        known = self._with_id.get(fragment.id)
+        if here is None or known is None or here.upstream_id:
+            return known
+        # The id may be late, and shared with an earlier call.
+        is_late = here.arguments.state in (BLANK, OPEN) or not (fragment.name or known.is_mid_json)
+        return None if is_late else known
 
     def _only_shares_its_id(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         """Whether a nameless fragment under a finished call's id opens another call, on an index of its own."""

@@ -124,7 +124,7 @@ class Twins:
                 return original
         self._has_repeated_a_call |= original is not None
         for twin in call.twins:
-            if call.upstream_id != twin.upstream_id and self._ids_tell_apart(call, twin):
+            if self.ids_differ(call, twin):
                 continue
             if twin.arguments.fingerprints == fingerprints:
                 if self._is_copy(call, twin):
@@ -164,6 +164,10 @@ class Twins:
             if any(_shares_its_id(original, each) for each in self._calls):
                 message = f"{original.label} came twice, under an id that calls share. It may be one call or two."
                 raise ToolstitchError("tool_call_ambiguous", message)
+
+    def ids_differ(self, call: LedgerEntry, other: LedgerEntry) -> bool:
+        """Whether each has an id of its own, from an upstream that keeps its ids."""
+        return call.upstream_id != other.upstream_id and self._ids_tell_apart(call, other)
 
     def _note_as_newest(self, call: LedgerEntry) -> None:
         self._newest_at[call.place, call.name] = call

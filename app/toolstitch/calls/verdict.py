@@ -189,7 +189,7 @@ class Judge:
         return following is not None or self._ending is Ending.CLEAN
 
     def _is_stray(self, before: LedgerEntry | None, call: LedgerEntry, following: LedgerEntry | None) -> bool:
-        if before and self._ending is Ending.CUT and _may_follow_a_placeholder(before, call):
+        if before and self._ending is Ending.CUT and _may_restate(before, call):
             raise ambiguous(call, before)
         if call.kind != FUNCTION or not call.is_empty:
             return False
@@ -198,9 +198,15 @@ class Judge:
         if self._headers.opens_the_next(call, following):
             _hand_on_identity(call, _owner_of_the_header(before, call, following))
             return True
+        if following and following.is_named_in_a_delta and self._was_interrupted(following):
+            if call.is_blank and following.is_blank and _could_be_one(call, following):
+                # Both may be the header of one call, whose arguments never came.
+                raise ambiguous(following, call)
+        return not self._was_interrupted(call) and self._headers.repeats_an_earlier(call, before)
+
+    def _was_interrupted(self, call: LedgerEntry) -> bool:
         is_unconfirmed = call.arrival in (Arrival.UNCONFIRMED, Arrival.INCOMPLETE)
-        was_interrupted = is_unconfirmed and self._ending in (Ending.CUT, Ending.UNKNOWN)
-        return not was_interrupted and self._headers.repeats_an_earlier(call, before)
+        return is_unconfirmed and self._ending in (Ending.CUT, Ending.UNKNOWN)
 
     def _may_be_one_name(self, call: LedgerEntry, following: LedgerEntry) -> bool:
         """Whether a bare name and the next may be the pieces of one, which the model has made up."""
@@ -238,7 +244,7 @@ class Judge:
         is_unconfirmed = call.arrival is Arrival.UNCONFIRMED
         if call.kind != FUNCTION:
             return is_unconfirmed and self._ending is not Ending.UNSTATED
-        was_interrupted = is_unconfirmed and self._ending in (Ending.CUT, Ending.UNKNOWN)
+        was_interrupted = self._was_interrupted(call)
         if was_interrupted and call.arguments.ends_in_prose:
             # The quote which would show that a string was closed too early may be among what was cut.
             return True
@@ -288,9 +294,9 @@ def _problem_of(call: LedgerEntry, is_short: bool) -> str:
     return call.problem or call.arguments.problem
 
 
-def _may_follow_a_placeholder(before: LedgerEntry, call: LedgerEntry) -> bool:
-    """Whether a cut call with no name may be the real arguments of the `{}` before it."""
-    if call.name or call.is_blank or not before.is_empty or before.is_blank:
+def _may_restate(before: LedgerEntry, call: LedgerEntry) -> bool:
+    """Whether a cut call with no name may be more of the call before it, which the limit then struck."""
+    if call.name or call.is_blank or before.is_blank:
         return False
     has_own_id = call.upstream_id not in ("", before.upstream_id)
     return before.place == call.place or not has_own_id

@@ -123,6 +123,9 @@ class RejectedCalls:
         sound = list(self.sound)
         faulty = [call for call in self.calls if call not in self.sound]
         pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
+        # A sound call may come back under a wrong name, unless that is a faulty call once more.
+        repeated = [new for new in spare if any(values[old] == values[new] for old in faulty)]
+        pair(sound, lambda old, new: new in self.faulty and new not in repeated and values[old] == values[new])
         # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
         pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
         pair(faulty, _is_same_tool)

@@ -125,3 +125,23 @@
     - call: {index: 0, name: sh, args: '{"cmd":"ls"}'}
     - call: {index: 1, name: read, args: '{"path":"a"}'}
   expect: {error: tool_call_ambiguous, calls: [[~, sh, {cmd: ls}]]}
+- name: a-limit-after-a-header-that-came-twice
+  stream:
+    - call: {id: c1, name: ls, args: ''}
+    - call: {name: ls, args: ''}
+  end: [finish: length, done]
+  expect: {error: tool_call_ambiguous}
+- name: a-limit-after-closed-arguments-that-came-twice-on-shifting-indexes
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":'}
+    - call: {index: 1, args: '"rm -r build"}'}
+    - call: {index: 2, args: '{"cmd":"rm -r build"}'}
+  end: [finish: length, done]
+  expect: {error: tool_call_ambiguous}
+- name: a-late-shared-id-after-a-closed-call-stays-on-its-index
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, id: c, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, name: sh, args: '{"cmd":"ls"}'}
+    - call: {index: 1, id: c, args: '{"cmd":"ls"}'}
+  expect: {calls: [[c, read, {path: a}], [~, sh, {cmd: ls}]]}

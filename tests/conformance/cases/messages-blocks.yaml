@@ -101,3 +101,11 @@
     - stop: {at: 0}
   end: [finish: end_turn, message_stop]
   expect: {calls: [[~, sh, {cmd: ls}]], reasoning: Hm., items: [thinking, tool_use]}
+- name: an-empty-block-and-its-namesake-with-no-ids-on-one-index
+  stream:
+    - start: {at: 0, type: tool_use, name: ls}
+    - stop: {at: 0}
+    - start: {at: 0, type: tool_use, name: ls}
+    - json: {at: 0, text: '{}'}
+    - stop: {at: 0}
+  expect: {error: tool_call_ambiguous}

@@ -51,6 +51,8 @@ class ToolUses:
         if text:
             self._has_deltas = True
             self.ledger.add(CallFragment(index, "", "", text, FUNCTION))
+        elif call := self._open.get(index):
+            call.has_had_an_empty_delta = True
 
     def stop(self, index: Hashable, restated: Json) -> None:
         """`restated` is a copy of the block, which some gateways add. It may be the only place with the input."""
@@ -60,7 +62,11 @@ class ToolUses:
         if call is None and overtaken and (overtaken.is_empty or self._has_deltas):
             message = f"{overtaken.label} was open on one index with another, so their deltas are mixed."
             raise ToolstitchError("tool_call_ambiguous", message)
-        if call and (text := _input_in(restated)):
+        if call is None:
+            return
+        # Like an empty delta, a stop shows that the call may be whole with no arguments.
+        call.has_had_an_empty_delta = True
+        if text := _input_in(restated):
             self.ledger.confirm(call, text)
 
     def is_open(self, index: Hashable) -> bool:

@@ -58,3 +58,24 @@
     - call: {index: 0, name: ls, args: '{}'}
     - call: {index: 1, name: ls, args: '{"dir":"a"}'}
   expect: {asked: 1, calls: [[~, ls, {}], [~, ls, {dir: a}]]}
+- name: a-sound-call-that-comes-back-under-a-wrong-name-is-kept
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, id: c2, name: open_file, args: '{"path":"b"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: open_file, args: '{"path":"a"}'}
+        - call: {index: 1, id: c4, name: read, args: '{"path":"b"}'}
+    - stream:
+        - call: {index: 0, id: c5, name: read, args: '{"path":"b"}'}
+  expect: {asked: 3, calls: [[c1, read, {path: a}], [c5, read, {path: b}]]}
+- name: a-limit-after-a-late-id-spares-the-namesake-before
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, name: read, args: ''}
+    - call: {index: 1, id: c2, args: ''}
+  end: [finish: length, done]
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: read, args: '{"path":"b"}'}
+  expect: {asked: 2, calls: [[c1, read, {path: a}], [c3, read, {path: b}]]}
