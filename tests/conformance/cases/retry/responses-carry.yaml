@@ -22,3 +22,14 @@
         - added: {at: 0, id: f9, call_id: c9, name: ls}
         - item_done: {at: 0, id: f9, call_id: c9, name: ls, arguments: '{}'}
   expect: {asked: 2, calls: [[c9, ls, {}]]}
+- name: an-empty-cut-call-under-a-shared-id-spares-its-namesake
+  reply:
+    status: incomplete
+    incomplete_details: {reason: max_output_tokens}
+    output:
+      - {type: function_call, call_id: c, name: read, arguments: '{"path":"a"}'}
+      - {type: function_call, call_id: c, name: read, arguments: '{}'}
+  then:
+    - stream:
+        - item_done: {at: 0, id: f9, call_id: c9, name: read, arguments: '{"path":"b"}'}
+  expect: {asked: 2, calls: [[c, read, {path: a}], [c9, read, {path: b}]]}
