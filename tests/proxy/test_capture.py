@@ -72,7 +72,7 @@ def test_a_capture_replays_is_private_and_holds_no_secret(upstream, start_proxy,
     upstream.script, folder = script, tmp_path / "captures"
     proxy = start_proxy({"server": {"capture": folder}}, api_key="SECRET-STORED")
     proxy.post(path, json=body, headers={"authorization": "Bearer SECRET-CLIENT"})
-    (file,) = eventually(lambda: [each for each in folder.iterdir() if each.read_text().endswith("}\n")])
+    (file,) = eventually(lambda: [each for each in folder.glob("*.json") if each.read_text().endswith("}\n")])
     assert (folder.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
     assert "SECRET" not in file.read_text()
     assert replayed(file) == json.loads(file.read_text())["expect"] == expect
@@ -88,7 +88,7 @@ async def test_the_folder_is_bounded_and_healthy_replies_are_not_kept(mocked_pro
     route.respond(content=BROKEN)
     for _ in range(20):
         await proxy.post("/chat/completions", json=CHAT)
-    assert 10_000 < sum(each.stat().st_size for each in tmp_path.glob("capture-*")) <= 20_000
+    assert 10_000 < sum(each.stat().st_size for each in tmp_path.glob("capture-*.json")) <= 20_000
     assert (tmp_path / "mine.json").exists()
 
 

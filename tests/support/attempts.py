@@ -32,5 +32,5 @@ def in_turn(*replies):
 
 def captured(folder):
     """The folder's one capture, once it is whole."""
-    (file,) = eventually(lambda: [each for each in folder.glob("capture-*") if each.read_text().endswith("\n}\n")])
+    (file,) = eventually(lambda: [each for each in folder.glob("capture-*.json") if each.read_text().endswith("\n}\n")])
     return file
