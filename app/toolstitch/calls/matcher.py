@@ -154,10 +154,12 @@ class CallMatcher:
         if call := self._with_id_on_index.get((fragment.id, fragment.index)):
             return call
         here = self._on_index.get(fragment.index)
-        if here and not here.upstream_id and here.arguments.state in (BLANK, OPEN):
-            # The id is late, and shared with an earlier call.
-            return None
-        return self._with_id.get(fragment.id)
+        known = self._with_id.get(fragment.id)
+        if here is None or known is None or here.upstream_id:
+            return known
+        # The id may be late, and shared with an earlier call.
+        is_late = here.arguments.state in (BLANK, OPEN) or not (fragment.name or known.is_mid_json)
+        return None if is_late else known
 
     def _only_shares_its_id(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         """Whether a nameless fragment under a finished call's id opens another call, on an index of its own."""
@@ -253,8 +255,8 @@ class CallMatcher:
 
     def _may_name_another(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         """Whether the name, which comes again in mid-JSON, may be a second call's."""
-        if call.arguments.follows_placeholder:
-            # The `{}` may have been all of one call, and this the late name of the next.
+        if call.arguments.follows_placeholder or call.arguments.objects:
+            # What has closed may have been all of one call, and this the late name of the next.
             return True
         has_shared_id = len(self._twins.namesakes(call.upstream_id, call.name)) > 1
         starts_over = _begins_object(fragment) and call.received().startswith(fragment.arguments)

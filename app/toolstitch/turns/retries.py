@@ -147,6 +147,9 @@ class RejectedCalls:
         sound = list(self.sound)
         faulty = [call for call in self.calls if call not in self.sound]
         pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
+        # A sound call may come back under a wrong name, unless that is a faulty call once more.
+        repeated = [new for new in spare if any(values[old] == values[new] for old in faulty)]
+        pair(sound, lambda old, new: new in self.faulty and new not in repeated and values[old] == values[new])
         # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
         pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
         pair(faulty, _is_same_tool)
@@ -175,7 +178,7 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     if not isinstance(call, LedgerEntry) or call.is_disputed or call.doubt:
         return False
     kept = [each for each in attempt.reader.calls if isinstance(each, LedgerEntry) and not each.is_dropped]
-    later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call)]
+    later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call, kept)]
     if any(_may_continue(each, call) for each in later if each is later[0] or each.doubt):
         return False
     if error and error.code == "tool_call_ambiguous" and not _is_beyond_the_doubt(call, later, attempt):
@@ -186,11 +189,15 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     return (bool(later) or not has_broken_off) and _is_whole(call, attempt)
 
 
-def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry) -> bool:
-    """Whether deltas that found no item only say what the upstream's full copy of this call says."""
-    if later.name or later.upstream_id or call.full_copy is FullCopy.NONE:
+def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:
+    """Whether deltas that found no call add nothing to this one."""
+    if later.name or later.upstream_id or later.is_blank:
         return False
-    return not later.is_blank and later.received() in call.received()
+    if call.full_copy is not FullCopy.NONE:
+        return later.received() in call.received()
+    # They begin no object, this call has closed, and an earlier one still lacks its end.
+    is_a_rest = call.is_closed and not later.received().lstrip().startswith("{")
+    return is_a_rest and any(each.name and each.is_mid_json for each in kept[: kept.index(call)])
 
 
 def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:
@@ -202,7 +209,8 @@ def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:
     may_be_its_header = call.is_empty and call.outcome is None
     if may_be_its_header and later.upstream_id in ("", call.upstream_id):
         return True
-    if later.outcome is Outcome.DONE or call not in later.twins:
+    says_nothing = later.outcome is Outcome.CUT and later.is_empty
+    if later.outcome is Outcome.DONE or says_nothing or call not in later.twins:
         return False
     return later.is_closed or later.may_be_copy
 
