@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, cast, get_args
 from urllib.parse import unquote
 
@@ -75,7 +75,6 @@ class Downstream:
         self.path = unquote(request.raw_path.decode("latin-1"))
         self.query = request.query
         self.headers = request.headers
-        self.api = api_of_request(self.path, self.headers)
         self.claim = claim
         # The client's keys, which scope what is stored for it.
         self.identity = b""
@@ -100,6 +99,11 @@ class Downstream:
         self._now = clock.now
         self._content_began_at: float | None = None
         self._timers_write: asyncio.Task[None] | None = None
+
+    @cached_property
+    def api(self) -> Api:
+        """The API that the client speaks. A turn's route sets it, and any other request shows it."""
+        return api_of_request(self.path, self.headers)
 
     def header(self, name: bytes) -> bytes:
         return first(self.headers, name)

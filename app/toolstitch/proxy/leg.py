@@ -42,7 +42,7 @@ class Leg:
     policy: Policy
     # The APIs to try, in order. One is left once the upstream has taken a request.
     apis: tuple[Api, ...]
-    memory: TurnMemory
+    store: Store
     # Only for a client whose API stores conversations.
     stored: StoredResponses | None
     is_fallback: bool = False
@@ -56,9 +56,8 @@ class Leg:
         if incoming.release:
             policy = replace(policy, release=incoming.release)
         apis = apis_to_try(incoming.api, incoming.json, provider, quirks)
-        memory = TurnMemory(store, provider.name, incoming.identity)
         stored = StoredResponses(incoming, storage, quirks, store, is_fallback) if storage else None
-        return cls(incoming, alias, quirks, policy, apis, memory, stored, is_fallback)
+        return cls(incoming, alias, quirks, policy, apis, store, stored, is_fallback)
 
     @classmethod
     def fallback(cls, incoming: TurnRequest, store: Store) -> "Leg":
@@ -71,6 +70,10 @@ class Leg:
     @property
     def provider(self) -> Provider:
         return self.incoming.provider
+
+    @property
+    def memory(self) -> TurnMemory:
+        return TurnMemory(self.store, self.provider.name, self.incoming.identity)
 
     @property
     def api(self) -> Api:
@@ -138,7 +141,8 @@ class Leg:
     async def remember(self, outgoing: UpstreamRequest, supervisor: Supervisor) -> None:
         """Store what the next request needs: signatures, reasoning and the response as the client has it."""
         attempt = supervisor.attempt
-        await self.memory.remember(attempt, self.quirks, outgoing.prefix)
+        if attempt.is_translated or self.quirks.needs_memory(attempt.api.name):
+            await self.memory.remember(attempt, self.quirks, outgoing.prefix)
         if self.stored and (result := supervisor.result) is not None:
             await self.stored.remember(attempt, result)
 
