@@ -56,8 +56,8 @@ class Ledger:
         self._matcher = CallMatcher(context, self._twins, self._habits)
         self._split_values: dict[LedgerEntry, list[Any]] = {}
         self._last_fed: LedgerEntry | None = None
-        # The last fragment repeated a call's header. It may have begun another that shares its id.
-        self._ends_on_a_header = False
+        # The name in the last fragment, if that repeated a call's header. It may have begun another that shares its id.
+        self._trailing_name = ""
 
     @property
     def all_closed(self) -> bool:
@@ -85,7 +85,7 @@ class Ledger:
             if fragment.arguments:
                 self.extend(call, fragment.arguments)
         if call:
-            self._ends_on_a_header = reason is _REPEAT and not fragment.arguments
+            self._trailing_name = fragment.name if reason is _REPEAT and not fragment.arguments else ""
             if fragment.index is None:
                 self._log.note(Rule.INDEX_MISSING, call)
         if self._log.observer:
@@ -103,7 +103,7 @@ class Ledger:
         if not (text and call.arguments.feed_plain(text)):
             return None
         self._context.budget.charge(len(text) + _FRAGMENT_OVERHEAD)
-        self._ends_on_a_header = False
+        self._trailing_name = ""
         return self.release.lengthen(call, text)
 
     def open(self, fragment: CallFragment, *, may_be_copy: bool = False, place: Hashable = None) -> LedgerEntry:
@@ -253,7 +253,9 @@ class Ledger:
 
     def judge(self, ending: Ending, *, ends_in_text: bool = False) -> None:
         """Give every call its outcome, or fail. Nothing goes out here."""
-        if self._ends_on_a_header and ending is Ending.UNKNOWN:
+        if self._trailing_name and ending is Ending.UNKNOWN:
+            # It is listed, or its next try would seem to replace the call before it.
+            self.name(self._new_call(FUNCTION, None), self._trailing_name)
             raise ToolstitchError("tool_call_truncated", "The turn ended for an unknown reason, after a call's name.")
         if not self.calls:
             return

@@ -22,6 +22,7 @@ from toolstitch.model.tools import Tools
 COPIES_DIFFER = "the upstream sent two copies of them that differ"
 # How a writer ends a cut call, should its stream be repaired again.
 _is_unparsable_tail = re.compile(r'\]+"\]+').fullmatch
+_is_a_word_after_braces = re.compile(r"\{\}\w+").fullmatch
 
 
 class StrayHeaders:
@@ -71,7 +72,12 @@ class StrayHeaders:
             return bool(before and before.place == call.place and not call.arguments.fragments)
         if call.twins:
             return self._repeats(call, call.twins[-1])
-        if before is None or before.is_dropped or before.name != call.name or not call.is_blank:
+        if before is None or before.name != call.name or not call.is_blank:
+            return False
+        if before.is_dropped:
+            if call.upstream_id and not before.upstream_id and before.place == call.place:
+                # That was taken for a copy because it had no id, and this may be its id.
+                raise ambiguous(before, call)
             return False
         if call.upstream_id and not _could_be_one(before, call):
             return False
@@ -251,6 +257,9 @@ class Judge:
         if not call.is_empty:
             return False
         if call.is_blank and was_interrupted:
+            return True
+        if _is_a_word_after_braces(call.received()):
+            # It may begin the real arguments, which have lost their opening.
             return True
         needs_arguments = self._context.facts.tools.within(call.namespace).needs_arguments(call.name)
         return needs_arguments and (is_unconfirmed or self._ending is Ending.CUT)

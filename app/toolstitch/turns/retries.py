@@ -231,7 +231,8 @@ def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
         return False
     if call.is_empty:
         needs_arguments = attempt.context.facts.tools.within(call.namespace).needs_arguments(call.name)
-        return call.kind == FUNCTION and not (call.is_blank or needs_arguments or call.reading().problem)
+        may_lack_its_arguments = call.is_blank or needs_arguments or call.arguments.ends_in_prose
+        return call.kind == FUNCTION and not (may_lack_its_arguments or call.reading().problem)
     return call.is_closed and len(call.arguments.objects) == call.split_count and bool(call.reading().text)
 
 

@@ -145,3 +145,9 @@
     - call: {index: 1, name: sh, args: '{"cmd":"ls"}'}
     - call: {index: 1, id: c, args: '{"cmd":"ls"}'}
   expect: {calls: [[c, read, {path: a}], [~, sh, {cmd: ls}]]}
+- name: an-id-comes-in-a-header-after-a-call-that-seemed-a-copy
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, id: c2, name: read, args: ''}
+  expect: {error: tool_call_ambiguous}

@@ -105,3 +105,8 @@
     - call: {index: 1, id: c1, args: ' '}
     - call: {index: 2, args: 'b"}'}
   expect: {or_error: true, calls: [[~, sh, {cmd: echo a b}]]}
+- name: a-word-that-touches-a-placeholder-may-begin-the-arguments
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{}'}
+    - call: {index: 0, args: 'di'}
+  expect: {error: tool_call_truncated}

@@ -79,3 +79,12 @@
     - stream:
         - call: {index: 0, id: c3, name: read, args: '{"path":"b"}'}
   expect: {asked: 2, calls: [[c1, read, {path: a}], [c3, read, {path: b}]]}
+- name: an-unknown-finish-after-a-like-header-spares-the-call-before
+  stream:
+    - call: {index: 0, id: c, name: read, args: '{"path":"a"}'}
+    - call: {index: 0, id: c, name: read, args: ''}
+  end: [finish: server_interrupted, done]
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: read, args: '{"path":"b"}'}
+  expect: {asked: 2, calls: [[c, read, {path: a}], [c3, read, {path: b}]]}

@@ -49,3 +49,8 @@
     - stream:
         - call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}
   expect: {asked: 2, calls: [[c9, sh, {cmd: ls}], [c3, read, {path: a}]]}
+- name: a-placeholder-with-a-word-behind-it-is-not-carried
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{}di'}
+  then: *now
+  expect: *nothing_carried
