@@ -35,7 +35,7 @@ def exclusion(draft):
         "like calls with one id, before any other": has(ONE_ID) and has_lookalikes(calls[:2]),
         # Cut before its arguments, a call is a spare header of the one before, which the limit may then have struck.
         "a limit after a header that is like its neighbour's": has_like_headers
-        and has({"cut_by_a_limit"})
+        and (has({"cut_by_a_limit"}) or has({"closed_after_a_limit"}, {"nothing_for_no_arguments"}))
         and any(first.name == later.name for first, later in itertools.pairwise(calls)),
         # A name and a whole object under an identity of their own are a sound further call.
         "a copy with an identity of its own": nothing_ties_deltas

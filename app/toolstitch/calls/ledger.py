@@ -300,7 +300,7 @@ class Ledger:
 
     def _may_be_a_stray_header(self, call: LedgerEntry) -> bool:
         """A header is sent again beside its own call. After another tool's, it begins a new one."""
-        if self._itemized or call.has_had_an_empty_delta or not (call.is_blank and call.twins):
+        if call.has_had_an_empty_delta or not (call.is_named_in_a_delta and call.is_blank and call.twins):
             return False
         if all(self._twins.ids_differ(call, twin) for twin in call.twins):
             return False

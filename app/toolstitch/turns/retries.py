@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin
-from toolstitch.calls.compare import fingerprint, look_alike
+from toolstitch.calls.compare import fingerprint, look_alike, squeezed
 from toolstitch.calls.entry import Arrival, FullCopy, LedgerEntry
 from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
@@ -112,9 +112,13 @@ class RejectedCalls:
         remade: dict[Call, Call] = {}
         spare = list(later)
 
+        def likeness(match: tuple[Call, Call]) -> tuple[int, bool]:
+            old, new = match
+            return len(values[old] & values[new]), _spelling(new).startswith(_spelling(old))
+
         def pair(earlier: Sequence[Call], fits: Callable[[Call, Call], bool]) -> None:
             matches = [(old, new) for old in earlier if old not in remade for new in spare if fits(old, new)]
-            for old, new in sorted(matches, key=lambda match: -len(values[match[0]] & values[match[1]])):
+            for old, new in sorted(matches, key=likeness, reverse=True):
                 if old not in remade and new in spare:
                     remade[old] = new
                     spare.remove(new)
@@ -122,10 +126,16 @@ class RejectedCalls:
         values = {call: _values_of(call) for call in (*self.calls, *later)}
         sound = list(self.sound)
         faulty = [call for call in self.calls if call not in self.sound]
-        pair(sound, lambda old, new: _is_same_tool(old, new) and values[old] == values[new])
-        # A sound call may come back under a wrong name, unless that is a faulty call once more.
-        repeated = [new for new in spare if any(values[old] == values[new] for old in faulty)]
-        pair(sound, lambda old, new: new in self.faulty and new not in repeated and values[old] == values[new])
+
+        def is_unchanged(old: Call, new: Call) -> bool:
+            return _is_same_tool(old, new) and values[old] == values[new]
+
+        # An equal sound call comes before an equal faulty one, or the call would be kept twice.
+        pair(sound, lambda old, new: is_unchanged(old, new) and new not in self.faulty)
+        pair(sound, is_unchanged)
+        # The same arguments say more than the same name, since a name may be what is wrong.
+        pair(faulty, lambda old, new: bool(values[old]) and (values[old] == values[new] or _spell_alike(old, new)))
+        pair(sound, lambda old, new: new in self.faulty and values[old] == values[new])
         # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
         pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
         pair(faulty, _is_same_tool)
@@ -254,6 +264,15 @@ def _text_of(call: Call) -> str:
 
 def _is_same_tool(one: Call, other: Call) -> bool:
     return (one.name, one.namespace) == (other.name, other.namespace)
+
+
+def _spell_alike(one: Call, other: Call) -> bool:
+    return ":" in _spelling(one) and _spelling(one) == _spelling(other)
+
+
+def _spelling(call: Call) -> str:
+    """Its arguments' text without spaces, and without the ends that a server may lose or add."""
+    return squeezed(call.received()).lstrip('{"').rstrip('\\"]}')
 
 
 def _values_of(call: Call) -> set[str]:

@@ -150,4 +150,4 @@
     - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
     - call: {index: 1, name: read, args: '{"path":"a"}'}
     - call: {index: 1, id: c2, name: read, args: ''}
-  expect: {error: tool_call_ambiguous}
+  expect: {error: tool_call_ambiguous, calls: [[c1, read, {path: a}]]}

@@ -88,3 +88,22 @@
     - stream:
         - call: {index: 0, id: c3, name: read, args: '{"path":"b"}'}
   expect: {asked: 2, calls: [[c, read, {path: a}], [c3, read, {path: b}]]}
+- name: a-renamed-call-keeps-its-place-by-its-arguments
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"echo "a" b"}'}
+    - call: {index: 1, id: c2, name: read, args: '{"path":"a"}'}
+    - call: {index: 2, id: c3, name: run_task, args: '"cmd": "pwd"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c4, name: sh, args: '{"cmd":"pwd"}'}
+  expect: {asked: 2, calls: [[c2, read, {path: a}], [c4, sh, {cmd: pwd}]]}
+- name: a-cut-call-keeps-its-place-by-its-beginning
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"echo "a" b"}'}
+    - call: {index: 1, id: c2, name: read, args: '{"path":"a"}'}
+    - call: {index: 2, id: c3, name: sh, args: '{"cmd":"pw'}
+  end: [finish: length, done]
+  then:
+    - stream:
+        - call: {index: 0, id: c4, name: sh, args: '{"cmd":"pwd"}'}
+  expect: {asked: 2, calls: [[c2, read, {path: a}], [c4, sh, {cmd: pwd}]]}

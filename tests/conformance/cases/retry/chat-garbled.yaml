@@ -54,3 +54,14 @@
     - call: {index: 0, id: c1, name: ls, args: '{}di'}
   then: *now
   expect: *nothing_carried
+- name: a-sound-call-beside-an-equal-doubtful-one-is-kept-once
+  stream: &placeholder_and_call
+    - call: {index: 0, id: c1, name: ls, args: '{}'}
+    - call: {index: 1, args: '{"dir":"a"}'}
+    - call: {index: 2, id: c2, name: ls, args: '{}'}
+  then:
+    - stream: *placeholder_and_call
+    - stream:
+        - call: {index: 0, id: c8, name: ls, args: '{"dir":"a"}'}
+        - call: {index: 1, id: c9, name: ls, args: '{}'}
+  expect: {asked: 3, calls: [[c8, ls, {dir: a}], [c9, ls, {}]]}

@@ -48,3 +48,13 @@
   then:
     - stream: [start: {at: 0, id: t2, name: sh}, json: {at: 0, text: '{"cmd":"pwd"}'}, stop: {at: 0}]
   expect: {asked: 2, calls: [[t, sh, {cmd: ls}], [~, read, {path: a}], [t2, sh, {cmd: pwd}]]}
+- name: an-empty-block-at-a-limit-is-no-stray-header
+  reply:
+    type: message
+    content:
+      - {type: tool_use, id: t, name: sh, input: {cmd: ls}}
+      - {type: tool_use, id: t, name: sh, input: ''}
+    stop_reason: max_tokens
+  then:
+    - stream: [start: {at: 0, id: t2, name: sh}, json: {at: 0, text: '{"cmd":"pwd"}'}, stop: {at: 0}]
+  expect: {asked: 2, calls: [[t, sh, {cmd: ls}], [t2, sh, {cmd: pwd}]]}
