@@ -93,7 +93,8 @@ class Strict:
                     return httpx.Response(200, content=named_frame({"type": "error", **body}))
                 return httpx.Response(self.status, json=body)
         is_forced = self.last.get("tool_choice") == "required" or holding("Reply with a")(self.last)
-        return httpx.Response(200, content=answer(api, "OK", calls=[("c9", "t", "{}")] * is_forced))
+        text = "{}" if "response_format" in self.last else "OK"
+        return httpx.Response(200, content=answer(api, text, calls=[("c9", "t", "{}")] * is_forced))
 
 
 async def ask(proxy, request, **headers):
@@ -118,6 +119,16 @@ CURED = {
         {"max_tokens": 8192},
     ),
     "cap-not-stated": (chat(max_tokens=32000), above(8192), "max_tokens is too large", {"max_tokens": 8192}),
+    "cap-beside-a-code": (
+        chat(max_tokens=32000), above(8192), {"error": {"code": "1210", "message": "max_tokens is too large"}},
+        {"max_tokens": 8192},
+    ),
+    "cap-beside-a-relayed-status": (
+        chat(max_tokens=32000), above(8192), "Error code: 422 - max_tokens is too large", {"max_tokens": 8192},
+    ),
+    "cap-beside-a-column": (
+        chat(max_tokens=32000), above(8192), "max_tokens is too large at line 1 column 731", {"max_tokens": 8192},
+    ),
     "window": (
         messages(max_tokens=32000), above(25960),
         "The context length is 40960 tokens, but you want 47000: 15000 in the prompt and 32000 for the completion.",
@@ -322,6 +333,13 @@ RELAYED = {
     "only-a-search": (responses(tools=[{"type": "web_search"}]), 404, "It does not support the type web_search"),
     "a-tool-that-is-not-offered": (chat(tools=[tool("u")], tool_choice=NAMED), 400, "tool_choice names no tool"),
     "an-outage": (chat(USER, USER, seed=1), 500, "Internal error"),
+    "the-users-image-before-a-prefill": (chat({**USER, "content": [IMAGE]}, SAID), 400, "Images are not supported"),
+    "privacy-inside": (chat(provider={"zdr": True}), 400, "Unrecognized key: provider.zdr"),
+    "data-policy": (chat(data_collection="deny"), 400, "Unknown parameter: data_collection"),
+    "a-price-limit": (chat(max_cost=0.1), 400, "Unknown parameter: max_cost"),
+    "a-prompts-variables": (responses(prompt={"id": "p", "variables": {"a": "b"}}), 400, "Bad prompt.variables"),
+    "the-users-data": (chat(data_sources=[{"type": "search"}]), 400, "Unknown parameter: data_sources"),
+    "a-cached-prompt": (chat(extra_body={"google": {"cachedContent": "c"}}), 400, "Invalid cachedContent"),
 }  # fmt: skip
 
 
@@ -356,6 +374,10 @@ APART = {
         chat(tools=[tool("m does not support tools")]), holding('"name": "m does not support tools", "par'),
         "Bad value: m does not support tools", chat(tools=[tool()]),
     ),
+    "cap-of-whole-replies": (
+        chat(max_tokens=9000), lambda body: above(4096)(body) and not body.get("stream"),
+        "A max_tokens above 4096 needs stream=true", chat(max_tokens=9000, stream=True),
+    ),
     "past-calls": (
         chat(USER, called(), RESULT), lambda body: holding("tool_calls")(body) and "tools" not in body,
         "A history with calls requires tools.", chat(USER, called(), RESULT, tools=[tool()]),
@@ -370,6 +392,55 @@ async def test_a_request_without_the_feature_keeps_its_bytes(mock, mocked_proxy,
     upstream.requests.clear()
     assert "x-toolstitch-cures" not in (await ask(proxy, other)).headers
     assert [request.content.decode() for request in upstream.requests] == [json.dumps(other[1], indent=1)]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (502, "The upstream's stream ended unexpectedly"),
+        (500, "Could not read the stream"),
+        (200, "Stream error: unexpected EOF"),
+        (500, "Tool calling is temporarily unavailable"),
+        (400, "Streaming is unavailable. Try again later."),
+    ],
+)
+async def test_a_passing_fault_teaches_nothing(mock, mocked_proxy, status, said):
+    upstream, proxy = Strict(mock, (lambda _: len(upstream.requests) == 1, said), status=status), mocked_proxy()
+    asked = chat(stream=True, tools=[tool()])
+    for _ in range(2):
+        await ask(proxy, asked)
+    assert upstream.last == asked[1]
+
+
+@pytest.mark.parametrize("place", ["at line 1 column {}", "(char {})", "at 2031-01-02T10:00:00.{}Z"])
+async def test_a_cure_that_only_moves_the_refusals_numbers_is_not_kept(mock, mocked_proxy, place):
+    def said(body):
+        return f"Cannot deserialize the body {place.format(len(str(body)))}"
+
+    upstream, proxy = Strict(mock, (lambda body: body["messages"][-1] == SYSTEM, said)), mocked_proxy()
+    for _ in range(2):
+        reply = await ask(proxy, chat(USER, SYSTEM, seed=None))
+    assert (reply.headers["x-toolstitch-cures"], "seed" in upstream.last) == ("system-message", True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "refuses", "said"),
+    [
+        (chat(stream=True), holding("stream"), "Your organization is not verified to stream this model."),
+        (chat(max_tokens=9000), above(512), "On the free plan, max_tokens is at most 512."),
+    ],
+)
+async def test_what_one_account_may_not_do_is_learnt_only_for_its_key(mock, mocked_proxy, asked, refuses, said):
+    def is_refused(body):
+        return refuses(body) and upstream.requests[-1].headers["authorization"] != "Bearer paid"
+
+    upstream, proxy = Strict(mock, (is_refused, said)), mocked_proxy()
+    seen = []
+    for key in ("free", "paid", "trial", "free", "trial"):
+        upstream.requests.clear()
+        await ask(proxy, asked, authorization=f"Bearer {key}")
+        seen.append((len(upstream.requests), upstream.last == asked[1]))
+    assert seen == [(2, False), (1, True), (2, False), (1, False), (1, False)]
 
 
 SEED = (holding("seed"), "seed is not supported")

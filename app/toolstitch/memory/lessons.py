@@ -39,8 +39,11 @@ class Lesson:
 
     cure: Cure
     expires_at: float
-    # A digest of the credential, if the cure holds a measure of that client's prompt.
+    # A digest of the credential, if the cure is for that key alone or holds a measure of that client's prompt.
     client: str = ""
+
+    def is_for(self, client: str) -> bool:
+        return self.client == client or not self.cure.is_for_one_key
 
     def cure_for(self, client: str) -> Cure:
         """One client's prompt says nothing of another's, so others get only the window."""
@@ -80,9 +83,12 @@ class Lessons:
             await self._read(key)
         cures = [cure for cure in cures if cure.is_lasting and len(repr(cure)) <= _LARGEST_LESSON]
         replaced = {cure.subject for cure in (*cures, *stale)}
-        lessons = [lesson for lesson in self._current(key) if lesson.cure.subject not in replaced]
+        lessons = [
+            lesson for lesson in self._current(key) if not (lesson.cure.subject in replaced and lesson.is_for(client))
+        ]
         for cure in cures:
-            lessons.append(Lesson(cure, self._now() + LESSON_SECONDS, client if cure.edit == "fit_window" else ""))
+            is_personal = cure.is_for_one_key or cure.edit == "fit_window"
+            lessons.append(Lesson(cure, self._now() + LESSON_SECONDS, client if is_personal else ""))
             if self.is_logged:
                 self._tell(provider, model, cure)
         self._note(key, lessons)

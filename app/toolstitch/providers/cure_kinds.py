@@ -29,6 +29,11 @@ _FINAL = (
     r"|moderat|content.(?:filter|policy|management|exists)|usage polic|safety|guardrail|flagged|sensitive"
     r"|inspection|inappropriate|prohibited"
 )
+# The next request might have passed as it was.
+_PASSING = r"temporar|again (?:later|shortly)|timed out|unexpected(?:ly| EOF)|connection (?:\w+ )?(?:reset|closed|lost)"
+_OF_THE_ACCOUNT = (
+    r"\b(?:your|this) (?:\w+ )?(?:organi[sz]ation|account|project|workspace|key)|\b(?:plan|tier|subscription)\b"
+)
 _NOT = r"(?:\bnot|n't|\bcannot|\bno longer)"
 _UNSUPPORTED = (
     rf"unsupported|{_NOT} (?:\w+ ){{0,2}}(?:support|available|enabled|implemented|accept|capable)|unavailable"
@@ -47,12 +52,17 @@ _THINKING = r"think|reason"
 
 def cures_for(refused: Refused) -> list[Cure]:
     """The cures to try, in order. One that rests on the request's own words is not to be remembered."""
+    refused = refused.without_incidentals()
     trusted = refused.without_echoes()
     if refused.status in _FINAL_STATUSES or trusted.says(_FINAL):
         return []
     cures = _found_for(trusted)
     if trusted.words != refused.words:
         cures += [replace(cure, is_lasting=False) for cure in _found_for(refused) if cure not in cures]
+    if trusted.says(_PASSING):
+        return [replace(cure, is_lasting=False) for cure in cures]
+    if trusted.says(_OF_THE_ACCOUNT):
+        return [replace(cure, is_for_one_key=True) for cure in cures]
     return cures
 
 
@@ -118,7 +128,8 @@ def _output_limit(refused: Refused) -> Iterator[Cure]:
     is_excluded = refused.says(r"exclusive|(?:less|fewer|smaller) than \W?\d|(?:below|<) \d")
     caps = [number - is_excluded for number in numbers_in(words) if number != refused.status]
     if cap := max((cap for cap in caps if _SMALLEST_CAP <= cap < asked - is_excluded), default=0):
-        yield _quirk(refused, "output-limit", max_tokens=cap)
+        features = [presence_feature(refused.sent, "stream")] if refused.says("stream") else []
+        yield _quirk(refused, "output-limit", *features, max_tokens=cap)
     elif refused.says(r"too (?:large|high|big|many)|exceed"):
         # With no number to go by, a guess must not hold for anyone who asks for less.
         features = [value_feature(key, asked) for key in LIMIT_KEYS if refused.sent.get(key) == asked]
@@ -186,7 +197,9 @@ def _too_many_tools(refused: Refused) -> Iterator[Cure]:
 
 
 def _streaming(refused: Refused) -> Iterator[Cure]:
-    if refused.says(r"\bstream(?:ing)?\b", _UNKNOWN + "|" + _NOT) and not refused.says(r"non.?stream|stream_options"):
+    # A server's own stream may have broken, which it tells in much the same words.
+    is_ruled_out = rf"{_UNKNOWN}|{_NOT}" if refused.status < 500 else rf"{_UNSUPPORTED}|{_NOT} (?:be )?(?:use|allowed)"
+    if refused.says(r"\bstream(?:ing)?\b", is_ruled_out) and not refused.says(r"non.?stream|stream_options"):
         if refused.says("tool|function"):
             yield _quirk(refused, "no-stream", upstream_streaming=False)
         elif refused.sent.get("stream") is True and [field.path for field in refused.named] in ([], ["stream"]):
@@ -540,8 +553,10 @@ _ESSENTIAL = FREE_FORM - {"logit_bias"} | {
 }  # fmt: skip
 _is_precious = re.compile(
     r"moderat|safe|guard|policy|approval|allowed_|blocked_|retention|image|audio|video|file|document|attachment|guided_"
-    r"|grammar|structured|search_"
+    r"|grammar|structured|search_|zdr|privacy|data_?(?:collection|sources)|price|cost|cached_?content|authoriz"
 ).search
+# All that these hold is a choice of where the request may go, or a part of the prompt.
+_KEPT_WHOLE = ("provider", "prompt")
 _HARMLESS_VALUES = {"n": (1,), "service_tier": ("auto", "default"), "modalities": (["text"],), "background": (False,)}
 # Of two that exclude each other, the earlier one goes.
 _PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
@@ -570,7 +585,7 @@ def _may_go(field: Field) -> bool:
     is_in_a_part = key == "thinking" and not is_top
     is_a_ban = value is False and "access" in key
     inner = [*as_dict(value), *(name for each in as_dict(value).values() for name in as_dict(each))]
-    if key in _ESSENTIAL or is_in_a_part or is_a_ban or "format" in inner:
+    if key in _ESSENTIAL or is_in_a_part or is_a_ban or "format" in inner or field.steps[0] in _KEPT_WHOLE:
         return False
     is_a_setting = key in ("detail", "search_context_size", "search_content_types", "prompt_cache_retention")
     return is_a_setting or not any(_is_precious(name.lower()) for name in (*field.steps, *inner))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import Any
 
 from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps
@@ -49,6 +49,8 @@ class Cure:
     if_sent: tuple[str, ...] = ()
     # False if the fault may be this one request's alone.
     is_lasting: bool = True
+    # The refusal was about the client's account, so other keys may be allowed more.
+    is_for_one_key: bool = False
 
     @cached_property
     def is_early(self) -> bool:
@@ -62,7 +64,7 @@ class Cure:
     @property
     def subject(self) -> str:
         """What it is about. A later cure with the same subject takes its place."""
-        return repr(replace(self, values={}) if self.edit == "fit_window" else self)
+        return repr(replace(self, values={} if self.edit == "fit_window" else self.values, is_lasting=True))
 
     @cached_property
     def layer(self) -> Quirks:
@@ -166,7 +168,9 @@ def _roles(view: RequestView, request: Json) -> Sequence[str]:
 
 def _has_no_new_image(view: RequestView, request: Json) -> bool:
     """Whether what the user has said since the model's last turn is free of images. A tool's do not count."""
-    latest = takewhile(lambda entry: not view.is_the_models(entry), reversed(view.history(request)))
+    # A prefill is no turn of the model's.
+    before_a_prefill = dropwhile(view.is_the_models, reversed(view.history(request)))
+    latest = takewhile(lambda entry: not view.is_the_models(entry), before_a_prefill)
     return not any(entry.get("role") == "user" and view.has_image(entry.get("content")) for entry in latest)
 
 

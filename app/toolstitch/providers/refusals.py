@@ -21,6 +21,11 @@ _SKIPPED = frozenset(("input", "url", "id", "request_id", "object", "provider_na
 _NOISE = re.compile(
     r"invalid_request_error|(?:'input': |, value: |input_value=).*|https?://\S+|\b(?=[a-z_-]*\d)[\w-]{20,}", re.I
 )
+# Where in the body a parser stopped, the time, and an error's own number.
+_INCIDENTAL = re.compile(
+    r"\bline \d+,? col(?:umn)? \d+|\b(?:char|position|offset|code|status)\W{1,3}\d+\b|\d\d:\d\d:\d\d[\d.]*|^\d+$",
+    re.IGNORECASE | re.MULTILINE,
+)
 _LOCATION = re.compile(r"\b(?:loc|path)['\"]?: ?[(\[]([^)\]]{1,200})[)\]]")
 _SUBSCRIPT = re.compile(r"\[['\"]?(\w*)['\"]?\]| -> ")
 # What follows is what the upstream would take, and not what it refuses.
@@ -117,6 +122,10 @@ class Refused:
             if fields := self.fields.get(key):
                 return max(fields, key=likeness)
         return None
+
+    def without_incidentals(self) -> "Refused":
+        """The same without the numbers that are no limit, and that may differ each time."""
+        return replace(self, words=_INCIDENTAL.sub("", self.words))
 
     def without_echoes(self) -> "Refused":
         """The same without the request's own phrases, by which a client could put words in the upstream's mouth."""

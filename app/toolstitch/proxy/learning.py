@@ -67,7 +67,7 @@ class Learner:
         """The leg to begin with: one with the lessons that this request has the features for."""
         incoming = self._leg.incoming
         lessons = await self._lessons.recall(self._leg.provider, self._model)
-        cures = [lesson.cure_for(self._client) for lesson in lessons]
+        cures = [lesson.cure_for(self._client) for lesson in lessons if lesson.is_for(self._client)]
         fitting = (cure for cure in cures if has_all(cure.if_asked, incoming.api.view, incoming.json))
         self._cures = self._proven = tuple(filter(self._is_allowed, fitting))
         return self._leg_with(self._cures)
@@ -121,6 +121,11 @@ class Learner:
         refused = Refused(refusal.status, words, leg.api, self._sent, incoming.api, incoming.json, betas, has_feedback)
         if earlier and words == earlier.refused.words:
             return earlier
+        if earlier and refused.without_incidentals().words == earlier.refused.without_incidentals().words:
+            # The last cure may only have moved the fault. If it is needed, a later request will show that.
+            self._cures = tuple(
+                each if each in earlier.cures else replace(each, is_lasting=False) for each in self._cures
+            )
         is_the_models = status_error(refusal.status, refusal.body).origin is Origin.MODEL
         cures = [] if is_the_models else list(filter(self._is_allowed, cures_for(refused)))
         is_a_dead_end = not cures and shows_no_route(leg.api, refusal.status, refusal.body)
