@@ -35,8 +35,12 @@ _find_opening = re.compile(
 ).search
 _declines = re.compile(r"[^{\[\n]{0,80}?\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able))\b").match
 _shows_an_example = re.compile(
-    r"\b(?:for example|for instance|e\.g\.|such as|something like)\W*\Z", re.IGNORECASE
+    r"(?:\b(?:for example|for instance|e\.g\.|such as|something like)"
+    r"|(?:^|[.!,] )the (?:\w+ )?(?:form|format|schema) (?:is|\w+ be)"
+    r"|^\W*(?:input|example|template|schema))\W*\Z",
+    re.IGNORECASE | re.MULTILINE,
 ).search
+_takes_it_back = re.compile(r"\W*(?:correction|wait|actually|oops)\b", re.IGNORECASE).match
 _ends_in_a_key = re.compile(r"""(?:^|,)\s*+["'][^"'\n]*+["']:\s*\Z""", re.MULTILINE).search
 _ends_its_line = re.compile(r"[ \t]*(?:[\r\n`<]|\Z)").match
 
@@ -205,6 +209,8 @@ def _among_words(text: str, shape: SchemaTypes | None, max_depth: int) -> Readin
         found = found or Reading(scanner.text, rules=list(scanner.rules))
     if found is None:
         return Reading(problem=NO_JSON)
+    if _takes_it_back(text, at):
+        return Reading(problem="the words after its JSON take it back")
     if _is_a_part(words[0], "".join(words[1:]) + text[at:]):
         return Reading(problem="its brackets do not match")
     return found
