@@ -66,6 +66,17 @@ def test_a_turn_is_repaired_streamed_or_not(upstream):
             assert arguments(stream.get_final_completion()) == REPAIRED
 
 
+def test_turn_memory_gives_back_what_the_client_dropped_and_only_to_its_key(upstream):
+    upstream.streams(chat_stream(chunk({"reasoning_content": "Hm."}), call('{"n":1}', "t", index=0, id="c1")))
+    made = {"id": "c1", "type": "function", "function": {"name": "t", "arguments": '{"n":1}'}}
+    turn = [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": "c1", "content": "ok"}]
+    with sdk(upstream.url, reasoning_content="restore") as client:
+        client.chat.completions.create(**ASK)
+        for key, restored in (("k", "Hm."), ("another", None)):
+            client.with_options(api_key=key).chat.completions.create(**{**ASK, "messages": ASK["messages"] + turn})
+            assert upstream.requests[-1].json["messages"][1].get("reasoning_content") == restored
+
+
 def test_the_model_is_asked_again(upstream):
     replies = [chat_stream(call('{"n":1', "t", index=0, id="c1")), chat_stream(call('{"n":12}', "t", index=0, id="c2"))]
     upstream.script = lambda exchange: exchange.stream(replies.pop(0))
