@@ -254,6 +254,20 @@ def test_the_next_request_has_neither_the_half_value_nor_the_rejected_reasoning(
         assert sent.index("ACCEPTED-SIGNED") < sent.index('"c1"')
 
 
+@pytest.mark.parametrize(("user_agent", "others"), [(PYTHON, []), (UNKNOWN, ["SIGNED-c2"])])
+def test_the_signature_on_a_restated_or_voided_call_does_not_go_back_up(user_agent, others):
+    proxy, got = play("chat", user_agent, broken("chat"), reply("chat", ("c2", "sh", OTHER)))
+    request = next_request(proxy, got)
+    for entry in request["messages"][1]["tool_calls"]:
+        entry["extra_content"] = {"google": {"thought_signature": f"SIGNED-{entry['id']}"}}
+    proxy.ask(request, user_agent)
+    sent = [
+        entry["extra_content"]["google"]["thought_signature"]
+        for entry in proxy.requests[-1]["messages"][1]["tool_calls"]
+    ]
+    assert sent == ["skip_thought_signature_validator", *others]
+
+
 @pytest.mark.parametrize("name", ["sh", "run"])
 def test_a_stored_conversation_goes_on_under_the_accepted_attempts_ids(name):
     second = reply("responses", ("c2", name, OTHER))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import as_dict, as_str
+from toolstitch.base.jsonio import Json, as_dict, as_str
 from toolstitch.model.call import Call
 from toolstitch.model.state import ProviderState, pack, unpack
 
@@ -89,7 +89,12 @@ def scope_in(opaque: Any) -> str:
 def disown(call: Call) -> None:
     """Take from a call that is carried over what ties it to its rejected attempt."""
     call.native = {"id": fresh_id(CARRIED_PREFIX)}
-    extra = as_dict(call.extras.get("extra_content"))
-    if as_dict(extra.get("google")).get("thought_signature"):
-        google = {**extra["google"], "thought_signature": _NO_SIGNATURE}
-        call.extras = {**call.extras, "extra_content": {**extra, "google": google}}
+    call.extras = unsigned(call.extras)
+
+
+def unsigned(fields: Json) -> Json:
+    """A Chat call's fields, with Gemini's placeholder in place of its signature if it has one."""
+    extra = as_dict(fields.get("extra_content"))
+    if not as_dict(extra.get("google")).get("thought_signature"):
+        return fields
+    return {**fields, "extra_content": {**extra, "google": {**extra["google"], "thought_signature": _NO_SIGNATURE}}}

@@ -149,6 +149,10 @@ class RequestView(ABC):
 
     # One entry of the model's. None means that nothing is left of it.
 
+    def with_unsigned_calls(self, request: Json, arguments: set[str]) -> Json:
+        """The request without the signatures that stand on past calls with these arguments."""
+        return request
+
     def is_the_models(self, entry: Json) -> bool:
         return entry.get("role") == "assistant"
 

@@ -68,6 +68,8 @@ def without_mends(view: RequestView, request: Json) -> Json:
     def as_meant(call: PastCall) -> PastCall:
         return replace(call, arguments=meant.get(call.arguments, call.arguments)) if call.kind == FUNCTION else call
 
+    # A signature that came with the call's start is the rejected attempt's.
+    request = view.with_unsigned_calls(request, set(meant))
     return view.map_calls(request, lambda calls: list(map(as_meant, calls)))
 
 

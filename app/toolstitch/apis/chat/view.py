@@ -9,6 +9,7 @@ from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, as_text, dict
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import AssistantTurn, PastCall
 from toolstitch.model.facts import RequestFacts
+from toolstitch.model.provenance import unsigned
 from toolstitch.model.view import (
     Change,
     ChangeCalls,
@@ -118,6 +119,12 @@ class ChatView(RequestView):
             return {**message, "tool_calls": list(map(_rewritten, entries, calls, change(calls)))}
 
         return map_list(request, "messages", changed)
+
+    def with_unsigned_calls(self, request: Json, arguments: set[str]) -> Json:
+        def changed(entry: Json) -> Json:
+            return unsigned(entry) if _past_call(entry).arguments in arguments else entry
+
+        return map_list(request, "messages", lambda message: map_list(message, "tool_calls", changed))
 
     def past_arguments(self, request: Json) -> list[str]:
         found: list[str] = []
@@ -250,8 +257,8 @@ def _wanted_fields(wanted: WantedState) -> list[str]:
 
 
 def _lacks_something(message: Json, wanted: WantedState) -> bool:
-    unsigned = wanted.signatures and not all(map(_signature, dicts(message.get("tool_calls"))))
-    return unsigned or not all(map(message.get, _wanted_fields(wanted)))
+    is_unsigned = wanted.signatures and not all(map(_signature, dicts(message.get("tool_calls"))))
+    return is_unsigned or not all(map(message.get, _wanted_fields(wanted)))
 
 
 def _signature(call: Json) -> object:
