@@ -374,6 +374,10 @@ APART = {
         chat(tools=[tool("m does not support tools")]), holding('"name": "m does not support tools", "par'),
         "Bad value: m does not support tools", chat(tools=[tool()]),
     ),
+    "own-routing": (
+        chat(tools=[tool()], provider={"only": ["a"]}), lambda body: "tools" in body and "provider" in body,
+        "Found no host that supports tool use", chat(tools=[tool()]),
+    ),
     "cap-of-whole-replies": (
         chat(max_tokens=9000), lambda body: above(4096)(body) and not body.get("stream"),
         "A max_tokens above 4096 needs stream=true", chat(max_tokens=9000, stream=True),

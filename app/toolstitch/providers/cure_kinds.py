@@ -59,6 +59,9 @@ def cures_for(refused: Refused) -> list[Cure]:
     cures = _found_for(trusted)
     if trusted.words != refused.words:
         cures += [replace(cure, is_lasting=False) for cure in _found_for(refused) if cure not in cures]
+    if routing := refused.asked.get("provider"):
+        # The client chose a gateway's hosts, and others may take more.
+        cures = [replace(cure, if_asked=(*cure.if_asked, value_feature("provider", routing))) for cure in cures]
     if trusted.says(_PASSING):
         return [replace(cure, is_lasting=False) for cure in cures]
     if trusted.says(_OF_THE_ACCOUNT):
