@@ -131,8 +131,13 @@ class Proxy:
         return report
 
     async def recognise_servers(self) -> None:
-        """Find out which server each upstream is, ahead of the first request, which would else have to."""
-        await asyncio.gather(*(each.recognise(is_for_a_request=False) for each in self.routes.upstreams.values()))
+        """Find out which server each upstream is, ahead of the first request, which would else have to.
+
+        One upstream is asked at each address, since a burst would overflow a small server's backlog.
+        """
+        due = (each for each in self.routes.upstreams.values() if each.is_due_for_recognition)
+        by_address = {httpx.URL(each.settings.base_url).netloc: each for each in due}
+        await asyncio.gather(*(each.recognise(is_for_a_request=False) for each in by_address.values()))
 
     def reload(self, config: Config) -> None:
         """Use this configuration for the requests that come from now on. The store and the lessons stay."""
