@@ -203,7 +203,7 @@ def _shares_its_id(call: LedgerEntry, other: LedgerEntry) -> bool:
     """Whether another call, and no mere copy or header, has this one's id."""
     if other is call or other.is_dropped or not call.upstream_id or other.upstream_id != call.upstream_id:
         return False
-    return other.name != call.name or not (other.is_empty or other.twins)
+    return other.is_deliverable or other.name != call.name or not (other.is_empty or other.twins)
 
 
 def _is_finished(call: LedgerEntry) -> bool:

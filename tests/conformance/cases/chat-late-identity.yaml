@@ -151,3 +151,10 @@
     - call: {index: 1, name: read, args: '{"path":"a"}'}
     - call: {index: 1, id: c2, name: read, args: ''}
   expect: {error: tool_call_ambiguous, calls: [[c1, read, {path: a}]]}
+- name: an-empty-call-shows-that-an-id-is-shared
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, id: c, name: ls, args: '{"dir":"a"}'}
+    - call: {index: 1, id: c, name: ls, args: '{}'}
+    - call: {index: 2, id: c, name: ls, args: '{"dir":"a"}'}
+  expect: {error: tool_call_ambiguous}
