@@ -85,6 +85,8 @@ class LedgerEntry(Call):
 
     # A Chat delta opened it by name. There, a name may come again or in pieces.
     is_named_in_a_delta: bool = False
+    # Its name came after all of its arguments, so it may be the next call's.
+    is_named_last: bool = False
     # So the upstream does not name it on every delta.
     has_had_an_empty_delta: bool = False
     # Text with no index went to it while another call was open too.

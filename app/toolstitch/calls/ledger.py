@@ -355,6 +355,7 @@ class Ledger:
         if reason is MatchReason.BRINGS_NAME:
             self._log.note(Rule.NAME_LATE, call)
             self._habits.names_late = True
+            call.is_named_last = call.arguments.state in (CLOSED, BARE)
         elif reason is MatchReason.CONTINUES_NAME:
             self._log.note(Rule.NAME_SPLIT, call)
             self.name(call, self._matcher.joined_name(call, fragment))

@@ -167,6 +167,8 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call, kept)]
     if any(_may_continue(each, call) for each in later if each is later[0] or each.doubt):
         return False
+    if call.is_named_last and not all(each.name for each in later):
+        return False
     if error and error.code == "tool_call_ambiguous" and not _is_beyond_the_doubt(call, later, attempt):
         return False
     if call.outcome is not None:

@@ -65,3 +65,14 @@
         - call: {index: 0, id: c8, name: ls, args: '{"dir":"a"}'}
         - call: {index: 1, id: c9, name: ls, args: '{}'}
   expect: {asked: 3, calls: [[c8, ls, {dir: a}], [c9, ls, {}]]}
+- name: arguments-under-the-next-call-s-name-are-not-carried
+  stream:
+    - call: {index: 9, id: stray, args: ''}
+    - call: {name: sh, args: ''}
+    - call: {id: c1, args: '{"cmd":"ls"}'}
+    - call: {name: ls, args: ''}
+    - call: {id: c2, args: '{}'}
+    - call: {name: read, args: ''}
+    - call: {id: c3, args: '{"path":"a"}'}
+  then: *now
+  expect: *nothing_carried
