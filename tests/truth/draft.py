@@ -70,6 +70,8 @@ class Draft:
     finish: str | None = "tool_calls"
     text: str = ""
     wire: bytes = b""
+    # Its connection ended with an error, which the bytes do not show.
+    has_died: bool = False
     # The code of the error that the proxy found in it.
     error_code: str = ""
 

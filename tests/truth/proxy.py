@@ -86,7 +86,8 @@ def _read(supervisor, draft):
         if supervisor.attempt.ended:
             break
         yield supervisor.take()
-    if "connection_dropped" in draft.mix and rng.random() < 0.5:
+    draft.has_died = "connection_dropped" in draft.mix and rng.random() < 0.5
+    if draft.has_died:
         supervisor.fail_attempt(ToolstitchError("upstream_truncated", "The connection died."))
     else:
         supervisor.close()

@@ -129,8 +129,8 @@ def _is_left_with_less(turn, calls):
     first, *later = turn.replies
     if not later or any(draft.intended for draft in later) or any(call.name not in SCHEMAS for call in first.intended):
         return False
-    if "error_instead_of_the_rest" in first.mix:
-        # The upstream has called this reply a failure, even where a plain client overlooks that.
+    if "error_instead_of_the_rest" in first.mix or first.has_died:
+        # The upstream or its connection has failed, even where the calls in its bytes are whole.
         return False
     return _whole_calls(first) == Counter(_meant(first)) != Counter(calls)
 
