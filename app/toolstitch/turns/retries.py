@@ -178,8 +178,13 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
 
 
 def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:
-    """Whether deltas that found no call add nothing to this one."""
-    if later.name or later.upstream_id or later.is_blank:
+    """Whether an entry that found no call adds nothing to this one."""
+    if later.name:
+        return False
+    if later.is_blank:
+        # Only an id, which the verdict would have dropped.
+        return later is not kept[-1]
+    if later.upstream_id:
         return False
     if call.full_copy is not FullCopy.NONE:
         return later.received() in call.received()

@@ -76,3 +76,13 @@
     - call: {id: c3, args: '{"path":"a"}'}
   then: *now
   expect: *nothing_carried
+- name: a-call-is-carried-past-a-stray-id-when-the-stream-breaks
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 9, id: stray, args: ''}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"l'}
+  end: [drop]
+  then:
+    - stream:
+        - call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 2, calls: [[c1, read, {path: a}], [c9, sh, {cmd: ls}]]}
