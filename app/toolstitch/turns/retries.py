@@ -191,6 +191,8 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
     later = [each for each in kept[kept.index(call) + 1 :] if not _is_a_stray_piece(each, call, kept)]
     if any(_may_continue(each, call) for each in later if each is later[0] or each.doubt):
         return False
+    if call.is_named_last and not all(each.name for each in later):
+        return False
     if error and error.code == "tool_call_ambiguous" and not _is_beyond_the_doubt(call, later, attempt):
         return False
     if call.outcome is not None:
@@ -200,8 +202,13 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
 
 
 def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:
-    """Whether deltas that found no call add nothing to this one."""
-    if later.name or later.upstream_id or later.is_blank:
+    """Whether an entry that found no call adds nothing to this one."""
+    if later.name:
+        return False
+    if later.is_blank:
+        # Only an id, which the verdict would have dropped.
+        return later is not kept[-1]
+    if later.upstream_id:
         return False
     if call.full_copy is not FullCopy.NONE:
         return later.received() in call.received()

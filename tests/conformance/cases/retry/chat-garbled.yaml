@@ -65,3 +65,24 @@
         - call: {index: 0, id: c8, name: ls, args: '{"dir":"a"}'}
         - call: {index: 1, id: c9, name: ls, args: '{}'}
   expect: {asked: 3, calls: [[c8, ls, {dir: a}], [c9, ls, {}]]}
+- name: arguments-under-the-next-call-s-name-are-not-carried
+  stream:
+    - call: {index: 9, id: stray, args: ''}
+    - call: {name: sh, args: ''}
+    - call: {id: c1, args: '{"cmd":"ls"}'}
+    - call: {name: ls, args: ''}
+    - call: {id: c2, args: '{}'}
+    - call: {name: read, args: ''}
+    - call: {id: c3, args: '{"path":"a"}'}
+  then: *now
+  expect: *nothing_carried
+- name: a-call-is-carried-past-a-stray-id-when-the-stream-breaks
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 9, id: stray, args: ''}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"l'}
+  end: [drop]
+  then:
+    - stream:
+        - call: {index: 0, id: c9, name: sh, args: '{"cmd":"ls"}'}
+  expect: {asked: 2, calls: [[c1, read, {path: a}], [c9, sh, {cmd: ls}]]}
