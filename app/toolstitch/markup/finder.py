@@ -180,7 +180,7 @@ class _BrokenBlock:
 class Finder:
     """Reads streaming text, lets its prose through, and collects its calls."""
 
-    def __init__(self, context: Context, is_reasoning: bool = False, reads_fences: bool = True) -> None:
+    def __init__(self, context: Context, is_reasoning: bool = False, reads_unmarked: bool = True) -> None:
         self.calls: list[TextCall] = []
         # Markup opened a call and could not be read. It is final only after `finish`.
         self.has_unreadable_block = False
@@ -189,7 +189,8 @@ class Finder:
         self._was_cut_in_a_block = False
         self._context = context
         self._is_reasoning = is_reasoning
-        self._reads_fences = reads_fences and context.client.requires_a_call
+        self._reads_unmarked = reads_unmarked
+        self._reads_fences = reads_unmarked and context.client.requires_a_call
         self._position = TextPosition()
         self._candidate: Candidate | None = None
         # The start of an opener. It waits here, since nearly every parser would have to be started for a `<`.
@@ -343,7 +344,8 @@ class Finder:
     def _allows_unmarked_calls(self) -> bool:
         """Under a response format, JSON is the answer."""
         client = self._context.client
-        return self._position.allows_calls and (client.requires_a_call or not client.wants_json)
+        may_be_the_answer = client.wants_json and not client.requires_a_call
+        return self._reads_unmarked and self._position.allows_calls and not may_be_the_answer
 
     def _act_on(self, candidate: Candidate, block: str, ended: bool) -> None:
         position, verdict = self._position, candidate.verdict

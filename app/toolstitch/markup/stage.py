@@ -88,7 +88,7 @@ class MarkupStage:
     """Passes a reader's frames on without their call markup, and hands the calls to the reader at the end.
 
     Without `text_calls` it is a trial, after a call has leaked. It then reads only a reply that is nothing but markup,
-    which shows that the server has no parser.
+    which shows that the server has no parser. A call with no marker shows nothing, since any model may write one.
     """
 
     def __init__(self, context: Context, emit: Emit) -> None:
@@ -192,7 +192,7 @@ class MarkupStage:
             return event
         block = event.block
         if block.choice not in self._choices:
-            self._choices[block.choice] = _Choice(Finder(self._context, reads_fences=not self._is_a_trial))
+            self._choices[block.choice] = _Choice(Finder(self._context, reads_unmarked=not self._is_a_trial))
         choice = self._choices[block.choice]
         choice.last_delta = event
         text = choice.finder.feed(event.text)

@@ -26,9 +26,13 @@
   expect: {asked: 2, text: ~, calls: [[~, read, {path: a}]]}
 - name: markup-that-comes-again-after-reasoning-is-read
   quirks: {learn: false}
-  stream: [typed: "<think>The file.</think>\n\nread(path=\"a\")"]
+  stream: [typed: "<think>The file.</think>\n\n<|python_start|>[read(path=\"a\")]<|python_end|>"]
   end: *stop
   expect: {asked: 2, text: ~, calls: [[~, read, {path: a}]]}
+- name: call-with-no-marker-that-comes-twice-stays-text
+  stream: [typed: &bare '{"name": "read", "arguments": {"path": "a"}}']
+  end: *stop
+  expect: {asked: 2, text: *bare}
 - name: markup-that-comes-again-among-words-stays-text
   stream: [typed: &among 'The page has this. <tool_call>{"name":"read","arguments":{"path":"a"}}</tool_call>']
   end: *stop
