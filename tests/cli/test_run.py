@@ -203,7 +203,10 @@ def test_each_interrupt_arrives_once_whether_the_group_or_only_run_got_it(upstre
 for number in (signal.SIGINT, signal.SIGUSR1):
     signal.signal(number, lambda got, _: os.write(1, signal.Signals(got).name.encode() + b"\\n"))
 print("up", flush=True)
-input()
+# Python runs a handler only between steps, so one long read could miss a signal that came just before it.
+import select
+while not select.select([0], [], [], 0.05)[0]:
+    pass
 """
     with running("--upstream", upstream.url, *client(code)) as process:
         assert process.stdout.readline() == "up\n"

@@ -221,4 +221,4 @@ async def test_a_call_in_the_text_is_hinted_once_when_the_quirk_is_off(mocked_pr
     proxy = mocked_proxy()
     for _ in range(2):
         await proxy.post("/chat/completions", json={"tools": [{"function": {"name": "now"}}]})
-    assert caplog.text.count("text_calls") == 1
+    assert caplog.text.count("would recover it") == 1

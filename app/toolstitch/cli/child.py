@@ -58,7 +58,10 @@ def run_to_its_end(command: Sequence[str], environment: Mapping[str, str]) -> in
             # The command was not there to get it, whatever the witness saw.
             group_got(received)
             child.send_signal(received)
-        return child.wait()
+        while True:
+            # A signal that another thread took, or that came just before the wait, would not interrupt it.
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(timeout=1)
 
 
 @contextmanager
