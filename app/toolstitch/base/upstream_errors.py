@@ -239,7 +239,8 @@ def read_crowding(words: str, limit: int = 0) -> Crowding | None:
         return None
     others = [number for number in others if number not in (window, limit)]
     total = max(others, default=0)
-    is_a_total = total > limit and (total - limit in (*others, sum(others) - total) or limit not in numbers_in(words))
+    possible_prompts = [*others, sum(others) - total]
+    is_a_total = total > limit and (total - limit in possible_prompts or limit not in numbers_in(words))
     prompt = total - limit if is_a_total else total
     # vLLM stops counting at the first token too many. And a number that would fit is no prompt's.
     is_unknown = ("at least" in words and prompt + limit == window + 1) or prompt + limit < window
