@@ -15,7 +15,7 @@ from matrix.roster import CLIENTS, Client
 
 HERE = Path(__file__).resolve().parent
 PINS = HERE / "pins"
-TOOLS = HERE.parent / ".tools" / "matrix"
+TOOLS = (HERE.parent / ".tools" / "matrix").resolve()
 NODE_MODULES = TOOLS / "node/node_modules"
 # Node 22, Claude Code and opencode come as a package for each processor.
 PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
