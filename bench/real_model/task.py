@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 RECORDED = "A call is wanted; recorded fault of syntax or type"
 BROKEN = "A call is wanted; broken by us"
 LIVE = "The same, once the call has begun to stream"
+LACKING = "A call is wanted; a key is missing, or a value is outside its enum"
 NO_TOOL = "No tool fits"
 JSON_ANSWER = "A JSON answer is wanted; broken by us"
 HALVES = ("tuning", "report")
@@ -18,6 +20,7 @@ _GROUP_SIZE = 30
 # In characters. Reading the prompt is most of a small model's work on a CPU.
 _LONGEST_REQUEST = 1400
 _is_of_form = re.compile(r"(wrong-type|text)(:[\w-]+)?(\+(unreadable|wrong-type))?").fullmatch
+_is_lacking = re.compile(r"(text:[\w-]+\+)?(missing-required|not-in-enum)").fullmatch
 _shows_a_fault = re.compile(r"(.*\+)?(unknown-tool|missing-required|not-in-enum|wrong-type|unreadable)").fullmatch
 _PERSON = {
     "type": "object",
@@ -109,7 +112,7 @@ def read_cases(path: Path, half: str) -> list[Case]:
     mistyped = [case for case in of_form if case.calls][:_MOST_OF_A_KIND]
     as_text = [case for case in of_form if not case.calls][:_MOST_OF_A_KIND]
     broken = [each for case in _broken(short) for each in (case, replace(case, group=LIVE))]
-    return [*mistyped, *as_text, *broken, *_with_no_tool(rows, short), *_json_answers()]
+    return [*mistyped, *as_text, *broken, *_lacking(rows, short), *_with_no_tool(rows), *_json_answers()]
 
 
 def _digest(row: dict) -> bytes:
@@ -129,38 +132,64 @@ def _one_for_each_task(rows: list[dict]) -> list[dict]:
     return list({row["task"]: row for row in rows}.values())
 
 
-def _broken(rows: list[dict]) -> list[Case]:
-    """Right calls, damaged in turn so that no repair can read them. Few recorded faults are left for the model."""
-    cases = []
+def _right_calls(rows: list[dict]) -> Iterator[tuple[dict, dict]]:
+    """Each task that wants one call of several plain values, with the arguments that it cannot leave out."""
     for row in _one_for_each_task([row for row in rows if len(row["answers"]) == 1]):
         (answer,) = row["answers"]
         arguments = {key: values[0] for key, values in answer["arguments"].items() if values and "" not in values}
-        if len(arguments) < 2 or any(isinstance(value, dict | list) for value in arguments.values()):
-            continue
+        if len(arguments) > 1 and not any(isinstance(value, dict | list) for value in arguments.values()):
+            yield row, arguments
+
+
+def _made_up(group: str, row: dict, kind: str, name: str, arguments: str) -> Case:
+    return Case(group, row["task"], f"made up: {kind}", _request_of(row), "", [Call(name, arguments)], row["answers"])
+
+
+def _required_keys(row: dict, name: str) -> list[str]:
+    tools = {tool["function"]["name"]: tool["function"] for tool in row["tools"]}
+    return tools.get(name, {}).get("parameters", {}).get("required", [])
+
+
+def _broken(rows: list[dict]) -> list[Case]:
+    """Right calls, damaged in turn so that no repair can read them. Few recorded faults are left for the model."""
+    cases = []
+    for row, arguments in _right_calls(rows):
         *_, last = arguments
         if len(cases) % 2:
             kind, text = "last value in an object", json.dumps({**arguments, last: {"value": arguments[last]}})
         else:
             whole = json.dumps(arguments)
             kind, text = "stops before its last value", whole[: whole.rindex(f'"{last}":') + len(last) + 3]
-        cases.append(Case(BROKEN, row["task"], kind, _request_of(row), "", [Call(answer["name"], text)], [answer]))
+        cases.append(_made_up(BROKEN, row, kind, row["answers"][0]["name"], text))
     return cases[:_GROUP_SIZE]
 
 
-def _with_no_tool(rows: list[dict], short: list[dict]) -> list[Case]:
-    """The recorded calls with a fault that shows, and made-up ones to fill the group."""
+def _lacking(rows: list[dict], short: list[dict]) -> list[Case]:
+    """The recorded ones, and right calls without their last required key to fill the group."""
+    cases = [_recorded(LACKING, row) for row in rows if row["answers"] and _is_lacking(row["kind"])]
+    taken = {case.task for case in cases}
+    for row, arguments in _right_calls([row for row in short if row["task"] not in taken]):
+        name = row["answers"][0]["name"]
+        if required := [key for key in _required_keys(row, name) if key in arguments]:
+            del arguments[required[-1]]
+            cases.append(_made_up(LACKING, row, "missing key", name, json.dumps(arguments)))
+    return cases[:_GROUP_SIZE]
+
+
+def _with_no_tool(rows: list[dict]) -> list[Case]:
+    """The recorded calls with a fault that shows, and a made-up one for each other task that wants no call."""
     cases = [_recorded(NO_TOOL, row) for row in rows if not row["answers"] and _shows_a_fault(row["kind"])]
     taken = {case.task for case in cases}
-    for row in _one_for_each_task([row for row in short if not row["answers"] and row["task"] not in taken]):
-        tool = row["tools"][0]["function"] if row["tools"] else {}
-        if not tool.get("parameters", {}).get("required"):
+    for row in _one_for_each_task([row for row in rows if not row["answers"] and row["task"] not in taken]):
+        name = row["tools"][0]["function"]["name"] if row["tools"] else ""
+        if not _required_keys(row, name):
             continue
         if len(cases) % 2:
-            kind, call = "made up: missing key", Call(tool["name"], "{}")
+            cases.append(_made_up(NO_TOOL, row, "missing key", name, "{}"))
         else:
-            kind, call = "made up: unknown tool", Call("look_up", json.dumps({"query": row["messages"][-1]["content"]}))
-        cases.append(Case(NO_TOOL, row["task"], kind, _request_of(row), "", [call]))
-    return cases[:_GROUP_SIZE]
+            query = json.dumps({"query": row["messages"][-1]["content"]})
+            cases.append(_made_up(NO_TOOL, row, "unknown tool", "look_up", query))
+    return cases
 
 
 def _json_answers() -> list[Case]:
