@@ -23,6 +23,12 @@ def dependencies() -> Path:
     return installed("dependencies", _pins(ROOT))
 
 
+def with_the_sdk() -> Path:
+    """The same, with the OpenAI SDK that the tests use."""
+    sdk = [pin for pin in (ROOT / "requirements-dev.txt").read_text().splitlines() if pin.startswith("openai==")]
+    return installed("sdk", [*_pins(ROOT), *sdk])
+
+
 def compiled_build() -> Path:
     """Built again whenever the source has changed."""
     files = [path for path in sorted((ROOT / "app").rglob("*")) if path.is_file() and path.suffix != ".pyc"]

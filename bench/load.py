@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from builds import with_the_sdk
 from client import Connection, Exchange
 from process import Process
 from upstream import Script, Upstream
@@ -16,8 +19,6 @@ from workload import Workload
 _SECONDS = 180
 # The events that an open stream gets at once. A proxy may need a few before it can send the first.
 _HEAD = 6
-# More at a time would overflow a queue of connections.
-_OPENED_TOGETHER = 250
 
 
 @dataclass
@@ -38,6 +39,43 @@ class Load:
         self._check(work, script, exchanges)
         return spent / count
 
+    async def side_by_side(self, work: Workload, connections: int, count: int) -> tuple[float, float]:
+        """The seconds, and the busiest process's CPU seconds, for `count` requests in a row on each connection."""
+        script, meter, exchanges = self._script(work), self.process.meter, []
+
+        async def keep_asking() -> None:
+            with contextlib.closing(await Connection.open(self.process.port)) as connection:
+                for _ in range(count):
+                    exchange = work.send(connection, self._api(work))
+                    exchanges.append(exchange)
+                    await exchange.over.wait()
+
+        async with asyncio.timeout(_SECONDS):
+            await meter.settled_cpu()
+            before, started = meter.cpu_of_each(), time.perf_counter()
+            await asyncio.gather(*(keep_asking() for _ in range(connections)))
+            seconds = time.perf_counter() - started
+            await meter.settled_cpu()
+        self._check(work, script, exchanges)
+        return seconds, max(after - earlier for earlier, after in zip(before, meter.cpu_of_each(), strict=True))
+
+    async def from_the_sdk(self, work: Workload, count: int, *, is_alone: bool) -> float:
+        """The CPU seconds that `sdk_program.py` takes for each of `count` requests, straight to the upstream."""
+        script = self._script(work)
+        command = [with_the_sdk() / "python", Path(__file__).with_name("sdk_program.py")]
+        arguments = [f"{self.upstream.plain.url}/v1", "alone" if is_alone else work.route.profile, str(count)]
+        pipe = asyncio.subprocess.PIPE
+        async with asyncio.timeout(_SECONDS):
+            program = await asyncio.create_subprocess_exec(
+                *command, *arguments, env=self.process.environment, stdin=pipe, stdout=pipe
+            )
+            output, _ = await program.communicate(work.body("chat"))
+        require(program.returncode == 0, "the SDK's program failed")
+        seconds, _, received = output.decode().partition(" ")
+        require(received == "".join(work.reply.meant), "the content differs")
+        require(script.requests == 2 * count, f"the upstream was asked {script.requests} times")
+        return float(seconds)
+
     async def first_chunks(self, work: Workload, count: int, *, direct: bool = False) -> list[float]:
         """Seconds to the first content. The rest of the reply waits for it, and each request finds the proxy idle."""
         script, exchanges = self._script(work, _HEAD), []
@@ -54,19 +92,23 @@ class Load:
         return [exchange.first_chunk for exchange in exchanges if exchange.first_chunk is not None]
 
     @contextlib.asynccontextmanager
-    async def open_streams(self, work: Workload, count: int) -> AsyncIterator["OpenStreams"]:
-        """Many streams, each in the middle of its reply. Afterwards, all must end well."""
+    async def open_streams(self, work: Workload, count: int, together: int = 250) -> AsyncIterator["OpenStreams"]:
+        """Many streams, each in the middle of its reply, opened so many at a time. Afterwards, all must end well."""
         script, exchanges = self._script(work, _HEAD), []
         with contextlib.ExitStack() as stack:
+
+            async def open_one() -> None:
+                connection = stack.enter_context(contextlib.closing(await Connection.open(self.process.port)))
+                exchange = work.send(connection, self._api(work))
+                exchanges.append(exchange)
+                await exchange.begun.wait()
+
+            started = time.perf_counter()
             async with asyncio.timeout(_SECONDS):
-                for number in range(1, count + 1):
-                    connection = stack.enter_context(contextlib.closing(await Connection.open(self.process.port)))
-                    exchanges.append(work.send(connection, self._api(work)))
-                    if number % _OPENED_TOGETHER == 0 or number == count:
-                        for exchange in exchanges:
-                            await exchange.begun.wait()
+                while left := count - len(exchanges):
+                    await asyncio.gather(*(open_one() for _ in range(min(together, left))))
             async with asyncio.timeout(_SECONDS):
-                yield OpenStreams(script, exchanges)
+                yield OpenStreams(script, exchanges, time.perf_counter() - started)
                 script.release()
                 for exchange in exchanges:
                     await exchange.over.wait()
@@ -90,6 +132,7 @@ class Load:
 class OpenStreams:
     script: Script
     exchanges: list[Exchange]
+    seconds_to_open: float
 
     async def step(self, seconds: float) -> None:
         """One chunk on every stream. It waits until each has arrived, so that no proxy can merge two into one write."""

@@ -1,5 +1,6 @@
 """The kinds of measure. Each takes one sample of one proxy at a time."""
 
+import resource
 import statistics
 import sys
 from dataclasses import KW_ONLY, dataclass
@@ -7,13 +8,15 @@ from typing import ClassVar
 
 from content import calls
 from load import Load
-from proxies import Proxy
+from proxies import Compiled, Proxy, Pure
 from workload import Workload
 
 PACED_STREAMS = 200
 PACED_SECONDS = 0.02
 PACED_STEPS = 25
-CROWD_STREAMS = 5000
+# Each stream takes two sockets of a process.
+CROWD_STREAMS = min(10_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 50)
+RUSH_STREAMS = 2000
 
 
 @dataclass
@@ -22,14 +25,15 @@ class Measure:
     label: str
     work: Workload
     _: KW_ONLY
-    # The most that the pure build may take, and the compiled one: of the ratio if `is_relative`, else of the figure.
-    goals: tuple[float, float] | None = None
+    # The most that toolstitch may take: of the ratio if `is_relative`, else of the figure.
+    goal: float | None = None
     tls: bool = False
 
     unit: ClassVar[str]
     is_relative: ClassVar[bool] = True
     # A process that has been busy keeps its memory, so memory is measured once, in a new one.
     needs_new_process: ClassVar[bool] = False
+    workers: ClassVar[int] = 1
 
     def suits(self, proxy: Proxy) -> bool:
         return True
@@ -87,6 +91,64 @@ class FirstChunk(Measure):
     async def sample(self, load: Load) -> float:
         direct = statistics.median(await load.first_chunks(self.work, 5, direct=True))
         return 1e3 * (statistics.median(await load.first_chunks(self.work, 15)) - direct)
+
+
+class Rush(Measure):
+    """The time until every one of many streams has begun, when all connect at once."""
+
+    unit = "s"
+    is_relative = False
+    needs_new_process = True
+
+    def suits(self, proxy: Proxy) -> bool:
+        return not proxy.slow
+
+    async def sample(self, load: Load) -> float:
+        async with load.open_streams(self.work, RUSH_STREAMS, together=RUSH_STREAMS) as streams:
+            return streams.seconds_to_open
+
+
+class Capacity(Measure):
+    """Requests for each CPU second of the busiest process: what the proxy serves if each worker has a core."""
+
+    unit = "per s"
+    is_relative = False
+
+    def suits(self, proxy: Proxy) -> bool:
+        return proxy.repairs
+
+    async def sample(self, load: Load) -> float:
+        connections, count = 64, 30
+        seconds, busiest = await load.side_by_side(self.work, connections, count)
+        print(
+            f"{self.name:28} {load.process.proxy.name:12} {connections * count / seconds:.0f} per s here",
+            file=sys.stderr,
+        )
+        return connections * count / busiest
+
+
+class CapacityOfTwo(Capacity):
+    workers = 2
+
+
+@dataclass
+class InProcess(Measure):
+    """CPU of a program that streams replies with the OpenAI SDK: with the in-process client, or with the SDK alone."""
+
+    is_alone: bool = False
+
+    unit = "ms"
+    is_relative = False
+
+    def suits(self, proxy: Proxy) -> bool:
+        return isinstance(proxy, Pure if self.is_alone else (Pure, Compiled))
+
+    async def warm_up(self, load: Load) -> None:
+        """Each sample starts the program, which warms itself up."""
+
+    async def sample(self, load: Load) -> float:
+        count = 100 if self.work.reply.chunks < 100 else 3
+        return 1e3 * await load.from_the_sdk(self.work, count, is_alone=self.is_alone)
 
 
 class Idle(Measure):

@@ -25,11 +25,14 @@ class Meter:
         self._pids = _family(leader)
 
     def cpu(self) -> float:
+        return sum(self.cpu_of_each())
+
+    def cpu_of_each(self) -> list[float]:
         """Seconds, user and system, counted in nanoseconds.
 
         The id is clock_getcpuclockid(3)'s. It reads the same counter as schedstat, and keeps threads that have ended.
         """
-        return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in self._pids) / 1e9
+        return [time.clock_gettime_ns(~pid << 3 | 2) / 1e9 for pid in self._pids]
 
     async def settled_cpu(self) -> float:
         """Wait for work that follows a reply, such as logging, which is part of its cost."""

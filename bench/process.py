@@ -26,7 +26,7 @@ class Process:
     def __init__(self, proxy: Proxy, folder: Path) -> None:
         self.proxy = proxy
         self._home = folder
-        self._upstream: Address | None = None
+        self._started_with: tuple[Address, int] | None = None
         self._log = folder / f"{proxy.name}.log"
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -34,11 +34,16 @@ class Process:
     def pid(self) -> int | None:
         return self._child.pid if self._child and self._child.poll() is None else None
 
-    async def ensure_running(self, upstream: Address) -> None:
-        if self.pid and upstream == self._upstream:
+    @property
+    def environment(self) -> dict[str, str]:
+        """A bare one, so that none of the user's keys, proxies or settings reach the proxy."""
+        return {"PATH": os.defpath, "HOME": str(self._home), "LANG": "C.UTF-8", **self.proxy.environment}
+
+    async def ensure_running(self, upstream: Address, workers: int) -> None:
+        if self.pid and (upstream, workers) == self._started_with:
             return
-        self._upstream = upstream
-        child = self._spawn(upstream)
+        self._started_with = upstream, workers
+        child = self._spawn(upstream, workers)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
                 while child.poll() is None:
@@ -56,16 +61,16 @@ class Process:
             self._child.wait()
             self._child = None
 
-    def _spawn(self, upstream: Address) -> subprocess.Popen[bytes]:
+    def _spawn(self, upstream: Address, workers: int) -> subprocess.Popen[bytes]:
         self.stop()
         self.port = free_port()
-        # A bare environment, so that none of the user's keys, proxies or settings reach it.
-        environment = {"PATH": os.defpath, "HOME": str(self._home), "LANG": "C.UTF-8", **self.proxy.environment}
+        environment = self.environment
+        more_workers = ["--workers", str(workers)] if workers > 1 else []
         if upstream.ca_file:
             environment["SSL_CERT_FILE"] = str(upstream.ca_file)
         with self._log.open("ab") as log:
             self._child = subprocess.Popen(
-                self.proxy.command(self.port, upstream, self._home),
+                [*self.proxy.command(self.port, upstream, self._home), *more_workers],
                 cwd=self._home,
                 env=environment,
                 stdin=subprocess.DEVNULL,

@@ -47,6 +47,8 @@ class Toolstitch(Proxy):
     health = "/healthz"
     repairs = True
     translates = True
+    # Room for the crowd of streams.
+    limits: ClassVar[Json] = {"max_streams": 10_000, "max_memory_bytes": "2GiB"}
 
     def command(self, port: int, upstream: Address, home: Path) -> list[str]:
         address = {"base_url": f"{upstream.url}/v1"}
@@ -54,7 +56,7 @@ class Toolstitch(Proxy):
             route.model: {**address, "models": [route.model], "profile": route.profile, "quirks": route.quirks}
             for route in ROUTES
         }
-        settings = {"server": {"host": HOST, "port": port}, "upstreams": upstreams, "limits": {"max_streams": 10_000}}
+        settings = {"server": {"host": HOST, "port": port}, "upstreams": upstreams, "limits": self.limits}
         config = home / f"{self.name}.yaml"
         config.write_text(json.dumps(settings))
         return [self.program, "-m", "toolstitch", "serve", "--config", str(config)]
@@ -83,6 +85,7 @@ class Compiled(Toolstitch):
 class Released(Toolstitch):
     name = "released"
     title = "Released"
+    limits: ClassVar = {"max_streams": 10_000}
 
     def install(self) -> str:
         programs, source = released_build()
@@ -147,7 +150,7 @@ daemon off;
 worker_processes 1;
 pid nginx.pid;
 error_log stderr;
-events {{ worker_connections 16384; }}
+events {{ worker_connections 32768; }}
 http {{
     access_log off;
     client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;

@@ -10,7 +10,6 @@ from results import BASELINE, Results
 from rows import MEASURES
 
 _START, _END = "<!-- results -->", "<!-- /results -->"
-# In the order of a measure's goals.
 _JUDGED = ("pure", "compiled")
 
 
@@ -24,7 +23,7 @@ def markdown(results: Results) -> str:
     proxies = list(results.versions)
     measures = [measure for measure in MEASURES if results.covers(measure.name)]
     rows = [
-        ["Measure", *(PROXIES[proxy].title for proxy in proxies), "Goal: pure, compiled"],
+        ["Measure", *(PROXIES[proxy].title for proxy in proxies), "Goal"],
         ["---", *["--:"] * (len(proxies) + 1)],
         *(_row(results, list(alike)) for _, alike in groupby(measures, lambda measure: measure.label)),
     ]
@@ -40,8 +39,13 @@ def markdown(results: Results) -> str:
 def _row(results: Results, alike: list[Measure]) -> list[str]:
     first = alike[0]
     cells = [_cell(results, alike, proxy) for proxy in results.versions]
-    goals = [f"({goal:.1f})" if first.is_relative else str(goal) for goal in first.goals or ()]
-    return [f"{first.label} ({first.unit})", *cells, ", ".join(goals)]
+    return [f"{first.label} ({first.unit})", *cells, _goal(first)]
+
+
+def _goal(measure: Measure) -> str:
+    if measure.goal is None:
+        return ""
+    return f"({measure.goal:.1f})" if measure.is_relative else str(measure.goal)
 
 
 def _cell(results: Results, alike: list[Measure], proxy: str) -> str:
@@ -57,9 +61,9 @@ def _cell(results: Results, alike: list[Measure], proxy: str) -> str:
 
 
 def _misses(measure: Measure, proxy: str, figure: float | None) -> bool:
-    if figure is None or measure.goals is None or proxy not in _JUDGED:
+    if figure is None or measure.goal is None or proxy not in _JUDGED:
         return False
-    return round(figure, 1) > measure.goals[_JUDGED.index(proxy)]
+    return round(figure, 1) > measure.goal
 
 
 def _provenance(results: Results) -> str:

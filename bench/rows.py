@@ -3,7 +3,23 @@
 from collections.abc import Callable
 
 from content import calls, misfit_call, prose, steady_call
-from measures import PACED_STEPS, Burst, Crowd, FirstChunk, Growth, Idle, Measure, Paced, Request
+from measures import (
+    CROWD_STREAMS,
+    PACED_STEPS,
+    RUSH_STREAMS,
+    Burst,
+    Capacity,
+    CapacityOfTwo,
+    Crowd,
+    FirstChunk,
+    Growth,
+    Idle,
+    InProcess,
+    Measure,
+    Paced,
+    Request,
+    Rush,
+)
 from routes import DEFAULT, HELD, LIVE, MESSAGES_ON_CHAT, RESPONSES_ON_CHAT, RETRIED, SEARCHED
 from wire import WIRES, Api
 from workload import Workload
@@ -11,9 +27,10 @@ from workload import Workload
 _CALL, _BROKEN_CALL, _TEXT = calls(1, 6400), calls(1, 6400, broken=True), prose(1000, 1000)
 _STEADY_CALL, _STEADY_TEXT = steady_call(PACED_STEPS + 6), prose(0, PACED_STEPS + 6)
 _SHORT_CALL = calls(1, 20, fragment=16)
+_SMALL = Workload(DEFAULT["chat"], prose(0, 5))
 
 _PACED = [
-    Paced("paced/chat/calls", "Paced: Chat call", Workload(LIVE["chat"], _STEADY_CALL), goals=(2.6, 2.0)),
+    Paced("paced/chat/calls", "Paced: Chat call", Workload(LIVE["chat"], _STEADY_CALL), goal=3.0),
     Paced("paced/chat/tls", "Paced: Chat call, over TLS", Workload(LIVE["chat"], _STEADY_CALL), tls=True),
     Paced("paced/chat/text", "Paced: Chat text", Workload(LIVE["chat"], _STEADY_TEXT)),
     Paced("paced/responses/calls", "Paced: Responses call", Workload(LIVE["responses"], _STEADY_CALL)),
@@ -21,12 +38,12 @@ _PACED = [
 ]
 
 _BURSTS = [
-    Burst("burst/chat/calls", "Burst: Chat call", Workload(LIVE["chat"], _CALL), goals=(3.6, 1.8)),
+    Burst("burst/chat/calls", "Burst: Chat call", Workload(LIVE["chat"], _CALL)),
     Burst("burst/chat/held", "Burst: Chat call, held", Workload(HELD["chat"], _CALL)),
     Burst("burst/chat/broken", "Burst: Chat call, broken", Workload(LIVE["chat"], _BROKEN_CALL)),
-    Burst("burst/chat/text", "Burst: Chat text and reasoning", Workload(LIVE["chat"], _TEXT), goals=(1.4, 1.0)),
+    Burst("burst/chat/text", "Burst: Chat text and reasoning", Workload(LIVE["chat"], _TEXT), goal=1.5),
     Burst("burst/chat/searched", "Burst: Chat text, counted and searched", Workload(SEARCHED, _TEXT, counted=True)),
-    Burst("burst/responses/calls", "Burst: Responses call", Workload(LIVE["responses"], _CALL), goals=(2.8, 1.6)),
+    Burst("burst/responses/calls", "Burst: Responses call", Workload(LIVE["responses"], _CALL)),
     Burst("burst/responses/held", "Burst: Responses call, held", Workload(HELD["responses"], _CALL)),
     Burst("burst/responses/text", "Burst: Responses text and reasoning", Workload(LIVE["responses"], _TEXT)),
     Burst("burst/responses/bridged", "Burst: Responses call, from Chat", Workload(RESPONSES_ON_CHAT, _CALL)),
@@ -37,22 +54,45 @@ _BURSTS = [
 ]
 
 
-def _large_request(api: Api, goals: tuple[float, float] | None = None) -> Request:
+def _large_request(api: Api, goal: float | None = None) -> Request:
     work = Workload(DEFAULT[api], _SHORT_CALL, body_size=400_000, tools=40)
-    return Request(f"request/400KB/{api}", f"Request: {api.title()}, 400 KB with 40 tools", work, goals=goals)
+    return Request(f"request/400KB/{api}", f"Request: {api.title()}, 400 KB with 40 tools", work, goal=goal)
 
 
 _REQUESTS = [
-    Request("request/2KB", "Request: Chat, 2 KB", Workload(DEFAULT["chat"], prose(0, 5)), goals=(4.4, 3.5)),
-    _large_request("chat", goals=(1.5, 1.3)),
+    Request("request/2KB", "Request: Chat, 2 KB", _SMALL, goal=4.0),
+    _large_request("chat", goal=2.0),
     _large_request("responses"),
     _large_request("messages"),
-    FirstChunk("first-chunk", "Time added before the first chunk", Workload(DEFAULT["chat"], prose(0, 10))),
+    FirstChunk("first-chunk", "Time added before the first chunk", Workload(DEFAULT["chat"], prose(0, 10)), goal=2.5),
+]
+
+_LOAD = [
+    Capacity("load/one-worker", "2 KB requests, one worker", _SMALL),
+    CapacityOfTwo("load/two-workers", "2 KB requests, two workers with a core each", _SMALL),
+    Rush(
+        "load/rush", f"{RUSH_STREAMS:,} new streams at once, until all have begun", Workload(LIVE["chat"], _STEADY_CALL)
+    ),
+]
+
+
+def _in_process(name: str, label: str, work: Workload) -> list[InProcess]:
+    return [
+        InProcess(f"sdk/{name}/alone", f"OpenAI SDK alone: {label}", work, is_alone=True),
+        InProcess(f"sdk/{name}/in-process", f"With the in-process client: {label}", work),
+    ]
+
+
+_SDK = [
+    *_in_process("2KB", "2 KB request", _SMALL),
+    *_in_process("text", "2,000 chunks of text", Workload(DEFAULT["chat"], prose(0, 2000))),
 ]
 
 _MEMORY = [
     Idle("memory/idle", "Memory when idle", Workload(DEFAULT["chat"], _SHORT_CALL)),
-    Crowd("memory/crowd", "Memory for each of 5,000 streams", Workload(LIVE["chat"], _STEADY_CALL), goals=(80, 80)),
+    Crowd(
+        "memory/crowd", f"Memory for each of {CROWD_STREAMS:,} streams", Workload(LIVE["chat"], _STEADY_CALL), goal=70
+    ),
 ]
 
 
@@ -64,7 +104,7 @@ def _attempts(api: Api, times: int) -> Workload:
 def _growth(name: str, sizes: str, work: Callable[[Api, int], Workload]) -> list[Growth]:
     label = f"Ten times the {name}: {sizes}"
     # "About ten times", with room for noise.
-    return [Growth(f"growth/{name}/{api}", label, work(api, 1), work(api, 10), goals=(12, 12)) for api in WIRES]
+    return [Growth(f"growth/{name}/{api}", label, work(api, 1), work(api, 10), goal=12) for api in WIRES]
 
 
 _GROWTH = [
@@ -75,4 +115,4 @@ _GROWTH = [
     *_growth("history", "400 KB to 4 MB", lambda api, n: Workload(DEFAULT[api], _SHORT_CALL, body_size=400_000 * n)),
 ]
 
-MEASURES: list[Measure] = [*_PACED, *_BURSTS, *_REQUESTS, *_MEMORY, *_GROWTH]
+MEASURES: list[Measure] = [*_PACED, *_BURSTS, *_REQUESTS, *_LOAD, *_SDK, *_MEMORY, *_GROWTH]

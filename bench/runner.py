@@ -79,7 +79,7 @@ async def _take(measure: Measure, loads: list[Load], results: Results) -> None:
 async def _prepare(measure: Measure, load: Load) -> None:
     if measure.needs_new_process:
         load.process.stop()
-    await load.process.ensure_running(load.upstream.secure if measure.tls else load.upstream.plain)
+    await load.process.ensure_running(load.upstream.secure if measure.tls else load.upstream.plain, measure.workers)
     await measure.warm_up(load)
 
 

@@ -31,10 +31,13 @@ class Workload:
         return [WIRES[self.route.upstream].events(reply) for reply in (*self.misfits, self.reply)]
 
     def send(self, connection: Connection, api: Api) -> Exchange:
+        marker = FIRST_WORD if self.reply.kind == "text" else TOOL
+        return connection.send("POST", WIRES[api].PATH, self.body(api), marker.encode())
+
+    def body(self, api: Api) -> bytes:
         if api not in self._bodies:
             self._bodies[api] = self._body_of_its_size(api)
-        marker = FIRST_WORD if self.reply.kind == "text" else TOOL
-        return connection.send("POST", WIRES[api].PATH, self._bodies[api], marker.encode())
+        return self._bodies[api]
 
     def _body_of_its_size(self, api: Api) -> bytes:
         bare = len(self._body(api, 0))
