@@ -6,7 +6,6 @@ from typing import Any
 
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.ids import fresh_call_id
 from toolstitch.base.jsonio import loads, says_the_same
 from toolstitch.base.upstream_errors import refused_text, reported_error
 from toolstitch.calls.entry import LedgerEntry
@@ -19,7 +18,6 @@ from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate
 from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning, Text
 from toolstitch.model.events import Block, BlockKind, Usage
-from toolstitch.model.provenance import disown
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns.answer import AnswerStage
 from toolstitch.turns.correction import Correction
@@ -64,14 +62,11 @@ class Attempt:
         self.answers_feedback = False
         # Its request asked for one call's arguments, so its text is those and no answer.
         self.correction = correction
-        # The sound calls of earlier attempts that go out with this one's.
-        self.carried: list[Call] = []
         # If it mended an earlier attempt's live call: that call's id, with the upstream's id of its heir, or "".
         self.took_over: dict[str, str] = {}
         self.event_count = 0
         # How many bytes had come when its gate was opened, which a replay must know.
         self.opened_at: int | None = None
-        self._joined: list[Call] = []
         self._bytes_read = 0
         self._error_filters = error_filters
         self._is_abandoned = False
@@ -120,7 +115,14 @@ class Attempt:
     @property
     def calls(self) -> list[Call]:
         """The calls that the client gets if the turn ends as this attempt."""
-        return self._joined or [call for call in self.reader.calls if call.is_deliverable]
+        if self.hold and self.hold.carried:
+            return self.hold.calls
+        return [call for call in self.reader.calls if call.is_deliverable]
+
+    @property
+    def carried(self) -> list[Call]:
+        """The sound calls of earlier attempts that go out with this one's."""
+        return self.hold.carried if self.hold else []
 
     @property
     def all_calls(self) -> list[Call]:
@@ -222,18 +224,6 @@ class Attempt:
             if self._markup:
                 self._markup.close_blocks()
             self.reader.abandon()
-
-    def carry(self, joined: list[Call]) -> None:
-        """Deliver these calls: its own, and among them those of earlier attempts."""
-        own = set(self.reader.calls)
-        self.carried = [call for call in joined if call not in own]
-        self._joined = joined
-        # A carried call keeps its id, unless another call has that.
-        used = {call.upstream_id for call in own} | self.context.facts.past_call_ids
-        for call in self.carried:
-            call.id = call.upstream_id if call.upstream_id and call.upstream_id not in used else fresh_call_id()
-            used.add(call.id)
-            disown(call)
 
     def release_text(self) -> None:
         """Let go of held text that turned out to be no call, and of the rest of a JSON answer."""

@@ -22,6 +22,7 @@ from toolstitch.model.call import CUSTOM, FUNCTION, Call, Outcome
 from toolstitch.model.events import CallDelta, CallEnd, CallPending, CallStart, Event, Frame
 from toolstitch.model.provenance import Provenance
 from toolstitch.turns.attempt import Attempt
+from toolstitch.turns.checks import Cause
 
 
 class MendResult(StrEnum):
@@ -69,6 +70,7 @@ class Mend:
         has_shown_items = self._is_json and client.forces_a_call and mending.has_list(self._sent)
         self.may_restate = self._is_json and client.takes_last_key and not has_shown_items
         self._waiting: list[Frame] | None = []
+        self._patch: Patch | None = None
         self._heir: Call | None = None
         self._next_position = (live.position or 0) + 1
 
@@ -84,7 +86,44 @@ class Mend:
             self._sent += text
             self._send(CallDelta(self._live, text), self.attempt.context.provenance)
 
-    def patch_for(self, first: Call) -> Patch | None:
+    def makes_way_for(self, later: Attempt) -> bool:
+        """Whether a later attempt has whole calls that the live one can make way for."""
+        if later.error or later.has_cut_call:
+            return False
+        calls = later.hold.joined_calls(later.reader) if later.hold else later.calls
+        self._patch = self._patch_for(calls[0]) if calls else None
+        if self._patch is None:
+            later.cause = later.cause or (Cause.CALL_CHANGED if calls else Cause.CALL_MISSING).value
+        return self._patch is not None
+
+    def end(self, accepted: Attempt) -> None:
+        """The turn ends as the live call's own attempt, or as one that it `makes_way_for`."""
+        if accepted is self.attempt:
+            self._patch = self._patch_for(accepted.calls[0]) if accepted.calls else None
+        if self._patch:
+            self._apply(self._patch, accepted)
+        # With no patch, the live call's own attempt ends it, as if there had been no other.
+        waiting, self._waiting = self._waiting or [], None
+        for frame in waiting:
+            self.take(frame)
+
+    def fail(self) -> None:
+        """The turn ends in an error. Padding has closed the half value, so that is taken back."""
+        self.result = MendResult.FAILED
+        if self.is_padded and self._waiting is not None:
+            self._send(CallDelta(self._live, mending.nulling(self._sent)), self.attempt.context.provenance)
+
+    def take(self, frame: Frame) -> None:
+        if self._waiting is not None:
+            self._waiting.append(frame)
+            return
+        if self.result is not MendResult.FAILED:
+            events = [event for event in frame.events if self._lets_pass(event)]
+            if len(events) < len(frame.events):
+                frame.edit(events)
+        self._write(frame)
+
+    def _patch_for(self, first: Call) -> Patch | None:
         """How the live call makes way for an attempt with this first call. None if it cannot."""
         live, client = self._live, self._client
         if _tool_of(first) == _tool_of(live) and (patch := self._inherited_by(first)):
@@ -96,7 +135,7 @@ class Mend:
             return Patch(MendResult.VOIDED, [mending.nulling(self._sent), mending.VOID_ENDING])
         return Patch(MendResult.VOIDED, []) if client.reads_done_events else None
 
-    def apply(self, patch: Patch, accepted: Attempt) -> None:
+    def _apply(self, patch: Patch, accepted: Attempt) -> None:
         """End the live call. The accepted attempt's frames may follow."""
         live, heir, provenance = self._live, patch.heir, accepted.context.provenance
         as_sent = join_surrogates(self._sent + "".join(patch.deltas))
@@ -114,31 +153,6 @@ class Mend:
         assert live.outcome
         self._send(CallEnd(live, live.outcome, is_mended=True), provenance)
         self.result, self._heir = patch.result, heir
-        waiting, self._waiting = self._waiting or [], None
-        for frame in waiting:
-            self.take(frame)
-
-    def step_aside(self) -> None:
-        """Let the live call's own attempt end it, as if there had been no other."""
-        waiting, self._waiting = self._waiting or [], None
-        for frame in waiting:
-            self._write(frame)
-
-    def fail(self) -> None:
-        """The turn ends in an error. Padding has closed the half value, so that is taken back."""
-        self.result = MendResult.FAILED
-        if self.is_padded and self._waiting is not None:
-            self._send(CallDelta(self._live, mending.nulling(self._sent)), self.attempt.context.provenance)
-
-    def take(self, frame: Frame) -> None:
-        if self._waiting is not None:
-            self._waiting.append(frame)
-            return
-        if self.result is not MendResult.FAILED:
-            events = [event for event in frame.events if self._lets_pass(event)]
-            if len(events) < len(frame.events):
-                frame.edit(events)
-        self._write(frame)
 
     def _inherited_by(self, heir: Call) -> Patch | None:
         sent, text = self._sent, heir.text

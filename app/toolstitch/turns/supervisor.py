@@ -27,7 +27,7 @@ from toolstitch.model.api import Api, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate, Policy
 from toolstitch.model.conversation import Entry
-from toolstitch.model.events import TOOL_CALLS, Frame, TurnEnd, TurnFailed
+from toolstitch.model.events import Frame, TurnEnd, TurnFailed
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns import ending
 from toolstitch.turns.answer_text import ending_for
@@ -36,7 +36,7 @@ from toolstitch.turns.checks import Cause, Fault, fault_of
 from toolstitch.turns.correction import Correction
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.mend import Mend, open_call_of
-from toolstitch.turns.retries import RejectedCalls, RetryBudget
+from toolstitch.turns.retries import RetryBudget
 
 _NO_ARGUMENTS = ("", "{}", "null")
 
@@ -102,8 +102,6 @@ class Supervisor:
         # The present upstream's. The budget is made at its first fault.
         self._most_retries = writer_context.policy.retries
         self._retries: RetryBudget | None = None
-        # For each attempt, the calls of those before it that it was told of.
-        self._rejected: dict[Attempt, RejectedCalls] = {}
         # The last attempt that answered in words where a call was awaited, if there are sound calls to carry over.
         self._withdrawal: Attempt | None = None
         # The first attempt that was rejected for its JSON answer. The turn ends as it, unless a sound one comes.
@@ -214,7 +212,7 @@ class Supervisor:
         self.attempts.append(attempt)
         self._writers[attempt] = self._writer
         if hold and self._retries:
-            self._rejected[attempt] = copy(self._retries.rejected)
+            hold.join = copy(self._retries.rejected).joined_with
 
     def withdraw(self) -> None:
         """Forget the attempt: its request was refused, and a remedy sends it again in another form."""
@@ -346,7 +344,7 @@ class Supervisor:
         could_end_well = any(earlier.error is None for earlier in self.attempts)
         continues = self.is_stream and has_started
         write = self._write if self.is_stream else self._writer.write
-        return Hold(write, context.budget, text, continues=continues, waits=could_end_well)
+        return Hold(write, context, text, continues=continues, waits=could_end_well)
 
     def _set_gate(self, context: Context) -> None:
         """Decide how much of the next attempt's calls may go out before it is judged."""
@@ -458,24 +456,9 @@ class Supervisor:
             attempt.cause = fault.cause.value
             self._end_with(attempt)
 
-    def _can_mend_with(self, attempt: Attempt, mend: Mend) -> bool:
-        """Whether a later attempt has whole calls that the live one can make way for."""
-        if attempt.error or attempt.has_cut_call:
-            return False
-        calls = self._with_sound_calls(attempt)
-        if calls and mend.patch_for(calls[0]):
-            return True
-        attempt.cause = attempt.cause or (Cause.CALL_CHANGED if calls else Cause.CALL_MISSING).value
-        return False
-
-    def _with_sound_calls(self, attempt: Attempt) -> list[Call]:
-        """Its calls, and among them the sound ones of earlier attempts that it leaves out."""
-        rejected = self._rejected.get(attempt)
-        return rejected.joined_with(attempt.calls) if rejected else attempt.calls
-
     def _end_with(self, attempt: Attempt) -> None:
         mend = self.mend
-        if mend and attempt is not mend.attempt and not self._can_mend_with(attempt, mend):
+        if mend and attempt is not mend.attempt and not mend.makes_way_for(attempt):
             attempt = mend.attempt
         if attempt is not self.attempt:
             # Later attempts may have used up the room that its ending needs.
@@ -492,12 +475,11 @@ class Supervisor:
             self.fail(ToolstitchError("tool_call_truncated", message))
             return
         self.expects_a_repeat = False
-        has_own_calls = bool(attempt.calls)
-        if attempt in self._rejected:
-            attempt.carry(self._with_sound_calls(attempt))
+        if attempt.hold:
+            attempt.hold.carry_over(attempt.reader)
         if mend:
-            _end_live_call(mend, attempt)
-        last = _release_held(attempt, attempt.hold, has_own_calls) if attempt.hold else attempt.reader.release()
+            mend.end(attempt)
+        last = attempt.hold.release(attempt.reader) if attempt.hold else attempt.reader.release()
         (end,) = last.events
         assert isinstance(end, TurnEnd)
         if len(self.attempts) > 1 or attempt.was_resent:
@@ -529,27 +511,6 @@ class Supervisor:
             self.fail(error)
         except RecursionError:
             self.fail(nested_too_deeply())
-
-
-def _end_live_call(mend: Mend, accepted: Attempt) -> None:
-    if accepted.calls and (patch := mend.patch_for(accepted.calls[0])):
-        mend.apply(patch, accepted)
-    else:
-        mend.step_aside()
-
-
-def _release_held(attempt: Attempt, hold: Hold, has_own_calls: bool) -> Frame:
-    """Release a held attempt, and the calls that it carries. Returns the frame of TurnEnd."""
-    if attempt.carried:
-        hold.carry(attempt.calls)
-        if not has_own_calls or hold.text is TextRelease.APPENDED:
-            hold.text = TextRelease.DROPPED
-    last = attempt.reader.release()
-    hold.finish(attempt.context.provenance)
-    if attempt.carried and not has_own_calls:
-        # The upstream's own ending says that there is no call.
-        return Frame([TurnEnd({0: TOOL_CALLS}, attempt.usage, attempt.repairs)])
-    return last
 
 
 def _has_repaired_arguments(attempt: Attempt) -> bool:
