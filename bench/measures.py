@@ -120,11 +120,9 @@ class Capacity(Measure):
     async def sample(self, load: Load) -> float:
         connections, count = 64, 30
         seconds, busiest = await load.side_by_side(self.work, connections, count)
-        print(
-            f"{self.name:28} {load.process.proxy.name:12} {connections * count / seconds:.0f} per s here",
-            file=sys.stderr,
-        )
-        return connections * count / busiest
+        requests = connections * count
+        print(f"{self.name:28} {load.process.proxy.name:12} {requests / seconds:.0f} per s here", file=sys.stderr)
+        return requests / busiest
 
 
 class CapacityOfTwo(Capacity):
