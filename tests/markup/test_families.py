@@ -18,6 +18,11 @@ def gemma(arguments):
     return f"<|tool_call>call:plan{{{arguments}}}<tool_call|>".replace("~", '<|"|>')
 
 
+def beam(name, key, value, closer=""):
+    header = f"<|start|>assistant to={name}<|channel|>commentary<|constrain|>xml<|message|>"
+    return f'{header}<rfl:parameter name="{key}">{value}</rfl:parameter>{closer}'
+
+
 def python(value):
     return f"<|tool_call_start|>[any.thing(x={value})]<|tool_call_end|>"
 
@@ -55,6 +60,20 @@ def python(value):
 )
 def test_other_spellings(text, calls):
     assert read(text) == Result(calls, "")
+
+
+@pytest.mark.parametrize("before", ["", beam("plan", "title", "a", "<|end|>")])
+def test_a_server_may_have_swallowed_the_stop_token_after_any_argument(before):
+    assert read(before + beam("plan", "title", "a")).calls == [("plan", {"title": "a"})] * (1 + bool(before))
+
+
+@pytest.mark.parametrize("between", ["", "\nAnd then:\n"])
+def test_once_the_stop_token_has_shown_a_call_without_it_needs_every_argument(between):
+    first = beam("sh", "cmd", "ls", "<|call|>") + between
+    short = read(first + beam("plan", "title", "a"))
+    assert (short.calls, short.is_broken) == ([], True)
+    assert read(first + beam("plan", "title", "a", "<|call|>")).calls == [*LS, ("plan", {"title": "a"})]
+    assert read(first + beam("sh", "cmd", "ls")).calls == LS + LS
 
 
 @pytest.mark.parametrize(

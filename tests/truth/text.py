@@ -83,7 +83,13 @@ def comma_between_values(rng, blocks, draft):
 @fault("blocks", "text", is_lossy=True)
 def last_block_stops_short(rng, blocks, draft):
     # Its opener stays whole: without one, the rest is a sound turn of fewer calls.
-    blocks[-1] = blocks[-1][: rng.randrange(len(blocks[-1]) * 2 // 3, len(blocks[-1]))]
+    whole = blocks[-1]
+    blocks[-1] = whole[: rng.randrange(len(whole) * 2 // 3, len(whole))]
+    # Beam's only closer is a stop token. Unless an earlier block shows that this server lets it through, a block that
+    # ends after any argument is a sound call of fewer arguments.
+    is_sound = draft.dialect == "beam" and len(blocks) == 1 and blocks[0].rstrip().endswith("</rfl:parameter>")
+    if is_sound and blocks[0].count("</rfl:parameter>") < whole.count("</rfl:parameter>"):
+        blocks[0] = blocks[0].rstrip()[:-1]
 
 
 @fault("blocks", "text")

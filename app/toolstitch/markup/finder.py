@@ -37,12 +37,12 @@ class Verdict(Enum):
 class Candidate:
     """The dialects that could begin here, reading side by side until one succeeds or all have failed."""
 
-    def __init__(self, context: Context, dialects: list[Dialect]) -> None:
+    def __init__(self, context: Context, dialects: list[Dialect], seen_closers: set[str]) -> None:
         self.verdict = Verdict.PROSE
         self.calls: list[TextCall] = []
         self.length = 1
         self.pieces: list[str] = []
-        tapes = [Tape(context.facts.tools, context.policy.max_json_depth) for _ in dialects]
+        tapes = [Tape(context.facts.tools, context.policy.max_json_depth, seen_closers) for _ in dialects]
         self._readers = {tape: _read(tape, dialect) for tape, dialect in zip(tapes, dialects, strict=True)}
 
     @property
@@ -193,6 +193,7 @@ class Finder:
         self._reads_fences = reads_unmarked and context.client.requires_a_call
         self._position = TextPosition()
         self._candidate: Candidate | None = None
+        self._seen_closers: set[str] = set()
         # The start of an opener. It waits here, since nearly every parser would have to be started for a `<`.
         self._undecided = ""
         self._held = HeldText(context.budget)
@@ -311,7 +312,7 @@ class Finder:
             elif not ended and not _SEARCH.has_an_opener(text, done):
                 self._undecided = text[done:]
                 return ""
-            self._candidate = Candidate(self._context, dialects)
+            self._candidate = Candidate(self._context, dialects, self._seen_closers)
             return text[done:]
         self._let_go(text[done:])
         return ""

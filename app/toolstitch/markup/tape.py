@@ -28,7 +28,7 @@ class NoMatchError(Exception):
 class Tape:
     """The text that has arrived so far. Each read is a generator, which yields until there is enough to decide."""
 
-    def __init__(self, tools: Tools, max_depth: int) -> None:
+    def __init__(self, tools: Tools, max_depth: int, seen_closers: set[str]) -> None:
         self.tools = tools
         self.max_depth = max_depth
         self.rest = ""
@@ -38,6 +38,8 @@ class Tape:
         self.has_opened = False
         # Those of the wrappers around the call, which a raw value must not have swallowed.
         self.outer_closers: set[str] = set()
+        # The closers that `close` has met in this reply. The server does not swallow these.
+        self.seen_closers = seen_closers
 
     def offers(self, name: str) -> bool:
         return self.tools.resolve(name) in self.tools
@@ -113,10 +115,13 @@ class Tape:
         if (yield from self.peek(*options)):
             raise NoMatchError
 
-    def close(self, *options: str) -> Reading[None]:
-        """A closing marker that servers may swallow as a stop token."""
-        if not ((yield from self.maybe(*options)) or (yield from self.is_over())):
+    def close(self, *options: str) -> Reading[str]:
+        """A closing marker that servers may swallow as a stop token; "" if the text ends without it."""
+        if found := (yield from self.maybe(*options)):
+            self.seen_closers.add(found)
+        elif not (yield from self.is_over()):
             raise NoMatchError
+        return found
 
     def space(self) -> Reading[None]:
         while True:

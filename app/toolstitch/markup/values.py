@@ -178,13 +178,15 @@ class Tags(NamedTuple):
             return True
         return self.may_end_the_text and (yield from tape.is_over())
 
-    def end_call(self, tape: Tape) -> Reading[None]:
+    def end_call(self, tape: Tape) -> Reading[str]:
+        """Returns the closer, or "" if the text has ended without one."""
         if self.may_end_the_text:
-            yield from tape.close(*self.call_closers)
+            closer = yield from tape.close(*self.call_closers)
         else:
-            yield from tape.expect(*self.call_closers)
+            closer = yield from tape.expect(*self.call_closers)
         # Either would show that the closer came too early.
         yield from tape.forbid(self.next_argument, self.value_closer)
+        return closer
 
 
 def read_key(tape: Tape, closer: str) -> Reading[str]:

@@ -3,11 +3,12 @@
 from toolstitch.markup.dialect import Dialect, Tail, TextCall, note_opening
 from toolstitch.markup.families.elements import Values, read_arguments
 from toolstitch.markup.tape import NoMatchError, Reading, Tape
-from toolstitch.markup.values import Tags, read_object
+from toolstitch.markup.values import Tags, parsed, read_object
 
 # The prompt supplies the first `<|start|>assistant`.
 _OPENERS = ("<|start|>assistant", "<|channel|>", "to=")
-_CLOSERS = ("<|call|>", "<|end|>")
+_STOP_TOKEN = "<|call|>"
+_CLOSERS = (_STOP_TOKEN, "<|end|>")
 _HEADER_WORDS = ("<|channel|>", "commentary", "analysis", "<|constrain|>", "json", "code", "xml")
 
 
@@ -22,7 +23,7 @@ def addressed_json() -> Dialect:
         yield from tape.close(*_CLOSERS)
         return [TextCall(name, arguments)]
 
-    return Dialect(_OPENERS, parse, tails=(Tail("<|call|>"),))
+    return Dialect(_OPENERS, parse, tails=(Tail(_STOP_TOKEN),))
 
 
 def addressed_elements(values: Values) -> Dialect:
@@ -37,10 +38,19 @@ def addressed_elements(values: Values) -> Dialect:
         tape.has_opened = True
         yield from tape.expect("<|message|>")
         arguments = yield from read_arguments(tape, name, values, tags)
-        yield from tags.end_call(tape)
+        if not (yield from tags.end_call(tape)) and _may_stop_short(tape, name, arguments):
+            raise NoMatchError
         return [TextCall(name, arguments)]
 
     return Dialect(_OPENERS, parse, tails=(tags.tail,))
+
+
+def _may_stop_short(tape: Tape, name: str, arguments: str) -> bool:
+    """Whether a call with no closer could have had more arguments, on a server that lets its stop token through."""
+    if _STOP_TOKEN not in tape.seen_closers:
+        return False
+    shape = tape.shape(name)
+    return shape is None or not shape.declared_keys.issubset(parsed(arguments))
 
 
 def addressed(body: Dialect) -> Dialect:
