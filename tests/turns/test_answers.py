@@ -13,6 +13,7 @@ from tests.support.streams import READERS, apis_of, outcome, payloads, repairer_
 from toolstitch.apis.registry import APIS
 from toolstitch.capture.format import facts_as_json, facts_from, facts_model
 from toolstitch.proxy.plan import UpstreamRequest
+from toolstitch.turns.answer_text import read_answer
 
 ROUTES = [f"{client}-on-{upstream}" for client in READERS for upstream in READERS]
 PERSON = {
@@ -150,6 +151,8 @@ ASKED_AGAIN = [
     ('{"name": "Ann" "age": 30}', "comma"),
     ('{"name": "Ann"}, "age": 30}', "brackets"),
     ('{"age":30}', "name"),
+    ('{"name": "Ann", "age": NaN}', "valid JSON"),
+    ('{"name": "Ann", "age": -Infinity}', "valid JSON"),
     ('"friend": {"name": "Bo", "age": 1}', "brackets"),
     ('Who is it? For example:\n```json\n{"name": "Bo", "age": 1}\n```', "sentence"),
     ('I do not know. The format is:\n{"name": "Bo", "age": 1}', "sentence"),
@@ -176,6 +179,12 @@ def test_any_other_is_asked_again(play):
         assert (json.loads(turn.text), turn.asked) == (json.loads(ANN), 2), written
         assert told in turn.told
         assert turn.text.count('"age"') == 1
+
+
+@pytest.mark.parametrize("text", ['{"a": NaN}', '{"a": [1, Infinity]}', "NaN", '```json\n{"a": NaN}\n```'])
+def test_what_only_python_would_parse_is_no_json(text):
+    assert read_answer(text, None, 10).problem
+    assert read_answer('{"a": "NaN"}', None, 10).text == '{"a": "NaN"}'
 
 
 def test_where_nothing_better_comes_the_client_gets_what_the_model_wrote(play):

@@ -101,11 +101,13 @@ class AnswerText:
         if scanner.rules or scanner.problem:
             self._is_live = False
             return ""
-        text = "".join(scanner.out[self._sent_count :])
+        # A lone minus may begin `-Infinity`, which no other number could then replace.
+        count = len(scanner.out) - (scanner.out[-1:] == ["-"])
+        text = "".join(scanner.out[self._sent_count : count])
         if not self.has_sent and len(text.strip()) < 2:
             # A bracket alone may open anything, such as `[TOOL_CALLS]`.
             return ""
-        self._sent_count = len(scanner.out)
+        self._sent_count = count
         return text
 
     def _after_the_head(self, head: str) -> str:
@@ -172,11 +174,13 @@ def _scan(scanner: Scanner, text: str, at: int) -> int:
 
 
 def _is_json(text: str) -> bool:
+    """Python's parser also takes `NaN` and `Infinity`, which others reject."""
+    constants: list[str] = []
     try:
-        json.loads(text, parse_int=str)
+        json.loads(text, parse_int=str, parse_constant=constants.append)
     except (ValueError, RecursionError):
         return False
-    return True
+    return not constants
 
 
 def _as_one_value(text: str, shape: SchemaTypes | None, max_depth: int) -> Reading | None:
