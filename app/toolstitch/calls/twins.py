@@ -129,7 +129,7 @@ class Twins:
             if twin.arguments.fingerprints == fingerprints:
                 if self._is_copy(call, twin):
                     return twin
-            elif twin.arguments.state != BARE and fingerprints and extends(self._value(twin), self._value(call)):
+            elif fingerprints and self._may_be_a_snapshot(call, twin):
                 message = f"{call.label} extends call {twin.number + 1}, so it may be a correction or another call."
                 raise ToolstitchError("tool_call_invalid", message)
         if call.arguments.state != BARE and call.arguments.fragments:
@@ -175,6 +175,18 @@ class Twins:
 
     def _ids_tell_apart(self, call: LedgerEntry, other: LedgerEntry) -> bool:
         return bool(call.upstream_id and other.upstream_id) and not self._habits.changes_ids
+
+    def _may_be_a_snapshot(self, call: LedgerEntry, twin: LedgerEntry) -> bool:
+        """Whether a call extends its twin. If other calls have their id too, an index of its own tells them apart."""
+        if twin.arguments.state == BARE or not extends(self._value(twin), self._value(call)):
+            return False
+        has_own_place = None not in (call.place, twin.place) and call.place != twin.place and not call.may_be_copy
+        # A server that counts its deltas would not have sent two of them on one index.
+        has_steady_index = not self._habits.drifts_indexes and any(
+            len(each.arguments.fragments) > 1 for each in (call, twin)
+        )
+        is_id_shared = any(_shares_its_id(twin, each) for each in self._calls if each is not call)
+        return not (has_own_place and has_steady_index and is_id_shared)
 
     def _is_copy(self, call: LedgerEntry, twin: LedgerEntry) -> bool:
         """Whether equal arguments are a copy, where the ids do not say so."""
