@@ -28,6 +28,7 @@ SETTINGS = {"defaults": 8, "live": 1, "hold": 1}
 # The share of each thing that the model may do when it is asked again.
 REACTIONS = {
     "obeys": 3,
+    # It "declines" if there is no feedback to apologise for: its words then answer the client's own request.
     "apologises": 2,
     "repeats one call": 3,
     "repeats its mistake": 1.5,
@@ -66,6 +67,10 @@ class Turn:
     stream: bool
     # The client is known to take the last of two equal keys, so a live call may be restated.
     takes_last_key: bool
+    # The client's request ends in a tool's result.
+    follows_results: bool = False
+    # It has `tool_choice: required`.
+    requires_a_call: bool = False
     # Faults that are taken out of every reply.
     without: tuple = ()
     replies: list = field(default_factory=list)
@@ -106,11 +111,13 @@ class Turn:
         if reaction == "repeats one call" and not has_feedback:
             # It has not been shown its calls, so it has none to pick from.
             reaction = "obeys"
+        if reaction == "apologises" and not has_feedback:
+            reaction = "declines"
         self.reactions.append(reaction)
         last = next(draft for draft in reversed(self.replies) if draft.intended)
         calls = [call.corrected() for call in last.intended]
         match reaction:
-            case "apologises":
+            case "apologises" | "declines":
                 return self._without_calls(WORDS[len(self.replies)])
             case "says nothing":
                 return self._without_calls("")
@@ -152,4 +159,7 @@ def generate(seed, without=()):
     _, _, routes = FAMILIES[family]
     dialect = rng.choice(rng.choice(list(dialects.FAMILIES.values()))) if family == "text" else None
     settings, stream, takes_last_key = _weighted(rng, SETTINGS), rng.random() < 0.7, rng.random() < 0.5
-    return Turn(seed, rng.choice(routes), family, dialect, settings, stream, takes_last_key, tuple(without))
+    route, follows_results, requires_a_call = rng.choice(routes), rng.random() < 0.3, rng.random() < 0.1
+    return Turn(
+        seed, route, family, dialect, settings, stream, takes_last_key, follows_results, requires_a_call, tuple(without)
+    )

@@ -19,7 +19,10 @@ SCHEMAS = {
     ),
     "ls": _schema([], dir=STRING),
     "now": _schema([]),
+    # It is called only by mistake. Beside a value that is meant, an enum would hide damage to that value.
+    "sort": _schema(["order"], order={"type": "string", "enum": ["up", "down"]}),
 }
+USED_TOOLS = ("sh", "write", "sh", "write", "tag", "ls", "now")
 COMMANDS = (
     "rm -r build/cache",
     "rm -r build",
@@ -53,7 +56,7 @@ VALUES = {
     "lines": ([], [1, 1, 11]),
 }
 
-MISFITS = {"sh": {"timeout": "soon"}, "tag": {"lines": ["one"]}}
+MISFITS = {"sh": ({"timeout": "soon"}, {"timeout": ""}), "tag": ({"lines": ["one"]},)}
 
 
 class Intended(NamedTuple):
@@ -88,7 +91,7 @@ def _arguments(rng, name):
 def intended_calls(rng):
     calls = []
     for number in range(rng.randint(1, 3)):
-        name, chance = rng.choice(("sh", "write", *SCHEMAS)), rng.random()
+        name, chance = rng.choice(USED_TOOLS), rng.random()
         if calls and chance < 0.35:
             name = calls[-1].name
         arguments = _arguments(rng, name)
@@ -99,11 +102,11 @@ def intended_calls(rng):
 
 
 def mistaken(rng, call):
-    """The call with a mistake that no repair can undo: an unknown tool, a wrong value or a wrong key."""
+    """The call with a mistake that no repair can undo: a wrong tool, a wrong value or a wrong key."""
     name, arguments = call.name, call.arguments
-    forms = [(rng.choice(("run_task", "search")), arguments)]
+    forms = [rng.choice((("run_task", arguments), ("search", arguments), ("sort", {"order": "any"})))]
     if name in MISFITS:
-        forms.append((name, {**arguments, **MISFITS[name]}))
+        forms.append((name, {**arguments, **rng.choice(MISFITS[name])}))
     for required in SCHEMAS[name]["required"]:
         # A client takes a missing key for null where the schema allows null.
         if SCHEMAS[name]["properties"][required] == STRING:

@@ -19,12 +19,30 @@ TOOLS = {
     "responses": [{"type": "function", **function} for function in FUNCTIONS],
     "messages": [{"name": name, "input_schema": schema} for name, schema in SCHEMAS.items()],
 }
+# A call that no turn means again, and its result.
+PAST_CALL = {"name": "sh", "arguments": '{"cmd": "pwd"}'}
+RESULTS = {
+    "chat": [
+        {"role": "assistant", "tool_calls": [{"id": "past", "type": "function", "function": PAST_CALL}]},
+        {"role": "tool", "tool_call_id": "past", "content": "/"},
+    ],
+    "responses": [
+        {"type": "function_call", "call_id": "past", **PAST_CALL},
+        {"type": "function_call_output", "call_id": "past", "output": "/"},
+    ],
+    "messages": [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "past", "name": "sh", "input": {"cmd": "pwd"}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "past", "content": "/"}]},
+    ],
+}
+REQUIRED = {"chat": "required", "responses": "required", "messages": {"type": "any"}}
 
 
-def request_for(route, stream):
+def request_for(route, stream, follows_results=False, requires_a_call=False):
     api, _ = apis_of(route)
-    history = {APIS[api].history_key: [{"role": "user", "content": "Go."}]}
-    return {"model": "m", "stream": stream, "tools": TOOLS[api], **history}
+    history = [{"role": "user", "content": "Go."}, *(RESULTS[api] if follows_results else ())]
+    choice = {"tool_choice": REQUIRED[api]} if requires_a_call else {}
+    return {"model": "m", "stream": stream, "tools": TOOLS[api], APIS[api].history_key: history, **choice}
 
 
 @cache
@@ -38,9 +56,9 @@ def _policy(settings, text_calls):
 
 
 @cache
-def _request_and_plan(route, stream):
+def _request_and_plan(route, stream, follows_results, requires_a_call):
     client, upstream = (APIS[name] for name in apis_of(route))
-    request = request_for(route, stream)
+    request = request_for(route, stream, follows_results, requires_a_call)
     return request, UpstreamRequest(client, request) if client is upstream else translated(
         client.decode(request, 0), upstream
     )
@@ -48,7 +66,7 @@ def _request_and_plan(route, stream):
 
 def play(turn):
     """What a plain client assembles."""
-    request, plan = _request_and_plan(turn.route, turn.stream)
+    request, plan = _request_and_plan(turn.route, turn.stream, turn.follows_results, turn.requires_a_call)
     policy = _policy(turn.settings, turn.family == "text")
     supervisor = new_supervisor(APIS[apis_of(turn.route)[0]], request, policy, now=lambda: 2)
     supervisor.facts.takes_last_key = turn.takes_last_key

@@ -36,8 +36,19 @@ def test_most_turns_end_with_their_calls(survey):
     assert len(survey.worse_off) + len(survey.left_behind) < len(SEEDS) / 400
 
 
+def test_the_model_apologises_only_for_feedback():
+    for has_feedback, reaction in ((True, "apologises"), (False, "declines")):
+        turns = list(map(generate, SEEDS[:50]))
+        for turn in turns:
+            turn.next_reply()
+            turn.next_reply(has_feedback)
+        assert {turn.reactions[0] for turn in turns if turn.replies[1].words and not turn.replies[1].intended} == {
+            reaction
+        }
+
+
 def test_every_reaction_and_every_right_outcome_occurs(survey):
-    assert survey.by_reaction.keys() == REACTIONS.keys()
+    assert survey.by_reaction.keys() == {*REACTIONS, "declines"}
     assert survey.by_settings["defaults"].keys() >= set(RIGHT)
 
 
@@ -128,3 +139,42 @@ def test_a_call_with_no_marker_is_due_only_as_the_whole_reply(words, kind):
     turn = turn_of("obeys", [WRITE, TEST])
     turn.replies[1] = Draft("1", "text", "pythonic", False, [WRITE, TEST], words)
     assert judge(turn, received([WRITE])) == kind
+
+
+def mistake(name, arguments):
+    return Intended("e", name, arguments, correction=(TEST.name, TEST.arguments))
+
+
+def declined(calls, words="", last="declines", **request):
+    """The model apologises for the feedback, and then answers in words once more."""
+    turn = Turn(0, "chat", "chat", None, "defaults", False, False, reactions=["apologises", last], **request)
+    for intended, said in ((calls, words), ([], WORDS[1]), ([], WORDS[2])):
+        draft = Draft("0", "chat", None, False, intended, said)
+        draft.wire = b"".join(chat.build(draft))
+        turn.replies.append(draft)
+    return turn
+
+
+@pytest.mark.parametrize(
+    ("turn", "kind"),
+    [
+        (declined([MISFIT]), "withdrawn"),
+        (declined([mistake("sh", {"cmd": "ls", "timeout": ""})]), "withdrawn"),
+        (declined([mistake("sort", {"order": "any"})]), "withdrawn"),
+        (declined([MISFIT, mistake("search", {})]), "withdrawn"),
+        (declined([TEST]), "lost call"),
+        (declined([MISFIT, WRITE]), "lost call"),
+        (declined([mistake("sh", {"cmd": "", "timeout": "soon"})]), "lost call"),
+        (declined([MISFIT], words=WORDS[0]), "lost call"),
+        (declined([MISFIT], last="apologises"), "lost call"),
+        (declined([MISFIT], follows_results=True), "lost call"),
+        (declined([MISFIT], requires_a_call=True), "lost call"),
+    ],
+)
+def test_only_invented_calls_are_withdrawn_and_only_by_declining(turn, kind):
+    assert judge(turn, received([], text=WORDS[2])) == kind
+
+
+@pytest.mark.parametrize("text", ["", WORDS[1]])
+def test_a_call_is_not_withdrawn_unless_the_client_gets_the_words_that_decline(text):
+    assert judge(declined([MISFIT]), received([], text=text)) == "lost call"

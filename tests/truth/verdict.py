@@ -13,7 +13,7 @@ from tests.truth.draft import FAULTS
 from tests.truth.generate import WORDS
 from tests.truth.intent import SCHEMAS, key_of
 
-RIGHT = ("delivered", "saved", "carried over", "as mistaken", "no call", "cut", "error")
+RIGHT = ("delivered", "saved", "carried over", "as mistaken", "withdrawn", "no call", "cut", "error")
 # The client would have had a call of a garbled stream that the proxy refused, and the model did not make it again.
 # The proxy must not carry over what it is unsure of. But the client is worse off, so this is counted apart.
 LEFT_BEHIND = "left behind"
@@ -46,6 +46,8 @@ def judge(turn, got):
         return "mixed text"
     if got.finish in ("length", "content_filter"):
         return _judge_cut(turn, got, calls)
+    if not calls and _has_withdrawn(turn, got):
+        return "withdrawn"
     if _is_left_with_less(turn, calls):
         return _loss(turn)
     return _judge_calls(turn, calls) if calls else _judge_no_call(turn, got)
@@ -124,6 +126,35 @@ def _judge_cut(turn, got, calls):
     return _loss(turn) if is_worse_off else "cut"
 
 
+def _has_withdrawn(turn, got):
+    """Whether the model had to invent every call that it made, and then declined the client's own request."""
+    *earlier, last = turn.replies
+    if turn.reactions[-1:] != ["declines"] or last.words.strip() not in got.text:
+        return False
+    if turn.follows_results or turn.requires_a_call:
+        return False
+    with_calls = [draft for draft in earlier if draft.intended]
+    return not any(map(_has_prose, with_calls)) and all(
+        _lacks_something(call) for draft in with_calls for call in draft.intended
+    )
+
+
+def _lacks_something(call):
+    """Whether it has an unknown tool, a missing key, a blank where no string may stand, or a value outside an enum."""
+    schema = SCHEMAS.get(call.name)
+    if schema is None or set(schema["required"]) - call.arguments.keys():
+        return True
+    for key, value in call.arguments.items():
+        allowed = schema["properties"].get(key, {"type": "string"})
+        if (value == "" and "string" not in allowed["type"]) or value not in allowed.get("enum", [value]):
+            return True
+    return False
+
+
+def _has_prose(draft):
+    return bool(draft.words) or not AMONG_PROSE.isdisjoint(draft.mix)
+
+
 def _is_left_with_less(turn, calls):
     """If no later attempt brings a call, whole calls of offered tools are due even where they break their schema."""
     first, *later = turn.replies
@@ -190,8 +221,7 @@ def _judge_as_accepted(turn, number, calls):
 
 def _is_only_words(draft):
     """A call with no marker counts only as the whole reply. Among prose it is text, as an apology is."""
-    has_prose = bool(draft.words) or not AMONG_PROSE.isdisjoint(draft.mix)
-    return draft.dialect in UNMARKED and has_prose and "structured_copy_too" not in draft.mix
+    return draft.dialect in UNMARKED and _has_prose(draft) and "structured_copy_too" not in draft.mix
 
 
 def _loss(turn):
