@@ -123,9 +123,9 @@ class Release:
                 self._end(call, events)
                 self._last_completed = call
                 return
-            if not call.has_begun:
-                # A call that arrives whole goes out whole.
-                return
+        if not call.has_begun and _has_come_whole(call):
+            # A call that arrives whole goes out whole. What comes after its object may yet replace that.
+            return
         if text := self._take_certain(call):
             if call.position is None:
                 events.append(self._announce(call))
@@ -229,6 +229,11 @@ class Release:
 
 def _is_whole(call: LedgerEntry) -> bool:
     return call.is_closed or (call.is_sealed and call.kind != FUNCTION)
+
+
+def _has_come_whole(call: LedgerEntry) -> bool:
+    """Whether its first object has closed, whatever has come since."""
+    return _is_whole(call) or (bool(call.arguments.objects) and not call.arguments.follows_placeholder)
 
 
 def _rest(call: LedgerEntry, sent: str, text: str) -> str | None:

@@ -210,6 +210,8 @@ def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEn
         return later is not kept[-1]
     if later.upstream_id:
         return False
+    if _are_equal(later, call):
+        return True
     if call.full_copy is not FullCopy.NONE:
         return later.received() in call.received()
     # They begin no object, this call has closed, and an earlier one still lacks its end.
