@@ -268,6 +268,54 @@ def test_the_signature_on_a_restated_or_voided_call_does_not_go_back_up(user_age
     assert sent == ["skip_thought_signature_validator", *others]
 
 
+def signed(call_id, name, arguments, signature, slow=False, end=None):
+    opening, rest, _ = call_steps("chat", 0, call_id, name, arguments)
+    opening[0]["call"]["extra_content"] = {"google": {"thought_signature": signature}}
+    spec = {"stream": opening + [{"wait": 1}] * slow + rest, **({"end": [end]} if end else {})}
+    return reply_of(spec, "chat", "tool_calls")
+
+
+def signatures_in(entries):
+    return [entry["extra_content"]["google"]["thought_signature"] for entry in entries if "extra_content" in entry]
+
+
+def chat_entries(proxy):
+    deltas = (choice["delta"] for chunk in payloads(proxy.output) for choice in chunk.get("choices", ()))
+    return [entry for delta in deltas for entry in delta.get("tool_calls", ())]
+
+
+PLACEHOLDER = "skip_thought_signature_validator"
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "arguments", "signatures"),
+    [(UNKNOWN, WHOLE, ["ACCEPTED"]), (PYTHON, OTHER, ["ACCEPTED"]), (UNKNOWN, OTHER, [PLACEHOLDER, "ACCEPTED"])],
+)
+def test_a_chat_client_never_gets_the_rejected_signature_of_a_live_call(user_agent, arguments, signatures):
+    first = signed("c1", "sh", HALF, "REJECTED", slow=True, end="drop")
+    proxy, _ = play("chat", user_agent, first, signed("c2", "sh", arguments, "ACCEPTED", slow=True))
+    assert signatures_in(chat_entries(proxy)) == signatures
+    assert signatures_in(proxy.supervisor.result["tool_calls"]) == signatures
+
+
+def test_a_sound_live_call_gets_its_signature_once_with_its_end():
+    proxy, _ = play("chat", UNKNOWN, signed("c1", "sh", WHOLE, "ACCEPTED", slow=True))
+    *earlier, last = chat_entries(proxy)
+    assert earlier
+    assert (signatures_in(earlier), signatures_in([last])) == ([], ["ACCEPTED"])
+
+
+@pytest.mark.parametrize("route", ["responses-on-chat", "messages-on-chat"])
+@pytest.mark.parametrize(("arguments", "signatures"), [(WHOLE, ["ACCEPTED"]), (OTHER, [PLACEHOLDER, "ACCEPTED"])])
+def test_a_mended_first_call_goes_back_up_signed_from_other_apis(route, arguments, signatures):
+    first = signed("c1", "sh", HALF, "REJECTED", slow=True, end="drop")
+    proxy, got = play(route, UNKNOWN, first, signed("c2", "sh", arguments, "ACCEPTED"))
+    proxy.ask(next_request(proxy, got), UNKNOWN)
+    entries = [entry for message in proxy.requests[-1]["messages"] for entry in message.get("tool_calls", ())]
+    assert signatures_in(entries) == signatures
+    assert len(entries) == len(signatures)
+
+
 @pytest.mark.parametrize("name", ["sh", "run"])
 def test_a_stored_conversation_goes_on_under_the_accepted_attempts_ids(name):
     second = reply("responses", ("c2", name, OTHER))

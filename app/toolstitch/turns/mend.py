@@ -20,7 +20,7 @@ from toolstitch.calls.entry import Delivery, LedgerEntry
 from toolstitch.model.api import Emit
 from toolstitch.model.call import CUSTOM, FUNCTION, Call, Outcome
 from toolstitch.model.events import CallDelta, CallEnd, CallPending, CallStart, Event, Frame
-from toolstitch.model.provenance import Provenance
+from toolstitch.model.provenance import Provenance, unsigned
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
 
@@ -141,6 +141,8 @@ class Mend:
         as_sent = join_surrogates(self._sent + "".join(patch.deltas))
         if heir is None:
             live.text, live.outcome = as_sent, Outcome.PASSED if self._is_json else Outcome.CUT
+            # Gemini wants a signature on a turn's first call, and its own is the rejected attempt's.
+            live.extras = unsigned(live.extras)
         else:
             is_as_sent = patch.result is MendResult.CONTINUED and not self.is_padded
             live.text, live.outcome = as_sent if is_as_sent else heir.text, heir.outcome

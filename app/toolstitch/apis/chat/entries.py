@@ -1,11 +1,12 @@
 """`tool_calls` entries: from the upstream's into call fragments, and from calls into the client's."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.ids import opaque_index
-from toolstitch.base.jsonio import Json, as_dict, as_text, is_blank
+from toolstitch.base.jsonio import Json, as_dict, as_text, is_blank, without
 from toolstitch.calls.places import ARGUMENT_KEYS, find_arguments
 from toolstitch.model.call import CUSTOM, FUNCTION, Call, CallFragment
 from toolstitch.model.events import CallDelta, Event
@@ -77,13 +78,13 @@ def _extras(entry: Json, kind: str, body: Json, arguments: Any) -> Json:
     return extras
 
 
-def call_delta(event: CallDelta, extras_sent: dict[Call, Json]) -> Json:
+def call_delta(event: CallDelta, extras_sent: dict[Call, Json], withheld: Iterable[str] = ()) -> Json:
     """A delta with one piece of a call. The first that `extras_sent` has seen of a call gets its id and name."""
     call = event.call
     is_first = call not in extras_sent
-    extras = _own_extras(call)
+    extras = without(_own_extras(call), *withheld)
     entry = _entry(call, event.text, _unsent(extras, extras_sent.get(call, {})), with_identity=is_first)
-    extras_sent[call] = dict(extras)
+    extras_sent[call] = extras
     if call.is_legacy:
         return {"function_call": entry["function"]}
     return {"tool_calls": [{"index": call.position, **entry}]}

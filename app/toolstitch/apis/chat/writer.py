@@ -282,8 +282,7 @@ class _StreamWriter(_ChatWriter):
         self._take_note(frame, choice)
         delta = choice.message.renumbered(delta_of(frame))
         choice.message.add(delta)
-        calls = [call_delta(event, self._extras_sent) for event in frame.events if type(event) is CallDelta]
-        calls = [self._handed_out(each) for each in calls]
+        calls = [self._handed_out(each) for each in self._call_deltas(frame)]
         if calls:
             delta.update(calls.pop(0))
         is_unedited = chunk is not None and not frame.is_edited
@@ -291,6 +290,18 @@ class _StreamWriter(_ChatWriter):
             self._send_delta(frame.choice, delta, chunk)
         for each in calls:
             self._send_delta(frame.choice, each)
+
+    def _call_deltas(self, frame: Frame) -> list[Json]:
+        """A live call may be mended by another attempt, so its signature comes only with its end."""
+        may_be_mended = self._context.may_be_rejected and self._context.policy.release == "auto"
+        deltas = []
+        for event in frame.events:
+            if type(event) is CallDelta:
+                is_live = may_be_mended and not event.call.is_delivered
+                deltas.append(call_delta(event, self._extras_sent, STATE_KEYS if is_live else ()))
+            elif type(event) is CallEnd and event.is_mended and event.call.extras:
+                deltas.append(call_delta(CallDelta(event.call, ""), self._extras_sent))
+        return deltas
 
     def _send_delta(self, index: int, delta: Json, chunk: Json | None = None) -> None:
         choice = self._choice(index)
