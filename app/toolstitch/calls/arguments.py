@@ -191,6 +191,11 @@ class Arguments:
         was_repaired = bool(self.rules or lead.rules) or self.follows_placeholder
         return None if was_repaired else lead.out
 
+    @property
+    def ruled_out_at(self) -> int:
+        """Where among the certain pieces a member begins whose value the schema rules out. 0 if none does."""
+        return self._lead.ruled_out_at if self._lead else 0
+
     def takes_tail(self, fragment: str) -> bool:
         """Whether the fragment is only trailing space, or closes the fence that the arguments opened."""
         if fragment.isspace():

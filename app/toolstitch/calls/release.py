@@ -3,6 +3,7 @@
 Invariants:
 - Calls go out one after another, in the order in which they began.
 - Before the turn's end, only text that every possible repair begins with goes out, and only as far as the gate allows.
+- A call that can be mended stops before a value that its schema rules out, so that a later attempt can continue it.
 - A closing brace goes out only once its call is checked, and either a later one has begun or the turn has ended well.
 """
 
@@ -166,6 +167,10 @@ class Release:
         certain = call.arguments.certain(self._verbatim)
         if certain is None or call.delivery is _PAUSED:
             return ""
+        if (end := call.arguments.ruled_out_at) and self._may_be_mended():
+            certain = certain[:end]
+            if call.has_begun and call.cursor >= end:
+                call.delivery = Delivery.PAUSED
         start = call.cursor
         call.cursor = len(certain)
         if certain is call.certain_pieces:
@@ -176,6 +181,10 @@ class Release:
         if rest is None:
             call.delivery = Delivery.PAUSED
         return rest or ""
+
+    def _may_be_mended(self) -> bool:
+        context = self._context
+        return context.policy.release == "auto" and context.is_checked and context.client.may_be_repeated
 
     def _end(self, call: LedgerEntry, events: list[Event]) -> None:
         assert call.outcome

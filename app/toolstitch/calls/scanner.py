@@ -65,8 +65,8 @@ class Scanner:
     __slots__ = (
         "_differs_in_python", "_escape", "_escaped_apostrophes", "_has_escape", "_has_needless_escape",
         "_has_repaired_key", "_has_unescaped", "_held", "_held_digits", "_in_key", "_is_probe", "_is_python",
-        "_max_depth", "_quote", "_shape", "_sink", "_stack", "_start", "_state", "_word", "closer", "has_content",
-        "keys", "out", "problem", "rules",
+        "_max_depth", "_member_at", "_quote", "_shape", "_sink", "_stack", "_start", "_state", "_word", "closer",
+        "has_content", "keys", "out", "problem", "ruled_out_at", "rules",
     )  # fmt: skip
 
     # Once compiled, a class can be copied only if it can be made with no arguments.
@@ -77,6 +77,8 @@ class Scanner:
         # Those of the outermost object, if it has a shape.
         self.keys: set[str] = set()
         self.problem = ""
+        # Where in `out` the first member or item begins whose value its schema rules out. 0 if there is none.
+        self.ruled_out_at = 0
         self.rules: dict[Rule, None] = {}
         self._state = _VALUE
         self._shape = shape
@@ -90,6 +92,7 @@ class Scanner:
         self._quote = '"'
         self._sink = self.out
         self._start = 0
+        self._member_at = 0
         self._escape = ""
         # A raw control character or an unknown escape shows that text was pasted in, in any of the strings.
         # The backslash of an escape may then be the text's own, unless a quote needs it.
@@ -190,6 +193,8 @@ class Scanner:
         if self._stack:
             container = self._stack[-1]
             is_list_item = container.closer != "}"
+            if self._in_key or is_list_item:
+                self._member_at = len(self.out)
             may_be_null = char in "nN" and not (self._in_key or is_list_item)
             may_change = self._in_key and container.shape is not None
             if not (may_be_null or may_change):
@@ -216,11 +221,27 @@ class Scanner:
 
     def _plain_items(self, text: str, at: int) -> str:
         container = self._stack[-1]
+        if self._shape is not None and self._shape.takes_only_listed_strings:
+            return ""
         items_are_alike = container.shape is None or container.commas >= container.shape.leading_items
         return plain_items(text, at, self._shape) if items_are_alike else ""
 
     def _allows_string(self) -> bool:
         return self._shape is None or "string" in self._shape.types
+
+    def _check_type(self, kind: str) -> None:
+        """Note a value that is about to go out as it is, if it has the wrong type."""
+        shape = self._shape
+        if shape is None or kind in shape.types or self.ruled_out_at:
+            return
+        # Clients take `1` and `"yes"` for true.
+        if "boolean" not in shape.types or kind not in ("integer", "string"):
+            self.ruled_out_at = self._member_at
+
+    def _check_enum(self, shape: SchemaTypes) -> None:
+        """Note the string that has just ended in `out`, if its enum lacks it."""
+        if not self.ruled_out_at and json.loads("".join(self.out[self._start :])) not in shape.listed_strings:
+            self.ruled_out_at = self._member_at
 
     def _note_python(self) -> None:
         self.rules[Rule.PYTHON_LITERAL] = None
@@ -231,6 +252,7 @@ class Scanner:
             raise over_limit("The nesting of a call's arguments", "max_json_depth", self._max_depth)
         if bracket == "(":
             self._note_python()
+        self._check_type("object" if bracket == "{" else "array")
         self.out.append("{" if bracket == "{" else "[")
         container = _Container(_CLOSERS[bracket], self._shape)
         if not self._stack:
@@ -312,6 +334,7 @@ class Scanner:
     def _read_digits(self, piece: str) -> None:
         certain = "" if self._held_digits else certain_part(piece, self._shape)
         if certain:
+            self._check_type("integer")
             self.out.append(certain)
         if len(certain) < len(piece):
             self._held_digits.append(piece[len(certain) :])
@@ -327,7 +350,11 @@ class Scanner:
             self.rules[Rule.NULL_FOR_OPTIONAL] = None
             self._held.clear()
         elif word in ("true", "false", "null"):
-            self.out.append(self._as_a_list(word, "boolean") if word != "null" else word)
+            kind = "null" if word == "null" else "boolean"
+            fitted = word if word == "null" else self._as_a_list(word, kind)
+            if fitted == word:
+                self._check_type(kind)
+            self.out.append(fitted)
         elif not (number := match_number(word)):
             self._break("something stands where a key or value should")
             return
@@ -348,6 +375,8 @@ class Scanner:
             fitted, rule = as_integer(number), Rule.WHOLE_FLOAT
         if fitted != spelt:
             self.rules[rule] = None
+        else:
+            self._check_type(type_of(float(spelt)))
         self.out.append(fitted[already_out:])
 
     def _wanted_item(self) -> SchemaTypes | None:
@@ -380,6 +409,7 @@ class Scanner:
             self._begin_key()
         else:
             self._sink = self.out if self._allows_string() else []
+            self._start = len(self.out)
         self._state = _STRING
         self._quote = quote
         self._sink.append('"')
@@ -457,6 +487,8 @@ class Scanner:
         else:
             if self._sink is not self.out:
                 self.out.append(self._converted("".join(self._sink)))
+            elif self._shape is not None and self._shape.takes_only_listed_strings:
+                self._check_enum(self._shape)
             self._end_value()
 
     def _converted(self, string_json: str) -> str:
@@ -471,6 +503,7 @@ class Scanner:
         item = self._wanted_item()
         if item is not None and is_one_item(text, kind, item):
             return self._read_again(f"[{string_json}]", Rule.SINGLE_VALUE) or string_json
+        self._check_type("string")
         return string_json
 
     def _type_spelt_by(self, text: str) -> str:

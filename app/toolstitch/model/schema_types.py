@@ -96,6 +96,12 @@ class SchemaTypes:
         return {value for schema in self._schemas for value in as_list(schema.get("enum")) if isinstance(value, str)}
 
     @cached_property
+    def takes_only_listed_strings(self) -> bool:
+        branches = zip(self._branches, self._branch_types, strict=True)
+        is_listed = (any("enum" in schema for schema in branch) for branch, types in branches if "string" in types)
+        return bool(self.listed_strings) and all(is_listed)
+
+    @cached_property
     def declared_keys(self) -> set[str]:
         return set().union(*(as_dict(schema.get("properties")) for schema in self._schemas), *self._required_keys)
 
