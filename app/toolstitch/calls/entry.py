@@ -8,7 +8,7 @@ The upstream's side, `Arrival`:
 
 The client's side, `Delivery`:
 
-    WAITING -> STREAMING -> PAUSED   PAUSED: what is certain no longer begins with what was sent
+    WAITING -> STREAMING -> PAUSED   PAUSED: what is certain no longer follows what was sent, or breaks the schema
     any     -> ENDED                 with an Outcome
 
 Invariants:
@@ -99,6 +99,8 @@ class LedgerEntry(Call):
     full_copy: FullCopy = FullCopy.NONE
     # A full copy contradicts the arguments, but looks stale or is broken. A later one may settle it.
     is_disputed: bool = False
+    # Two copies of the arguments differ for good.
+    has_false_copy: bool = False
     # How many of the objects in its arguments have a call.
     split_count: int = 1
     # False if its header stated all of its arguments: a further object may then be meant to replace them.

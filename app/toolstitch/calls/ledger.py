@@ -217,11 +217,12 @@ class Ledger:
             # Some Chat upstreams fill `message` with the last delta, which may be another call's.
             if not is_contradicted(call, copy, may_be_a_fragment=not self._itemized):
                 call.is_disputed = call.is_disputed and copy.state not in (CLOSED, TEXT)
-            elif call.is_delivered:
+                return
+            call.has_false_copy = True
+            if call.is_delivered:
                 raise invalid(call, COPIES_DIFFER)
-            else:
-                call.problem = COPIES_DIFFER
-                call.doubt = call.doubt or invalid(call, COPIES_DIFFER)
+            call.problem = COPIES_DIFFER
+            call.doubt = call.doubt or invalid(call, COPIES_DIFFER)
         else:
             self.restate(call, text)
 
@@ -437,6 +438,7 @@ class Ledger:
     def _split(self, call: LedgerEntry) -> None:
         """Give a further object in a call's arguments a call of its own."""
         if not call.may_split:
+            call.has_false_copy = True
             call.problem = COPIES_DIFFER
             return
         text = call.arguments.objects[call.split_count]

@@ -121,14 +121,13 @@ class Turn:
             await self._ask()
 
     def _may_ask_again(self) -> bool:
-        supervisor, retries = self.supervisor, self._leg.policy.retries
-        self._budget.note(supervisor.attempts[-1], retries)
+        supervisor = self.supervisor
         if not supervisor.asks_again:
             return False
         is_outage = supervisor.attempt.cause == Cause.UPSTREAM_FAILED
         if is_outage and self._incoming.habits.outlasts_an_outage and not supervisor.has_output:
             return False
-        return self._budget.spend_on_a_repeat(supervisor.attempt, retries)
+        return self._budget.spend_on_a_repeat(supervisor.attempt)
 
     async def _ask(self) -> None:
         """Make one attempt. A reply that opens with an error may be a refusal too, and then counts as none."""
@@ -314,7 +313,7 @@ class Turn:
         supervisor = self.supervisor
         if supervisor.expects_a_repeat or self._incoming.habits.outlasts_an_outage:
             return headers
-        return forbidding_a_retry(headers) if self._budget.would_multiply(supervisor.attempts[-1], error) else headers
+        return forbidding_a_retry(headers) if supervisor.would_multiply(error) else headers
 
     # The report.
 

@@ -1,4 +1,4 @@
-"""What one upstream's rejected attempts leave for the next: the retries, the feedback and the sound calls."""
+"""What one upstream's rejected attempts leave for the next: the feedback, the way of asking and the sound calls."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from toolstitch.base.errors import Origin
 from toolstitch.calls.compare import fingerprint, look_alike, squeezed
 from toolstitch.calls.entry import Arrival, FullCopy, LedgerEntry
-from toolstitch.calls.verdict import COPIES_DIFFER
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.conversation import Entry
 from toolstitch.turns.attempt import Attempt
@@ -19,10 +18,10 @@ _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 2.0
 
 
-class RetryBudget:
-    """One upstream's retries in a turn, and the feedback that they have gathered."""
+class Retries:
+    """How one upstream is asked again in a turn, and what its rejected attempts have gathered."""
 
-    def __init__(self, retries: int) -> None:
+    def __init__(self) -> None:
         # Every rejected attempt so far, with its feedback. It is only appended to, so that the prefix cache holds.
         self.appended: list[Entry] = []
         self.rejected = RejectedCalls()
@@ -31,7 +30,6 @@ class RetryBudget:
         # Seconds to wait before the next request.
         self.pause = 0.0
         self._used_ids: set[str] = set()
-        self._left = retries
         self._has_doubted = False
         self._has_lost_a_call = False
         self._has_started_over = False
@@ -41,16 +39,21 @@ class RetryBudget:
         """Words alone would hide from the client that a call was made and has not run."""
         return self._has_lost_a_call or bool(self.rejected.sound)
 
-    def spend_on(self, attempt: Attempt, fault: Fault) -> bool:
-        """Prepare the next request. False if there is to be none."""
-        self.rejected.add(attempt, fault)
+    @property
+    def may_start_over(self) -> bool:
+        """Whether that is worth a try after feedback has brought only words: once, if no call so far is of any use."""
+        has_only_faulty_calls = bool(self.rejected.calls) and not self.rejected.sound
+        return has_only_faulty_calls and not (self._has_started_over or self._has_doubted)
+
+    def prepare_for(self, attempt: Attempt, fault: Fault) -> bool:
+        """Prepare the request that answers a fault. False if none is worth making."""
         self.correction = None
         if fault.retry is Retry.UNCHANGED:
-            return self.start_over()
+            self.start_over()
+            return True
         is_doubtful = fault.retry is Retry.ONCE
-        if not self._left or fault.retry is Retry.NEVER or (is_doubtful and self._has_doubted):
+        if fault.retry is Retry.NEVER or (is_doubtful and self._has_doubted):
             return False
-        self._left -= 1
         self._has_doubted = self._has_doubted or is_doubtful
         self._has_lost_a_call = self._has_lost_a_call or fault.loses_a_call
         self._tell(attempt, fault)
@@ -62,21 +65,12 @@ class RetryBudget:
             self.pause = 0.0
         return True
 
-    def start_over(self) -> bool:
-        """Prepare the client's own request again, with no feedback. False if no try is left."""
-        if not self._left:
-            return False
-        self._left -= 1
+    def start_over(self) -> None:
+        """Prepare the client's own request again, with no feedback."""
         self.appended = []
         self.correction = None
         self.pause = 0.0
         self._has_started_over = True
-        return True
-
-    def try_without_feedback(self) -> bool:
-        """Start over, since feedback has brought only words. Once, and only if no call so far is of any use."""
-        has_only_faulty_calls = bool(self.rejected.calls) and not self.rejected.sound
-        return has_only_faulty_calls and not (self._has_started_over or self._has_doubted) and self.start_over()
 
     def _correction_of(self, attempt: Attempt, fault: Fault) -> Correction | None:
         """The answer makes one call, so every other call that the model has meant must be sound."""
@@ -269,7 +263,7 @@ def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
     may_be_cut = is_last and (call.arrival is Arrival.UNCONFIRMED or bool(attempt.reader.cut_by(0)))
     if may_be_cut or call.arrival is Arrival.INCOMPLETE:
         return False
-    if call.is_restated and attempt.error and COPIES_DIFFER in attempt.error.message:
+    if call.is_restated and attempt.error and any(map(_has_copies_that_differ, attempt.reader.calls)):
         # It rests on a copy, from an upstream whose copies have just proved false.
         return False
     if call.is_empty:
@@ -277,6 +271,10 @@ def _is_whole(call: LedgerEntry, attempt: Attempt) -> bool:
         may_lack_its_arguments = call.is_blank or needs_arguments or call.arguments.ends_in_prose
         return call.kind == FUNCTION and not (may_lack_its_arguments or call.reading().problem)
     return call.is_closed and len(call.arguments.objects) == call.split_count and bool(call.reading().text)
+
+
+def _has_copies_that_differ(call: Call) -> bool:
+    return isinstance(call, LedgerEntry) and (call.has_false_copy or call.is_disputed)
 
 
 def _copy_of(call: Call) -> Call:

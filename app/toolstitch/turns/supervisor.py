@@ -36,7 +36,7 @@ from toolstitch.turns.checks import Cause, Fault, fault_of
 from toolstitch.turns.correction import Correction
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.mend import Mend, open_call_of
-from toolstitch.turns.retries import RetryBudget
+from toolstitch.turns.retries import Retries
 
 _NO_ARGUMENTS = ("", "{}", "null")
 
@@ -99,9 +99,11 @@ class Supervisor:
         self._writer = api.writer(writer_context)
         self._writers: dict[Attempt, Writer] = {}
         self._whole_reply: WholeReply | None = None
-        # The present upstream's. The budget is made at its first fault.
+        # Requests to an upstream that had been asked before, in the whole turn.
+        self._repeats = 0
+        # The present upstream's. The second is made at its first fault.
         self._most_retries = writer_context.policy.retries
-        self._retries: RetryBudget | None = None
+        self._retries: Retries | None = None
         # The last attempt that answered in words where a call was awaited, if there are sound calls to carry over.
         self._withdrawal: Attempt | None = None
         # The first attempt that was rejected for its JSON answer. The turn ends as it, unless a sound one comes.
@@ -173,7 +175,7 @@ class Supervisor:
         return self._retries.correction if self._retries and policy.grammars and api.name == "chat" else None
 
     def turn_to_upstream(self, policy: Policy) -> None:
-        """The next attempts go to another upstream, which has its own retries and is told of no earlier attempt."""
+        """The next attempts go to another upstream. It gets the retries that are left, and no earlier feedback."""
         self._most_retries = policy.retries
         self._retries = None
 
@@ -181,6 +183,8 @@ class Supervisor:
         self, api: Api, context: Context, error_filters: Sequence[ErrorFilter] = (), *, may_be_cured: bool = False
     ) -> None:
         """Expect the reply to a request. With `may_be_cured`, one that opens with an error is an `open_refusal`."""
+        if self._retries and self.asks_again:
+            self._repeats += 1
         self._move(TurnState.READING)
         self._may_be_cured = may_be_cured
         if self.attempts:
@@ -309,6 +313,23 @@ class Supervisor:
             accounts.append(account)
         return accounts if len(accounts) > 1 else []
 
+    def would_multiply(self, error: ToolstitchError) -> bool:
+        """Whether an SDK that repeats the failed turn would only do again what has been tried."""
+        if self.attempts[-1].was_refused and self._has_tries_left():
+            # Waiting out a status is left to the SDK.
+            return False
+        if error.origin is Origin.MODEL and error.upstream_fields is None:
+            return True
+        return self._retries_spent() > 0 and error.origin is not Origin.PROXY
+
+    def _has_tries_left(self) -> bool:
+        return self._retries_spent() < self._most_retries
+
+    def _retries_spent(self) -> int:
+        """A resend that met a healthy upstream is free, since some close after every stream."""
+        errors = (attempt.error for attempt in self.attempts if attempt.was_resent)
+        return self._repeats + sum(1 for error in errors if error and error.origin is Origin.UPSTREAM)
+
     def _move(self, state: TurnState) -> None:
         assert state in _TRANSITIONS[self.state], f"A turn cannot go from {self.state.name} to {state.name}."
         self.state = state
@@ -321,9 +342,9 @@ class Supervisor:
         else:
             self._writer.write(frame)
 
-    def _retry_budget(self) -> RetryBudget:
+    def _own_retries(self) -> Retries:
         if self._retries is None:
-            self._retries = RetryBudget(self._most_retries)
+            self._retries = Retries()
         return self._retries
 
     def _new_hold(self, context: Context) -> Hold | None:
@@ -339,7 +360,7 @@ class Supervisor:
         elif any(earlier.reader.calls or earlier.holds_markup for earlier in self.attempts):
             # It may only claim that the work is done.
             text = TextRelease.HELD
-        elif self._faulty_answer or not self.is_stream or self._retry_budget().awaits_a_call:
+        elif self._faulty_answer or not self.is_stream or self._own_retries().awaits_a_call:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
         continues = self.is_stream and has_started
@@ -352,7 +373,7 @@ class Supervisor:
         release = context.policy.release
         if release == "hold" or self._faulty_answer or self.mend or not self.is_stream:
             return
-        if self.attempts and (self._retry_budget().rejected.sound or ending.was_silent_after_results(self.attempts)):
+        if self.attempts and (self._own_retries().rejected.sound or ending.was_silent_after_results(self.attempts)):
             # Its calls must be compared with earlier ones before any goes out.
             return
         if release == "live":
@@ -399,7 +420,9 @@ class Supervisor:
 
     def _reject_for(self, attempt: Attempt, fault: Fault) -> None:
         attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
-        self._reject(attempt, fault.cause, asks_again=self._retry_budget().spend_on(attempt, fault))
+        retries = self._own_retries()
+        retries.rejected.add(attempt, fault)
+        self._reject(attempt, fault.cause, asks_again=self._has_tries_left() and retries.prepare_for(attempt, fault))
         if fault.is_of_the_answer:
             self._faulty_answer = self._faulty_answer or attempt
         elif attempt.answer and attempt.answer.is_open:
@@ -428,19 +451,23 @@ class Supervisor:
 
     def _weigh_words(self, attempt: Attempt) -> None:
         """A later attempt has brought no call. Its words may only answer our feedback, so they come last."""
-        retries = self._retry_budget()
+        retries = self._own_retries()
         if not self.mend and ending.declines(self.attempts):
             self._end_with(attempt)
         elif any(map(ending.outweighs_words, self.attempts[:-1])):
-            asks_again = attempt.answers_feedback and retries.try_without_feedback()
-            self._reject(attempt, Cause.CALL_MISSING, asks_again=asks_again)
-            if not asks_again:
+            self._start_over(attempt, is_worth_it=attempt.answers_feedback and retries.may_start_over)
+            if not self.asks_again:
                 self.give_up()
         elif attempt.answers_feedback and retries.awaits_a_call and not attempt.reader.has_other_output:
             self._withdrawal = attempt if attempt.hold and retries.rejected.sound else None
-            self._reject(attempt, Cause.CALL_MISSING, asks_again=retries.start_over())
+            self._start_over(attempt, is_worth_it=True)
         else:
             self._end_with(attempt)
+
+    def _start_over(self, attempt: Attempt, *, is_worth_it: bool) -> None:
+        self._reject(attempt, Cause.CALL_MISSING, asks_again=is_worth_it and self._has_tries_left())
+        if self.asks_again:
+            self._own_retries().start_over()
 
     def _conclude_committed(self, attempt: Attempt, fault: Fault | None) -> None:
         """Some of a call has gone out. After a fault it stays open, for a later attempt to mend."""
