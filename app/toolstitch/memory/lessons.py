@@ -74,6 +74,11 @@ class Lessons:
             await self._read(key)
         return self._current(key)
 
+    def known_of(self, provider: Provider) -> dict[str, list[Lesson]]:
+        """What this process knows of an upstream, by model. The store is not read."""
+        upstream, _ = _key(provider, "")
+        return {model: self._current((name, model)) for name, model in self._known if name == upstream}
+
     async def keep(
         self, provider: Provider, model: str, cures: Sequence[Cure], client: str = "", stale: Sequence[Cure] = ()
     ) -> None:

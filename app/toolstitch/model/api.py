@@ -243,6 +243,8 @@ class Api:
     # A request without our marks, the state that they void, and another upstream's state; the same object if none.
     without_marks: Callable[[Json, Destination], Json]
     max_tokens_key: str = "max_tokens"
+    # A newer name of that field, which some servers want and others refuse.
+    newer_max_tokens_key: str = ""
     # The request's fields that a reply repeats.
     echoed_fields: tuple[str, ...] = ()
 
@@ -272,6 +274,12 @@ class Api:
     model_list: ModelList = PLAIN_MODEL_LIST
     storage: Storage | None = None
     takes_stop_sequences: bool = True
+    # Its `tool_choice` can be "required".
+    has_required_choice: bool = True
+    # Local servers hold a reply in this API to a schema, so a call's arguments can be asked for under one.
+    has_grammars: bool = False
+    # Its streams repeat each finished call in an event of its own.
+    has_done_events: bool = False
     # Its model labels each message with a phase, and wants that back.
     has_phases: bool = False
     # The route below `path` that counts a request's tokens, and what its reply has beside the count.

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 # The names that a configuration may use. A new API is registered here, too.
 ApiName = Literal["chat", "responses", "messages"]
-_DEFAULT_API = "chat"
+DEFAULT_API_NAME = "chat"
 SchemaRule = Literal[
     "object_root",
     "no_root_union",
@@ -246,7 +246,7 @@ class Quirks(RequestQuirks):
             return kept
         by_api = {}
         for api, own in self.api_quirks.items():
-            for_all = names if api == _DEFAULT_API else names - _FOR_CHAT
+            for_all = names if api == DEFAULT_API_NAME else names - _FOR_CHAT
             by_api[api] = own.without(for_all | layer.api_quirks.get(api, RequestQuirks()).model_fields_set)
         return kept.model_copy(update={"api_quirks": by_api})
 
@@ -262,7 +262,7 @@ class Quirks(RequestQuirks):
     def without_effect(self) -> list[str]:
         """Say which settings another one overrides."""
         overridden = []
-        if self.tools_by_prompt and self.api not in (None, _DEFAULT_API):
+        if self.tools_by_prompt and self.api not in (None, DEFAULT_API_NAME):
             overridden.append(f"`api: {self.api}` has no effect, since `tools_by_prompt` asks the upstream in Chat")
         unset = _upstream_apis(self.api, "auto", self.tools_by_prompt)
         if self.responses != "auto" and len(unset["responses"]) == 1:
@@ -275,7 +275,9 @@ class Quirks(RequestQuirks):
     def on(self, api: str) -> "Quirks":
         """The quirks for a request in the API of that name."""
         changes = (
-            {} if api == _DEFAULT_API else {name: getattr(_NONE, name) for name in _FOR_CHAT & self.model_fields_set}
+            {}
+            if api == DEFAULT_API_NAME
+            else {name: getattr(_NONE, name) for name in _FOR_CHAT & self.model_fields_set}
         )
         for name, own in self.api_quirks.items():
             if name == api:
@@ -289,15 +291,15 @@ _NONE = RequestQuirks()
 @cache
 def _upstream_apis(api: str | None, responses: str, tools_by_prompt: bool) -> dict[str, tuple[str, ...]]:
     """Join the three quirks that choose an API into one table, by the client's API."""
-    only = _DEFAULT_API if tools_by_prompt else api
+    only = DEFAULT_API_NAME if tools_by_prompt else api
     if only:
         return dict.fromkeys(get_args(ApiName), (only,))
-    table = {client: tuple(dict.fromkeys((client, _DEFAULT_API))) for client in get_args(ApiName)}
+    table = {client: tuple(dict.fromkeys((client, DEFAULT_API_NAME))) for client in get_args(ApiName)}
     if responses != "auto":
-        table["responses"] = ("responses",) if responses == "native" else (_DEFAULT_API,)
+        table["responses"] = ("responses",) if responses == "native" else (DEFAULT_API_NAME,)
     if responses == "native":
         # OpenAI's newer models take tools with reasoning only there.
-        table["messages"] = ("messages", "responses", _DEFAULT_API)
+        table["messages"] = ("messages", "responses", DEFAULT_API_NAME)
     return table
 
 
