@@ -12,7 +12,7 @@ TurnFailed leaves them open. The three turn events each travel alone.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -92,6 +92,25 @@ def turn_report(attempts: list[Json], dropped: list[str]) -> Json:
     if costs := [each["cost"] for each in used if "cost" in each]:
         total["cost"] = sum_of(costs)
     return {"attempts": attempts, "total": total if any(used) else None, **report}
+
+
+def retry_counts(attempts: list[Json], usage: Usage | None) -> Json:
+    """What a turn's retries add to its usage, which is all that most stream helpers keep of a reply's ending.
+
+    They are flat integers that are zero where they are absent, since clients add up the usage of many turns.
+    """
+    counts: Json = {"toolstitch_retries": len(attempts) - 1}
+    if total := turn_report(attempts, [])["total"]:
+        counts["toolstitch_extra_input_tokens"] = total["input_tokens"] - (usage.input if usage else 0)
+        counts["toolstitch_extra_output_tokens"] = total["output_tokens"] - (usage.output if usage else 0)
+    return counts
+
+
+def with_retry_counts(usage: Usage | None, attempts: list[Json]) -> Usage | None:
+    if usage is None or not attempts:
+        return usage
+    counts = retry_counts(attempts, usage)
+    return replace(usage, extras={**usage.extras, **counts}, native={**usage.native, **counts})
 
 
 def with_count(details: Json, key: str, count: int) -> Json:

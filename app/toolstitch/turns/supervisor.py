@@ -27,7 +27,7 @@ from toolstitch.model.api import Api, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate, Policy
 from toolstitch.model.conversation import Entry
-from toolstitch.model.events import Frame, TurnEnd, TurnFailed
+from toolstitch.model.events import Frame, TurnEnd, TurnFailed, with_retry_counts
 from toolstitch.model.rules import RepairLog
 from toolstitch.turns import ending
 from toolstitch.turns.answer_text import ending_for
@@ -279,7 +279,8 @@ class Supervisor:
             # A failure is told the usage only where the upstream finished, and so has stated it.
             has_finished = self.attempt.ended and self.attempt.error is None
             usage = ending.usage_for_the_client(self.attempts, self.attempt) if has_finished else None
-            self._writer.write(Frame([TurnFailed(error, usage, self.accounts())]))
+            accounts = self.accounts()
+            self._writer.write(Frame([TurnFailed(error, with_retry_counts(usage, accounts), accounts)]))
 
     def heartbeat(self) -> None:
         if self.is_stream and not self.ended:
@@ -510,8 +511,8 @@ class Supervisor:
         (end,) = last.events
         assert isinstance(end, TurnEnd)
         if len(self.attempts) > 1 or attempt.was_resent:
-            end.usage = ending.usage_for_the_client(self.attempts, attempt)
             end.attempts = self.accounts()
+            end.usage = with_retry_counts(ending.usage_for_the_client(self.attempts, attempt), end.attempts)
         last.provenance = attempt.context.provenance
         self._writer.write(last)
         self.finishes = list(end.finishes.values())

@@ -4,7 +4,7 @@ from toolstitch.apis.messages.content_blocks import ContentBlocks, Outbox
 from toolstitch.apis.messages.ending import STOP_REASONS, error_body, write_usage
 from toolstitch.apis.messages.request import NAME, request_tokens
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json, as_text, dumps
+from toolstitch.base.jsonio import Json, as_dict, as_text, dumps
 from toolstitch.model.api import WriterContext
 from toolstitch.model.call import Call
 from toolstitch.model.events import (
@@ -24,7 +24,9 @@ from toolstitch.model.events import (
     TurnEnd,
     TurnFailed,
     TurnStart,
+    retry_counts,
     turn_report,
+    with_count,
 )
 from toolstitch.model.marks import Marks
 from toolstitch.model.provenance import NOWHERE
@@ -134,6 +136,11 @@ class MessagesWriter:
         event = closing.get("message_delta") or {"delta": self._stop_of(end)}
         delta = {"stop_sequence": None, **event["delta"]}
         usage = self._usage_of(end)
+        if end.attempts:
+            counts = retry_counts(end.attempts, end.usage)
+            # The SDKs' stream helpers copy only the fields of usage that they know, but this one whole.
+            details = with_count(as_dict(usage.get("output_tokens_details")), "thinking_tokens", 0)
+            usage = {**usage, **counts, "output_tokens_details": {**details, **counts}}
         report = turn_report(end.attempts, self._context.dropped)
         self.result = {**self._message, **delta, "content": [slot.content for slot in self._outbox.shown]}
         self.result["usage"] = usage
