@@ -8,14 +8,13 @@ import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from aiohttp import ClientResponse
-
 from tests.support.clock import ManualClock
 from tests.support.streams import END, ROLE, call, chat_stream
 from tests.support.upstream import eventually
 from toolstitch.proxy.relay import Relay
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
+from toolstitch.upstream.reply import UpstreamReply
 
 GOOD = chat_stream(call('{"a":1}', "t", id="c1"))
 HALF = ROLE + call('{"a":', "t", index=0, id="c1")
@@ -32,7 +31,7 @@ FAULTS = {
 }
 # Only a time-out ends these.
 HANGING = ("hangs-before", "hangs-after", "never-closes")
-WATCHED = (Relay, Supervisor, Attempt, ClientResponse)
+WATCHED = (Relay, Supervisor, Attempt, UpstreamReply)
 
 
 def census():

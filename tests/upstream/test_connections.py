@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.streams import chat_stream, chunk, payloads
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE
-from toolstitch.upstream import aiohttp_transport as transport
+from toolstitch.upstream import connections as transport
 
 GOOD = chat_stream(chunk({"content": "Hi"}))
 

@@ -9,8 +9,9 @@ import trustme
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Upstream
-from toolstitch.upstream import aiohttp_transport
-from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
+from toolstitch.upstream import network
+from toolstitch.upstream.connections import transport_for
+from toolstitch.upstream.network import forget_authorities
 
 UPSTREAM = Upstream(base_url="https://127.0.0.2/v1")
 
@@ -37,7 +38,7 @@ def test_a_proxy_that_is_not_http_is_named_without_its_password(monkeypatch, sch
 def test_no_proxy_takes_a_range(monkeypatch, ranges, is_direct):
     monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", ranges)
-    assert (aiohttp_transport._outbound_proxy(httpx.URL(UPSTREAM.base_url)) is None) == is_direct
+    assert (network._outbound_proxy(httpx.URL(UPSTREAM.base_url)) is None) == is_direct
 
 
 def test_a_missing_ssl_cert_file_is_named(monkeypatch, tmp_path):
@@ -49,7 +50,7 @@ def test_a_missing_ssl_cert_file_is_named(monkeypatch, tmp_path):
 @pytest.mark.skipif(sys.platform in ("darwin", "win32"), reason="There the system's store is no file.")
 def test_the_systems_authorities_are_trusted_beside_certifis(monkeypatch, tmp_path):
     trustme.CA(organization_name="Acme Inside").cert_pem.write_to_path(tmp_path / "system.pem")
-    monkeypatch.setattr(aiohttp_transport, "_SYSTEM_BUNDLES", (str(tmp_path / "system.pem"),))
-    trusted = aiohttp_transport._tls_context(None).get_ca_certs()
+    monkeypatch.setattr(network, "_SYSTEM_BUNDLES", (str(tmp_path / "system.pem"),))
+    trusted = network._tls_context(None).get_ca_certs()
     assert "Acme Inside" in str(trusted)
     assert len(trusted) > 1

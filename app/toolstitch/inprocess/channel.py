@@ -5,7 +5,7 @@ not time out while the model writes it, and a heartbeat does not hide an upstrea
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import httpx
 
 from toolstitch.upstream.headers import Headers
-from toolstitch.upstream.provider import IS_OWN
+from toolstitch.upstream.transport import Body, Outgoing, Response, Transport
 
 # How many writes the proxy may be ahead of the caller.
 _MOST_UNREAD = 16
@@ -121,51 +121,46 @@ class Channel:
 current_channel: ContextVar[Channel] = ContextVar("current_channel")
 
 
-class UpstreamTransport(httpx.AsyncBaseTransport):
+class UpstreamTransport:
     """An upstream's transport, with the time-outs and headers of the SDK request that it works for."""
 
-    def __init__(self, inner: httpx.AsyncBaseTransport) -> None:
+    def __init__(self, inner: Transport) -> None:
         self._inner = inner
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def send(self, request: Outgoing) -> Response:
         channel = current_channel.get()
-        request.headers.update(channel.upstream_headers)
-        if request.extensions.get(IS_OWN):
+        if channel.upstream_headers:
+            given = dict(channel.upstream_headers)
+            request.headers = [*channel.upstream_headers, *(pair for pair in request.headers if pair[0] not in given)]
+        if request.is_own:
             # Its failure or silence is not the SDK request's.
-            return await self._inner.handle_async_request(request)
+            return await self._inner.send(request)
         channel.connection_error = None
-        if seconds := channel.timeouts.get("connect"):
-            request.extensions["timeout"] = {"connect": seconds}
+        request.connect_seconds = channel.timeouts.get("connect") or request.connect_seconds
         timer = _start_read_timer(channel)
         try:
-            response = await self._inner.handle_async_request(request)
+            status, headers, body = await self._inner.send(request)
         except httpx.TransportError as error:
             channel.connection_error = error
             raise
         finally:
             if timer:
                 timer.cancel()
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        response.stream = _TimedBody(response.stream, channel)
-        return response
+        return status, headers, _TimedBody(body, channel)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
 
 
-class _TimedBody(httpx.AsyncByteStream):
-    def __init__(self, inner: httpx.AsyncByteStream, channel: Channel) -> None:
+class _TimedBody(Body):
+    def __init__(self, inner: Body, channel: Channel) -> None:
         self._inner = inner
-        self._reads = aiter(inner)
         self._channel = channel
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
 
     async def __anext__(self) -> bytes:
         timer = _start_read_timer(self._channel)
         try:
-            return await anext(self._reads)
+            return await anext(self._inner)
         finally:
             if timer:
                 timer.cancel()

@@ -26,8 +26,9 @@ from toolstitch.proxy.proxy import Proxy
 from toolstitch.report.log import logger
 from toolstitch.report.turn import TurnReport
 from toolstitch.store.memory import MemoryStore
-from toolstitch.upstream.aiohttp_transport import transport_for
+from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import Headers
+from toolstitch.upstream.transport import Transport, adapted
 
 # The SDK's own time-out governs the wait for a reply's headers, so the proxy's must not come first.
 _A_WEEK = 7 * 24 * 3600
@@ -190,8 +191,8 @@ class _Worker:
         return self._proxies[base_url]
 
 
-def _upstream_transport_for(upstream: Upstream) -> httpx.AsyncBaseTransport:
-    return UpstreamTransport(transport_for(upstream))
+def _upstream_transport_for(upstream: Upstream) -> Transport:
+    return UpstreamTransport(adapted(transport_for(upstream), upstream.base_url))
 
 
 def _if_logging_is_set_up(log_request: Callable[[TurnReport], None], report: TurnReport) -> None:

@@ -29,8 +29,9 @@ from toolstitch.report.turn import TurnReport
 from toolstitch.store.scoped import Store
 from toolstitch.upstream.headers import RELEASE, KeyHeaders, is_json, query_toward, without_own_headers
 from toolstitch.upstream.provider import Provider
+from toolstitch.upstream.transport import AnyTransport
 
-TransportFactory = Callable[[Upstream], httpx.AsyncBaseTransport]
+TransportFactory = Callable[[Upstream], AnyTransport]
 # A transport's own check of a request. It may raise an error, answer by itself, or take headers out.
 Guard = Callable[[Downstream], Awaitable[None]]
 
@@ -168,8 +169,8 @@ class Proxy:
             raise over_limit("The number of open requests", "max_streams", loaded.limits.max_streams, 503)
         downstream.claim.hold_request(0)
         if downstream.header(b"upgrade").lower() == b"websocket":
-            # Codex falls back to HTTP at once on this status, and only after retries on any other.
-            raise ToolstitchError("websocket_unsupported", "This proxy has no WebSocket routes. Use HTTP.", status=426)
+            message = "Only /v1/responses takes a WebSocket, with `Connection: Upgrade`. Use HTTP."
+            raise ToolstitchError("websocket_unsupported", message, status=426)
 
 
 class _Router:

@@ -24,7 +24,6 @@ from toolstitch.upstream.headers import (
     UNCOMPRESSED,
     Headers,
     first,
-    for_client,
     for_further_request,
     for_new_body,
     headers_toward,
@@ -162,12 +161,11 @@ class Relay:
         self.downstream.upstream = upstream.name
         await self.close_upstream()
         self._asked_at = self.downstream.active_at
-        response = await upstream.send(method, path, query, headers, body, self._note_resend)
-        self.downstream.reply_headers = upstream.without_secrets(for_client(response.headers.raw))
-        self._reply = UpstreamReply(response, self.downstream.reply_headers, self.limits)
-        self._reply.hold = self.downstream.claim.hold_reply
-        if not 200 <= response.status_code <= 599:
-            raise upstream.error("upstream_invalid", f"Its status {response.status_code} is not that of an HTTP reply.")
+        reply = self._reply = await upstream.send(method, path, query, headers, body, self._note_resend)
+        self.downstream.reply_headers = reply.headers
+        reply.hold = self.downstream.claim.hold_reply
+        if not 200 <= reply.status <= 599:
+            raise upstream.error("upstream_invalid", f"Its status {reply.status} is not that of an HTTP reply.")
         self.downstream.active_at = self.clock.now()
         self._tick()
         return self._reply

@@ -5,7 +5,7 @@ import logging
 import re
 import secrets
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
@@ -44,15 +44,25 @@ def first(headers: Headers, name: bytes) -> bytes:
     return b""
 
 
-def _without(headers: Headers, names: frozenset[bytes]) -> Headers:
-    for key, value in headers:
-        if key == b"connection":
-            names = names | {token.strip() for token in value.lower().split(b",")}
-    return [(key, value) for key, value in headers if key not in names]
+def _named_by(connection: bytes) -> set[bytes]:
+    """The headers that a `Connection` header marks as meant for one hop."""
+    return {token.strip() for token in connection.lower().split(b",")}
 
 
-def for_upstream(headers: Headers) -> Headers:
-    return [*_without(headers, _NOT_FORWARDED), (b"via", VIA)]
+def for_upstream(headers: Headers, replaced: Collection[bytes] = ()) -> Headers:
+    """The headers that go on, without those that the upstream's settings replace."""
+    kept, for_one_hop = [], set()
+    for pair in headers:
+        name = pair[0]
+        if name == b"connection":
+            for_one_hop |= _named_by(pair[1])
+        elif name not in _NOT_FORWARDED and name not in replaced:
+            kept.append(pair)
+    if for_one_hop - _HOP_BY_HOP:
+        kept = [pair for pair in kept if pair[0] not in for_one_hop]
+    if b"via" not in replaced:
+        kept.append((b"via", VIA))
+    return kept
 
 
 def without_client_key(headers: Headers) -> Headers:
@@ -60,9 +70,23 @@ def without_client_key(headers: Headers) -> Headers:
     return [(key, value) for key, value in headers if key in _NEVER_PRIVATE]
 
 
-def for_client(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    safe = [(key.lower(), value) for key, value in headers if _is_token(key) and not _has_control(value)]
-    return [(key, value) for key, value in _without(safe, _NOT_RELAYED) if not key.startswith(b"access-control-")]
+def for_client(headers: Headers) -> Headers:
+    """Those of a reply's headers that may cross, with names in lower case."""
+    kept, for_one_hop = [], set()
+    for given_name, value in headers:
+        if name := _relayed_name(given_name):
+            if not _has_control(value):
+                kept.append((name, value))
+        elif given_name.lower() == b"connection":
+            for_one_hop |= _named_by(value)
+    return [pair for pair in kept if pair[0] not in for_one_hop] if for_one_hop else kept
+
+
+@lru_cache(maxsize=128)
+def _relayed_name(name: bytes) -> bytes:
+    name = name.lower()
+    is_relayed = _is_token(name) and name not in _NOT_RELAYED and not name.startswith(b"access-control-")
+    return name if is_relayed else b""
 
 
 def for_new_body(headers: Headers) -> Headers:
@@ -168,10 +192,16 @@ class KeyHeaders:
 
     def identity(self, headers: Headers, query: bytes) -> bytes:
         """All of a client's keys. Stored entries are found by these bytes, so their order must stay."""
-        keys = [key for _, key in self.presented(headers)]
+        meant, for_gateways = [], []
+        for name, value in headers:
+            if name in self._names:
+                meant.append((name, key_in(value)))
+            elif value and carries_a_key(name):
+                for_gateways.append((name, value))
+        meant.sort()
+        keys = [key for _, key in meant]
         if query:
             keys += [value.encode() for name, value in parse_qsl(query.decode("latin-1")) if looks_secret(name)]
-        for_gateways = [pair for pair in headers if pair[1] and pair[0] not in self._names and carries_a_key(pair[0])]
         if for_gateways:
             forwarded = for_upstream(headers)
             keys += [key_in(value) for name, value in sorted(for_gateways) if (name, value) in forwarded]
@@ -193,7 +223,7 @@ class KeyFilter:
         self._warned: set[str] = set()
 
     def headers(self, headers: Headers) -> Headers:
-        return [(name, value) for name, value in headers if self._may_pass(name, value)]
+        return [(name, value) for name, value in without_stand_in(headers) if self._may_pass(name, value)]
 
     def query(self, query: bytes) -> bytes:
         kept = []
@@ -265,6 +295,6 @@ def without_own_headers(api: Api, headers: Headers) -> Headers:
 
 def without_stand_in(headers: Headers) -> Headers:
     """Anthropic's SDKs send the token that `run` sets beside a program's real key, and it must not hide that."""
-    if key_in(first(headers, b"authorization")) != _STAND_IN or first(headers, b"x-api-key") in (b"", _STAND_IN):
+    if first(headers, b"x-api-key") in (b"", _STAND_IN) or key_in(first(headers, b"authorization")) != _STAND_IN:
         return headers
     return [pair for pair in headers if pair[0] != b"authorization"]

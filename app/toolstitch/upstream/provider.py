@@ -21,22 +21,21 @@ from toolstitch.config import model
 from toolstitch.config.profiles import with_recognised_profile
 from toolstitch.model.context import Policy
 from toolstitch.providers.quirks import Quirks
-from toolstitch.upstream import headers as header_rules
 from toolstitch.upstream.headers import (
     CREDENTIALS,
     UNCOMPRESSED,
     Headers,
     KeyFilter,
+    first,
+    for_client,
+    for_upstream,
     key_in,
     secrets_of,
-    without_stand_in,
 )
 from toolstitch.upstream.recognition import Listing, Recogniser, Software
+from toolstitch.upstream.reply import UpstreamReply
+from toolstitch.upstream.transport import AnyTransport, Outgoing, Response, adapted
 
-# In a request's extensions: what a transport calls before it sends that request a second time.
-ON_RESEND = "toolstitch.on_resend"
-# In a request's extensions: true if the proxy asks for itself, and no client's request depends on the answer.
-IS_OWN = "toolstitch.is_own"
 OWN_USER_AGENT = (b"user-agent", b"toolstitch")
 _LIST_SECONDS = 10
 _REFUSALS = (400, 404, 422)
@@ -49,8 +48,9 @@ def matches(model_name: str, pattern: str) -> bool:
     return fnmatchcase(model_name.lower(), pattern.lower())
 
 
-def _software_of(response: httpx.Response) -> Software:
-    return response.headers.get("server", ""), response.headers.get("x-powered-by", "")
+def _software_of(headers: Headers) -> Software:
+    given = {name.lower(): value for name, value in headers}
+    return given.get(b"server", b""), given.get(b"x-powered-by", b"")
 
 
 class Provider:
@@ -61,7 +61,7 @@ class Provider:
         name: str,
         settings: model.Upstream,
         limits: model.Limits,
-        transport: httpx.AsyncBaseTransport,
+        transport: AnyTransport,
         client_keys: Collection[str] = (),
         own_profiles: Mapping[str, model.Profile] | None = None,
     ) -> None:
@@ -72,7 +72,7 @@ class Provider:
         self.recogniser = None if settings.profile else Recogniser(self._announce_profile)
         self._own_profiles = own_profiles or {}
         self.timeouts = settings.timeouts
-        self.transport = transport
+        self.transport = adapted(transport, settings.base_url)
         # By API and model: until when that route is not tried.
         self.missing_routes: dict[tuple[str, str], float] = {}
         self.hinted_text_calls = False
@@ -86,14 +86,14 @@ class Provider:
         self._query = [pair for pair in (*base_query.split("&"), *urlencode(settings.query).split("&")) if pair]
         self._key_header = (settings.api_key_header or "authorization").encode()
         self._own_headers = [(key.encode(), value.encode()) for key, value in settings.headers.items()]
-        self._replaced = {key for key, _ in self._own_headers}
+        self._replaced = frozenset(key for key, _ in self._own_headers)
         if settings.api_key:
             self._own_headers.append(self._credential(settings.api_key.encode()))
             self._replaced |= {*CREDENTIALS, self._key_header}
         patterns = [translate(pattern.lower()) for pattern in (*settings.models, *settings.aliases)]
         self._match_model = re.compile("|".join(patterns) or "(?!)").match
         self.rules_for = lru_cache(maxsize=256)(self._rules_for)
-        self._url = lru_cache(maxsize=32)(self._build_url)
+        self._target = lru_cache(maxsize=32)(self._build_target)
 
     def serves(self, model_name: str) -> bool:
         return self._match_model(model_name.lower()) is not None
@@ -157,24 +157,27 @@ class Provider:
         body = bytearray()
         try:
             async with asyncio.timeout(min(_LIST_SECONDS, self.timeouts.headers)):
-                response = await self.send("GET", "models", query, headers, b"", is_own=is_own)
+                request = self._outgoing("GET", "models", query, headers, b"")
+                request.is_own = is_own
+                status, reply_headers, stream = await self._send(request)
+                reply = UpstreamReply(status, for_client(reply_headers), stream, self._limits)
                 try:
-                    async for data in response.aiter_bytes():
+                    async for data in reply.body():
                         body += data
                         if len(body) > self._limits.max_event_bytes:
                             break
                 finally:
-                    await response.aclose()
+                    await reply.close()
         except ToolstitchError as error:
             return Listing(0, is_reachable=error.code != "upstream_unreachable")
         except (httpx.HTTPError, TimeoutError):
             return Listing(0)
         models = None
-        if response.is_success:
+        if reply.is_success:
             with suppress(ValueError, RecursionError):
                 listed = loads(bytes(body))
                 models = dicts(listed if isinstance(listed, list) else as_dict(listed).get("data"))
-        return Listing(response.status_code, models, _software_of(response))
+        return Listing(status, models, _software_of(reply_headers))
 
     async def close(self) -> None:
         if self.recogniser:
@@ -189,24 +192,33 @@ class Provider:
         headers: Headers,
         body: bytes | AsyncIterable[bytes],
         on_resend: Callable[[], None] | None = None,
-        *,
-        is_own: bool = False,
-    ) -> httpx.Response:
-        """Send a request, and return as soon as the reply's headers are in.
+    ) -> UpstreamReply:
+        """Send a request, and return as soon as the reply's headers are in."""
+        request = self._outgoing(method, path, query, headers, body)
+        request.on_resend = on_resend
+        status, reply_headers, stream = await self._send(request)
+        if (recogniser := self.recogniser) and method == "POST":
+            if (software := _software_of(reply_headers)) != recogniser.software:
+                recogniser.note_software(software)
+            if status in _REFUSALS:
+                recogniser.note_refusal()
+            elif recogniser.wants_fingerprints and 200 <= status < 300 and path == _FINGERPRINTED_PATH:
+                stream = recogniser.read_fingerprint(stream)
+        reply_headers = for_client(reply_headers)
+        if self.secrets:
+            reply_headers = [(name, self._header_without_secrets(name, value)) for name, value in reply_headers]
+        return UpstreamReply(status, reply_headers, stream, self._limits)
 
-        It goes straight to the transport: an httpx client would add a cookie jar that is shared between users.
-        """
-        request = httpx.Request(
-            method,
-            self._url(path, query),
-            headers=self._headers(headers),
-            content=body,
-            extensions={"timeout": {"connect": self.timeouts.connect}, ON_RESEND: on_resend, IS_OWN: is_own},
-        )
-        pauses = iter(() if is_own else _RETRY_PAUSES)
+    def _outgoing(
+        self, method: str, path: str, query: bytes, headers: Headers, body: bytes | AsyncIterable[bytes]
+    ) -> Outgoing:
+        return Outgoing(method, self._target(path, query), self._headers(headers), body, self.timeouts.connect)
+
+    async def _send(self, request: Outgoing) -> Response:
+        pauses = iter(() if request.is_own else _RETRY_PAUSES)
         while True:
             try:
-                response = await self.transport.handle_async_request(request)
+                return await self.transport.send(request)
             except httpx.ConnectError as error:
                 if self.recogniser:
                     self.recogniser.note_outage()
@@ -220,28 +232,12 @@ class Provider:
                 raise self.error("upstream_timeout", message, 504) from None
             except httpx.ProxyError:
                 raise self.error("upstream_unreachable", "The outbound proxy refused the connection.") from None
+            except httpx.LocalProtocolError as error:
+                raise bad_request(str(error)) from None
             except httpx.RemoteProtocolError:
                 raise self.error("upstream_invalid", "Its reply is not HTTP.") from None
             except httpx.TransportError:
                 raise self.error("upstream_truncated", "The connection closed before any reply.") from None
-            else:
-                if self.recogniser and method == "POST":
-                    self._watch_for_another_server(self.recogniser, path, response)
-                return response
-
-    @staticmethod
-    def _watch_for_another_server(recogniser: Recogniser, path: str, response: httpx.Response) -> None:
-        if (software := _software_of(response)) != recogniser.software:
-            recogniser.note_software(software)
-        if response.status_code in _REFUSALS:
-            recogniser.note_refusal()
-        elif recogniser.wants_fingerprints and response.is_success and path == _FINGERPRINTED_PATH:
-            recogniser.read_fingerprint(response)
-
-    def without_secrets(self, headers: Headers) -> Headers:
-        if not self.secrets:
-            return headers
-        return [(name, self._header_without_secrets(name, value)) for name, value in headers]
 
     def _header_without_secrets(self, name: bytes, value: bytes) -> bytes:
         if name == b"location":
@@ -254,13 +250,13 @@ class Provider:
     def error(self, code: str, message: str, status: int = 502) -> ToolstitchError:
         return ToolstitchError(code, message, status=status).name_upstream(self.name)
 
-    def _build_url(self, path: str, query: bytes) -> httpx.URL:
+    def _build_target(self, path: str, query: bytes) -> bytes:
         fixed = {unquote_plus(pair.partition("=")[0]) for pair in self._query}
         pairs = quote(self._keys.query(query), _URL_SAFE).split("&")
         theirs = [pair for pair in pairs if pair and unquote_plus(pair.partition("=")[0]) not in fixed]
         joined = "&".join((*theirs, *self._query))
         try:
-            return httpx.URL(f"{self._base}/{path}" + (f"?{joined}" if joined else ""))
+            return httpx.URL(f"{self._base}/{path}" + (f"?{joined}" if joined else "")).raw_path
         except httpx.InvalidURL:
             raise bad_request("The request's path or query is not valid in a URL.") from None
 
@@ -268,11 +264,10 @@ class Provider:
         return self._key_header, b"Bearer " + key if self._key_header == b"authorization" else key
 
     def _headers(self, incoming: Headers) -> Headers:
-        headers = [pair for pair in header_rules.for_upstream(incoming) if pair[0] not in self._replaced]
-        headers = self._keys.headers(without_stand_in(headers))
-        if self._key_header != b"authorization" and not header_rules.first(headers, self._key_header):
+        headers = self._keys.headers(for_upstream(incoming, self._replaced))
+        if self._key_header != b"authorization" and not first(headers, self._key_header):
             # SDKs send a key only as a bearer token. Entra tokens, which have dots, must stay one.
-            bearer = key_in(header_rules.first(headers, b"authorization"))
+            bearer = key_in(first(headers, b"authorization"))
             if bearer and bearer.count(b".") != 2 and self._key_header not in self._replaced:
                 headers = [pair for pair in headers if pair[0] != b"authorization"] + [self._credential(bearer)]
         return headers + self._own_headers

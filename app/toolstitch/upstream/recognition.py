@@ -8,14 +8,14 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import NamedTuple
 
 import httpx
 
 from toolstitch.base.jsonio import Json, as_dict, as_str
-from toolstitch.upstream.reply import Shortcut
+from toolstitch.upstream.transport import Body, Shortcut
 
 # The longest that a request waits for the list. A later answer serves the requests after it.
 MOMENT = 1.0
@@ -43,7 +43,7 @@ _FINGERPRINTS = {
 _find_fingerprint = re.compile(rb'"system_fingerprint":\s*"([^"]{1,200})"').search
 
 # A reply's `Server` and `X-Powered-By`.
-Software = tuple[str, str]
+Software = tuple[bytes, bytes]
 
 
 class Listing(NamedTuple):
@@ -53,7 +53,7 @@ class Listing(NamedTuple):
     status: int
     # None if the reply is no list.
     models: list[Json] | None = None
-    software: Software = ("", "")
+    software: Software = (b"", b"")
     is_reachable: bool = True
 
 
@@ -65,7 +65,7 @@ def window_in(model: Json) -> int | None:
 
 def profile_in(listing: Listing) -> str | None:
     """The profile that an answer points to: empty for a gateway or another server, and None if it does not tell."""
-    server = listing.software[0]
+    server = listing.software[0].decode("latin-1")
     by_header = "llamacpp" if server == "llama.cpp" else None
     if not listing.models:
         # What has no GET at all is none of these servers, nor a plain relay to one.
@@ -91,20 +91,16 @@ def _profile_of(model: Json, server: str) -> str | None:
     return ""
 
 
-class _Fingerprinted(httpx.AsyncByteStream):
+class _Fingerprinted(Body):
     """A reply's body, searched for its fingerprint as it passes. That is told once, and is empty if there was none."""
 
-    def __init__(self, inner: httpx.AsyncByteStream, tell: Callable[[str], None]) -> None:
+    def __init__(self, inner: Body, tell: Callable[[str], None]) -> None:
         self._inner = inner
-        self._reads = aiter(inner)
         self._tell: Callable[[str], None] | None = tell
         self._tail = b""
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
     async def __anext__(self) -> bytes:
-        data = await anext(self._reads)
+        data = await anext(self._inner)
         self._search(data)
         return data
 
@@ -115,8 +111,7 @@ class _Fingerprinted(httpx.AsyncByteStream):
                 self._search(data)
             return is_taken
 
-        if offer_reads := getattr(self._inner, "offer_reads", None):
-            offer_reads(searching if shortcut else None)
+        self._inner.offer_reads(searching if shortcut else None)
 
     async def aclose(self) -> None:
         if self._tell and self._tail:
@@ -141,7 +136,7 @@ class Recogniser:
         self.windows: dict[str, int] = {}
         self.due_at = -math.inf
         # That of the last reply. The caller checks these two, so that a reply like the last costs nothing here.
-        self.software: Software = ("", "")
+        self.software: Software = (b"", b"")
         self.wants_fingerprints = False
         self._on_change = on_change
         self._listing = Listing(0)
@@ -183,10 +178,9 @@ class Recogniser:
             self._seen.add(software)
             self.due_at = -math.inf
 
-    def read_fingerprint(self, response: httpx.Response) -> None:
-        """Take note of this reply's fingerprint, once its reader gets to it."""
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        response.stream = _Fingerprinted(response.stream, self._note_fingerprint)
+    def read_fingerprint(self, body: Body) -> Body:
+        """The same body, which takes note of its fingerprint once its reader gets to it."""
+        return _Fingerprinted(body, self._note_fingerprint)
 
     def _note_fingerprint(self, fingerprint: str) -> None:
         self._fingerprinted.add(next((name for name, form in _FINGERPRINTS.items() if form.fullmatch(fingerprint)), ""))

@@ -6,15 +6,11 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
-import httpx
-
 from toolstitch.base.errors import ToolstitchError, over_limit, quoted
 from toolstitch.base.redaction import Secrets
 from toolstitch.config.model import Limits
 from toolstitch.upstream.headers import Headers, first, for_new_body, is_json
-
-# Is offered a read as it comes off the socket, and says whether it has dealt with it.
-Shortcut = Callable[[bytes], bool]
+from toolstitch.upstream.transport import Body, Shortcut
 
 _STEP = 1 << 16
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -101,12 +97,13 @@ async def with_errors_masked(body: AsyncIterator[bytes], secrets: Secrets) -> As
 class UpstreamReply:
     """A reply whose headers are in. Reading its body raises httpx.TransportError if the connection dies."""
 
-    def __init__(self, response: httpx.Response, headers: Headers, limits: Limits) -> None:
-        self.status = response.status_code
-        self.is_success = response.is_success
+    def __init__(self, status: int, headers: Headers, stream: Body, limits: Limits) -> None:
+        self.status = status
+        self.is_success = 200 <= status < 300
         self.headers = headers
-        self.close = response.aclose
-        self._stream = response.stream
+        self.close = stream.aclose
+        self._stream = stream
+        self._encoding = first(headers, b"content-encoding")
         self._limits = limits
         # Gets each piece of the decoded body.
         self.tap: Callable[[bytes], None] | None = None
@@ -119,41 +116,37 @@ class UpstreamReply:
     def mask_errors(self, secrets: Secrets) -> None:
         """Mask secrets in the errors that this successful reply reports, since no supervisor will read it."""
         content_type = first(self.headers, b"content-type")
-        is_readable = first(self.headers, b"content-encoding") in (b"", b"identity")
+        is_readable = self._encoding in (b"", b"identity")
         if is_readable and (is_json(content_type) or b"event-stream" in content_type):
             self._masked = secrets
 
     def raw_body(self) -> AsyncIterator[bytes]:
-        # The transport's own stream: httpx's wrappers around it cost more per chunk than a repair does.
-        assert isinstance(self._stream, httpx.AsyncByteStream)
-        if self._masked:
-            return with_errors_masked(aiter(self._stream), self._masked)
-        return aiter(self._stream)
+        return with_errors_masked(self._stream, self._masked) if self._masked else self._stream
 
     def body(self) -> AsyncIterator[bytes]:
         body = self.raw_body()
-        if encoding := first(self.headers, b"content-encoding"):
+        if self._encoding:
             limit = self._limits.max_decompressed_bytes
             too_large = over_limit("The reply's decompressed size", "max_decompressed_bytes", limit)
-            if decoder := decoder_for(encoding, limit, too_large, "upstream_invalid", 502):
+            if decoder := decoder_for(self._encoding, limit, too_large, "upstream_invalid", 502):
                 body = _decoded(body, decoder)
         if self.tap:
             body = _tapped(body, self.tap)
         self.unread = body
         return body
 
+    def offer_reads(self, shortcut: Shortcut | None) -> None:
+        """Offer the shortcut each read of a plain body, if the transport can. What it takes never shows in `body`."""
+        if not (self.tap or self._encoding):
+            self._stream.offer_reads(shortcut)
+
     @contextmanager
     def offering_reads(self, shortcut: Shortcut) -> Iterator[None]:
-        """Offer the shortcut each read of a plain body, if the transport can. What it takes never shows in `body`."""
-        offer_reads = getattr(self._stream, "offer_reads", None)
-        if offer_reads is None or self.tap or first(self.headers, b"content-encoding"):
-            yield
-            return
-        offer_reads(shortcut)
+        self.offer_reads(shortcut)
         try:
             yield
         finally:
-            offer_reads(None)
+            self.offer_reads(None)
 
     async def read_error(self, secrets: Secrets) -> tuple[bytes, Headers]:
         """The body of a failed request, decoded and redacted, with the headers that still hold."""
