@@ -25,6 +25,7 @@ from toolstitch.upstream.reply import decoder_for
 UNBUFFERED = (b"x-accel-buffering", b"no")
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache"), UNBUFFERED]
 _REQUEST_ID = b"x-request-id"
+_RETRIES = b"x-toolstitch-retries"
 
 
 @dataclass(slots=True)
@@ -83,6 +84,8 @@ class Downstream:
         # Those of the upstream's latest reply that may cross.
         self.reply_headers: Headers = []
         self.was_resent = False
+        # How often the turn has been asked for again so far.
+        self.retries = 0
         self.started = False
         self.finished = False
         self.is_writing = False
@@ -260,6 +263,10 @@ class Downstream:
         own = [(b"via", VIA), (b"x-content-type-options", b"nosniff")]
         if self.was_resent:
             own.append(RESENT)
+        if self.retries:
+            # An upstream that is a toolstitch too may have sent its own.
+            headers = [pair for pair in headers if pair[0] != _RETRIES]
+            own.append((_RETRIES, b"%d" % self.retries))
         if b"html" in first(headers, b"content-type"):
             own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
         await self._client.start(status, headers + own)

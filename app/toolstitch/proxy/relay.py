@@ -194,6 +194,7 @@ class Relay:
             headers = change_headers(headers)
         if further_attempt is not None:
             headers = for_further_request(headers, further_attempt, body)
+            self._count_retries()
         async with self.one_attempt():
             reply = await self.open(incoming.provider, "POST", path, [*headers, JSON_TYPE, UNCOMPRESSED], body, query)
         if 300 <= reply.status < 400:
@@ -284,10 +285,14 @@ class Relay:
             if self._interruption and self._scope:
                 self._scope.reschedule(0)
 
+    def _count_retries(self) -> None:
+        self.downstream.retries = len(self.supervisor.accounts()[1:]) if self.supervisor else 0
+
     def _note_resend(self) -> None:
         self.downstream.was_resent = True
         if self.supervisor:
             self.supervisor.note_resent()
+            self._count_retries()
         message = "a kept connection was closed just as it was used, so the request is sent again"
         log(logging.INFO, message, path=self.downstream.path, upstream=self.downstream.upstream)
 
