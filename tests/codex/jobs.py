@@ -8,6 +8,7 @@ import pytest
 
 from tests.codex.agent import ROOT, Codex
 from tests.codex.provider import RefusedError, Reply, provider
+from toolstitch.server.app import Service
 
 ROUTES = {"bridge": ("chat/completions", {}), "native": ("responses", {"profile": "llamacpp"})}
 CONTEXT = 100_000
@@ -22,13 +23,54 @@ def codex_on(request, upstream, start_proxy):
 
         def start(model):
             upstream.script = provider(model, route)
-            return Codex(Path(folder), f"{start_proxy(**settings).address}/v1", upstream.url.removesuffix("/v1"))
+            proxy = start_proxy(**settings)
+            proxy.service.observers.append(start.reports.append)
+            return Codex(Path(folder), f"{proxy.address}/v1", upstream.url.removesuffix("/v1"))
 
+        start.reports = []
         yield start
 
 
 def shell(command, **more):
     return Reply(tool="exec_command", arguments={"cmd": command}, **more)
+
+
+@pytest.mark.parametrize("name", ["toolstitch", "openai"])
+def test_a_tool_loop_with_a_saved_turn_takes_one_socket(codex_on, upstream, monkeypatch, name):
+    def model(seen):
+        if not any("first-step" in result for result in seen.results):
+            is_first_attempt = len(seen.results) == 0
+            return Reply(tool="exec_command", arguments={}) if is_first_attempt else shell("echo first-step | tee log")
+        if len(seen.results) == 1:
+            return shell("echo second-step | tee -a log")
+        return Reply(f"{seen.text.count('Do two steps.')} task, {len(seen.results)} results.")
+
+    # A turn over HTTP would now fail.
+    monkeypatch.delattr(Service, "__call__")
+    codex = with_provider(codex_on(model), name)
+    codex.settings["model_providers.toolstitch.supports_websockets"] = True
+    assert codex.run("Do two steps.") == "1 task, 2 results."
+    assert codex.read("log") == "first-step\nsecond-step\n"
+    reports = codex_on.reports
+    assert [report.status for report in reports if report.status != 200] == [101]
+    assert [report.outcome == "saved" for report in reports if report.outcome] == [True, False, False]
+    assert not any(b'"previous_response_id"' in body for body in upstream.bodies)
+
+
+def test_codex_goes_on_after_an_error_on_its_socket(codex_on, upstream):
+    codex = codex_on(lambda seen: Reply("Done.") if seen.results else shell("echo once >> log"))
+    answer, refusals = upstream.script, []
+
+    def fails_after_the_call(exchange):
+        if b"Process exited" in exchange.body and not any(report.status == 503 for report in codex_on.reports):
+            refusals.append(exchange.reply({"error": {"message": "Busy.", "code": 503}}, 503))
+        else:
+            answer(exchange)
+
+    upstream.script = fails_after_the_call
+    codex.settings["model_providers.toolstitch.supports_websockets"] = True
+    assert (codex.run("Do it."), codex.read("log")) == ("Done.", "once\n")
+    assert refusals
 
 
 @pytest.mark.parametrize("namespace", ["multi_agent_v1", "collaboration"])

@@ -293,11 +293,6 @@ async def test_function_tools_only_rewrites_tools_for_a_native_route(mocked_prox
     assert native.calls.last.request.content == plain
 
 
-def test_a_websocket_upgrade_gets_426(start_proxy):
-    upgrade = {"connection": "Upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
-    assert start_proxy().get("/responses", headers=upgrade).status_code == 426
-
-
 @pytest.mark.parametrize("place", ["headers", "params"])
 async def test_a_key_in_an_unusual_place_still_keeps_users_apart(mocked_proxy, chat, place):
     proxy = mocked_proxy(**BRIDGE, api_key_header="x-token")

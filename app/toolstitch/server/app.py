@@ -79,6 +79,8 @@ class Service:
     def __init__(self, config: Config, transport_for: TransportFactory) -> None:
         self.metrics = Metrics()
         self.guards = Guards(config)
+        self.limits = config.limits
+        self.open_sockets = 0
         store = open_store(config, self.metrics.count_store_failure)
         self.proxy = Proxy(config, transport_for, store=store, on_dropped_capture=self.metrics.count_dropped_capture)
         self.proxy.observers.insert(0, self.metrics.count)
@@ -95,6 +97,7 @@ class Service:
         """Use this configuration for the requests that come from now on. The store and the metrics stay."""
         self.proxy.reload(config)
         self.guards = Guards(config)
+        self.limits = config.limits
         self.drain.seconds = config.server.drain_seconds
         await self.proxy.close_unused()
 
@@ -112,6 +115,11 @@ class _Application(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] not in _OWN_PATHS:
             await self.state.service(scope, receive, send)
+        elif scope["type"] == "websocket":
+            # Loaded by the first upgrade, since most proxies never see one.
+            from toolstitch.server.websocket import Connection
+
+            await Connection(self.state.service, scope, receive, send).run()
         else:
             await super().__call__(scope, receive, send)
 

@@ -41,7 +41,12 @@ def settings_for(app: Callable[..., Any], **more: Any) -> uvicorn.Config:
         server_header=False,
         proxy_headers=False,
         http=ServerProtocol,
+        # `ServerProtocol` loads the WebSocket library when it is needed.
         ws="none",
+        # Deflate would cost each token more than its repair, and let one read hold many frames of the largest size.
+        ws_per_message_deflate=False,
+        # Pings keep a load balancer from closing an idle socket. A client that is busy with a tool may answer late.
+        ws_ping_timeout=None,
         lifespan="on",
         backlog=4096,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
@@ -55,15 +60,22 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 
 
 @contextmanager
+def in_thread(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
+    """Serve on a socket that already listens."""
+    server = server_for(app)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@contextmanager
 def in_background(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve in a thread, by default on a free loopback port, and yield the address."""
-    server = server_for(app)
     with listen(host, port) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         address = address_of(listener)
-        thread.start()
-        try:
+        with in_thread(app, listener):
             yield address
-        finally:
-            server.should_exit = True
-            thread.join()

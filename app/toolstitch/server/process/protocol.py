@@ -65,7 +65,8 @@ class HeadLimits(HttpToolsProtocol):
         return self.cycle is None or self.cycle.response_complete
 
     def _start_timer(self) -> None:
-        if self._head_timer is None:
+        # A WebSocket's protocol may have taken over the connection.
+        if self._head_timer is None and self.transport.get_protocol() is self:
             self._head_timer = self.loop.call_later(HEAD_SECONDS, self._time_out)
 
     def _stop_timer(self) -> None:
@@ -97,7 +98,7 @@ HAS_ROOM = "toolstitch.has_room"
 
 
 class ServerProtocol(HeadLimits):
-    """The server's side of one connection. It declines an h2c upgrade, and says when there is room to write.
+    """The server's side of one connection. It takes a WebSocket, declines h2c, and says when there is room to write.
 
     Java's HTTP client offers an h2c upgrade on every plain request, and httptools then discards the body.
     Such a request takes the hook that uvicorn has for WebSocket, and is parsed again without the offer.
@@ -118,9 +119,21 @@ class ServerProtocol(HeadLimits):
         return not self.flow.write_paused
 
     def _should_upgrade(self) -> bool:
-        return self._get_upgrade() not in (None, b"websocket")
+        upgrade = self._get_upgrade()
+        # A reply that is still being written would land among the frames.
+        return self._is_between_requests() if upgrade == b"websocket" else upgrade is not None
 
     def handle_websocket_upgrade(self) -> None:
+        if self._get_upgrade() != b"websocket":
+            self._decline_upgrade()
+            return
+        # Loaded by the first upgrade, since most proxies never see one.
+        from toolstitch.server.process.socket_protocol import SocketProtocol
+
+        self.ws_protocol_class = SocketProtocol
+        super().handle_websocket_upgrade()
+
+    def _decline_upgrade(self) -> None:
         upgrade = sys.exception()
         assert isinstance(upgrade, httptools.HttpParserUpgrade)
         fields = b"".join(b"%b: %b\r\n" % field for field in self.headers if field[0] != b"upgrade")
