@@ -93,14 +93,28 @@ def native_stream(*items):
     return responses_stream(*done, output=items)
 
 
+def native_text(text):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}
+    place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
+    return responses_stream(
+        {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}},
+        {"type": "response.content_part.added", **place, "part": {**part, "text": ""}},
+        {"type": "response.output_text.delta", **place, "delta": text},
+        {"type": "response.output_text.done", **place, "text": text},
+        {"type": "response.content_part.done", **place, "part": part},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        output=[item],
+    )
+
+
 def saying(text):
     def script(exchange):
         if exchange.path.endswith("/messages"):
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
             exchange.stream(anthropic_stream(block, delta, "end_turn"))
         elif exchange.path.endswith("/responses"):
-            content = [{"type": "output_text", "text": text}]
-            exchange.stream(native_stream({"type": "message", "id": "msg_1", "role": "assistant", "content": content}))
+            exchange.stream(native_text(text))
         else:
             exchange.stream(chat_stream(chunk({"content": text}), finish="stop"))
 
@@ -279,8 +293,8 @@ def test_another_connection_knows_a_stored_response_and_no_other(upstream, start
 
 @pytest.mark.parametrize("is_kept", [True, False])
 def test_a_native_upstream_continues_by_id_if_it_stored_the_response(upstream, start_proxy, is_kept):
-    said = {"type": "message", "id": "msg_1", "role": "assistant", "content": [{"type": "output_text", "text": "Hi."}]}
-    upstream.streams(native_stream(said).replace(b'"object"', b'"store": %b, "object"' % json.dumps(is_kept).encode()))
+    says_so = b'"store": %b, "object"' % json.dumps(is_kept).encode()
+    upstream.streams(native_text("Hi.").replace(b'"object"', says_so))
     with open_socket(start_proxy(quirks=NATIVE)) as ws:
         turn(ws, input="Two.", store=True, previous_response_id=turn(ws, store=True)["id"])
     sent = json.loads(upstream.bodies[-1])
