@@ -184,6 +184,11 @@ class CallMatcher:
         is_only_an_id = not fragment.arguments and bool(newest.name)
         if fragment.index is None and (is_unfinished or is_only_an_id) and not newest.upstream_id:
             return newest, MatchReason.NEWEST
+        # A header alone is no call of a tool that has required keys.
+        is_a_header = newest.is_blank and newest.is_named_in_a_delta
+        awaits_arguments = is_a_header and self._context.facts.tools.needs_arguments(newest.name)
+        if fragment.index is None and awaits_arguments and fragment.arguments and not self._mid_json:
+            return newest, MatchReason.ONLY_UNFINISHED
         cannot_begin_a_call = bool(fragment.arguments.strip()) and not _begins_object(fragment)
         if cannot_begin_a_call and list(self._mid_json) == [newest]:
             return newest, MatchReason.ONLY_UNFINISHED

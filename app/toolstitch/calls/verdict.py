@@ -46,6 +46,8 @@ class StrayHeaders:
         if following.is_dropped and call in following.twins:
             # That was dropped as a copy of this one, so one of the two must stay.
             return False
+        if self._ends_its_twin(call, following):
+            return False
         has_same_id = call.upstream_id == following.upstream_id
         if following.is_blank:
             return call.is_blank and has_same_id and bool(call.upstream_id) and self._habits.drifts_indexes
@@ -75,8 +77,7 @@ class StrayHeaders:
         if before is None or before.name != call.name or not call.is_blank:
             return False
         if before.is_dropped:
-            if call.upstream_id and not before.upstream_id and before.place == call.place:
-                # That was taken for a copy because it had no id, and this may be its id.
+            if _may_bring_its_id(call, before):
                 raise ambiguous(before, call)
             return False
         if call.upstream_id and not _could_be_one(before, call):
@@ -87,6 +88,14 @@ class StrayHeaders:
         if call.place is not None and before.is_closed and self._needs_arguments(call):
             raise ambiguous(call, before)
         return False
+
+    def _ends_its_twin(self, call: LedgerEntry, following: LedgerEntry) -> bool:
+        """Whether a bare name stands on an earlier call's index, and the next has an index and an id of its own."""
+        if not call.is_blank or call.upstream_id or not call.twins or self._habits.drifts_indexes:
+            return False
+        twin = call.twins[-1]
+        has_own_id = bool(twin.upstream_id) and following.upstream_id not in ("", twin.upstream_id)
+        return has_own_id and twin.place == call.place and following.place not in (None, call.place)
 
     def _may_be_a_placeholder(self, call: LedgerEntry, following: LedgerEntry) -> bool:
         """Whether, with no ids, a `{}` and the arguments after it may be one call that is named on every delta."""
@@ -117,6 +126,13 @@ class StrayHeaders:
 
     def _needs_arguments(self, call: LedgerEntry) -> bool:
         return self._tools.within(call.namespace).needs_arguments(call.name)
+
+
+def _may_bring_its_id(header: LedgerEntry, before: LedgerEntry) -> bool:
+    """Whether a bare header may be the late id of a call that was taken for a copy because it had none."""
+    is_in_its_place = (header.place, header.name) == (before.place, before.name)
+    brings_an_id = bool(header.upstream_id) and not before.upstream_id
+    return before.is_dropped and header.is_blank and is_in_its_place and brings_an_id
 
 
 def _could_be_one(first: LedgerEntry, second: LedgerEntry) -> bool:
@@ -201,6 +217,8 @@ class Judge:
             return False
         if following and following.is_named_in_a_delta and self._may_be_one_name(call, following):
             raise ambiguous(following, call)
+        if before and not before.is_blank and _may_bring_its_id(call, before):
+            raise ambiguous(before, call)
         if self._headers.opens_the_next(call, following):
             _hand_on_identity(call, _owner_of_the_header(before, call, following))
             return True
@@ -305,8 +323,10 @@ def _problem_of(call: LedgerEntry, is_short: bool) -> str:
 
 def _may_restate(before: LedgerEntry, call: LedgerEntry) -> bool:
     """Whether a cut call with no name may be more of the call before it, which the limit then struck."""
-    if call.name or call.is_blank or before.is_blank:
+    if call.name or call.is_blank:
         return False
+    if before.is_blank:
+        return bool(before.name)
     has_own_id = call.upstream_id not in ("", before.upstream_id)
     return before.place == call.place or not has_own_id
 

@@ -142,3 +142,16 @@
     - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
     - call: {index: 0, id: c1, name: read, args: '{}'}
   expect: {calls: [[c1, read, {path: a}]]}
+- name: a-name-again-at-the-end-of-a-call-with-no-arguments-before-its-namesake
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{}'}
+    - call: {index: 0, name: ls, args: ''}
+    - call: {index: 1, id: c2, name: ls, args: '{}'}
+  expect: {calls: [[c1, ls, {}], [c2, ls, {}]]}
+- name: a-late-id-for-a-seeming-copy-is-not-handed-to-the-next-call
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"cmd":"date"}'}
+    - call: {index: 1, name: sh, args: '{"cmd":"date"}'}
+    - call: {index: 1, id: c2, name: sh, args: ''}
+    - call: {index: 2, name: sh, args: '{"cmd":"ls"}'}
+  expect: {error: tool_call_ambiguous, calls: [[c1, sh, {cmd: date}]]}

@@ -72,6 +72,17 @@ class EarlyEvents:
         self.waiting = left
         return claimed
 
+    def drop_copies(self, start: Hashable, end: Hashable, text: str) -> None:
+        """Where the indexes count events, those between an item's start and end add nothing if they spell its text."""
+        if not (isinstance(start, int) and isinstance(end, int)):
+            return
+        between = [early for early in self.waiting if isinstance(early.index, int) and start < early.index < end]
+        deltas = "".join(early.text for early in between if not early.is_whole)
+        copies = {deltas or text, *(early.text for early in between if early.is_whole)}
+        indexes = {early.index for early in between}
+        if copies == {text} and len(indexes) == len(between):
+            self.waiting = [early for early in self.waiting if early.index not in indexes]
+
     def of_an_earlier_item(self, body: Json, index: Hashable, is_added: bool) -> EarlyEvent | None:
         """The first one, if its item belongs ahead of the item that is now opening."""
         if not self.waiting:
@@ -208,6 +219,8 @@ class Items:
             item = self.open(body, index)
         elif item.closed:
             self.note_repeat(item)
+        elif self.early.waiting and item.call and item is self.tracker.all[-1]:
+            self.early.drop_copies(item.index, index, call_text(body))
         self.close(item, body, is_done_event=True)
         self.pump()
 
