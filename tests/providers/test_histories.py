@@ -10,7 +10,7 @@ from tests.providers.spelling import IMAGE, PATHS, as_chat, calls, result, said,
 from tests.providers.test_strict_upstreams import alternates, is_paired
 from toolstitch.apis.registry import APIS
 from toolstitch.providers import recall
-from toolstitch.providers.history import with_accepted_history
+from toolstitch.providers.history import HISTORY_RULES
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import adapt, with_plain_names
 
@@ -66,23 +66,35 @@ def test_any_history_comes_out_in_order_with_every_result_and_needs_no_second_pa
 answered = st.lists(ids, min_size=1, max_size=2).map(lambda each: [calls(*each), *(result(one) for one in each)])
 
 
+odd = st.sampled_from([said("system", "Late."), {**said("assistant", "Done."), "tool_calls": []}])
+SKIPPABLE = Quirks(
+    tool_results="paired",
+    images="user_only",
+    system_messages="single",
+    empty_tools="omit",
+    history_arguments="object",
+    call_ids="max_40",
+)
+
+
 @pytest.mark.parametrize("api", PATHS)
-def test_a_history_that_passes_for_orderly_needs_none_of_the_rules_that_are_then_skipped(api):
+def test_a_rule_that_the_survey_finds_met_would_change_nothing(api):
     view, verdicts = APIS[api].view, set()
 
-    @given(st.lists(answered | messages.map(lambda message: [message]), max_size=4))
-    def check(runs):
-        request = spelled(api, {"messages": [GO, *(message for run in runs for message in run)]})
-        found = view.ids_if_orderly(request)
-        verdicts.add(None if found is None else bool(found))
-        if found is not None:
-            assert with_accepted_history(view, request, Quirks(tool_results="paired", images="user_only")) == request
-            assert found == [
-                call["id"] for each in as_chat(api, request)["messages"] for call in each.get("tool_calls") or ()
-            ]
+    @given(st.lists(answered | (messages | odd).map(lambda message: [message]), max_size=4), st.booleans())
+    def check(runs, has_system):
+        first = [said("system", "Rules.")] if has_system else []
+        request = spelled(api, {"messages": [*first, GO, *(message for run in runs for message in run)]})
+        facts = APIS[api].facts(request)
+        verdicts.add((facts.survey.is_orderly, bool(facts.past_call_ids)))
+        for rule in HISTORY_RULES:
+            if rule.is_asked_for(view, SKIPPABLE) and rule.is_met(facts, SKIPPABLE):
+                assert rule.apply(view, request, SKIPPABLE) == request
+        past_calls = [call for each in as_chat(api, request)["messages"] for call in each.get("tool_calls") or ()]
+        assert not facts.survey.is_orderly or facts.past_call_ids == {call["id"] for call in past_calls}
 
     check()
-    assert verdicts == {None, False, True}
+    assert verdicts >= {(True, False), (True, True), (False, True)}
 
 
 KEYS = """messages input tools tool_choice system instructions role content type tool_calls function name arguments id
@@ -115,7 +127,7 @@ def test_a_malformed_request_is_left_for_the_upstream_to_refuse(api, data):
         holder, key = data.draw(st.sampled_from(list(places(request))))
         holder[key] = data.draw(junk)
     before = copy.deepcopy(request)
-    named, _ = with_plain_names(request, APIS[api], EVERYTHING)
+    named, _ = with_plain_names(request, APIS[api])
     assert adapt(recall.restore(named, APIS[api], {}, EVERYTHING), APIS[api], EVERYTHING)["model"] == before["model"]
     assert request == before
 

@@ -8,6 +8,7 @@ from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
 from tests.support.grammar import check_grammar
 from toolstitch.apis.registry import APIS
+from toolstitch.model.api import Payload
 from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 
@@ -92,7 +93,7 @@ def repairer_for(route, request=None, **quirks):
     if api != upstream:
         request.setdefault(APIS[api].history_key, [{"role": "user", "content": "Go."}])
         plan = translated(APIS[api].decode(request, 0), APIS[upstream])
-    policy, plan = Policy(**quirks), plan or UpstreamRequest(APIS[api], request)
+    policy, plan = Policy(**quirks), plan or UpstreamRequest(Payload(APIS[api], request))
     return Repairer(new_supervisor(APIS[api], request, policy, now=lambda: 2), plan, policy)
 
 

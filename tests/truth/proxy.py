@@ -10,6 +10,7 @@ from tests.truth.intent import SCHEMAS
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
+from toolstitch.model.api import Payload
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
 from toolstitch.upstream.provider import Provider
 
@@ -59,7 +60,7 @@ def _policy(settings, text_calls):
 def _request_and_plan(route, stream, follows_results, requires_a_call):
     client, upstream = (APIS[name] for name in apis_of(route))
     request = request_for(route, stream, follows_results, requires_a_call)
-    return request, UpstreamRequest(client, request) if client is upstream else translated(
+    return request, UpstreamRequest(Payload(client, request)) if client is upstream else translated(
         client.decode(request, 0), upstream
     )
 

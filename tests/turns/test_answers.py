@@ -12,6 +12,7 @@ from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import READERS, apis_of, outcome, payloads, repairer_for
 from toolstitch.apis.registry import APIS
 from toolstitch.capture.format import facts_as_json, facts_from, facts_model
+from toolstitch.model.api import Payload
 from toolstitch.proxy.plan import UpstreamRequest
 from toolstitch.turns.answer_text import read_answer
 
@@ -105,7 +106,7 @@ class Turn:
 
     def _begin_again(self, upstream):
         supervisor = self.supervisor
-        context = UpstreamRequest(APIS[upstream], {}).context(supervisor.writer_context, supervisor.policy)
+        context = UpstreamRequest(Payload(APIS[upstream], {})).context(supervisor.writer_context, supervisor.policy)
         context.facts = supervisor.attempt.context.facts
         supervisor.begin(APIS[upstream], context)
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolstitch.apis.registry import APIS
+from toolstitch.model.api import Payload
 from toolstitch.model.context import Policy
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
 
@@ -147,7 +148,7 @@ def played(upstream, client, events, policy, may_skim):
     api = replace(APIS[upstream], reader=lambda *parts: Watched(APIS[upstream].reader(*parts), may_skim))
     requests = {name: {"model": "m", "stream": True, **REQUESTS[name]} for name in (upstream, client)}
     supervisor = new_supervisor(APIS[client], requests[client], policy, now=lambda: 2)
-    supervisor.begin(api, UpstreamRequest(api, requests[upstream]).context(supervisor.writer_context, policy))
+    supervisor.begin(api, UpstreamRequest(Payload(api, requests[upstream])).context(supervisor.writer_context, policy))
     opening, ending = FRAMES[upstream]
     writes = []
     for number, event in enumerate([*opening, *events, *ending]):

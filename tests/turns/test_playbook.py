@@ -9,6 +9,7 @@ from tests.support.grammar import check_grammar
 from tests.support.streams import payloads, read_stream
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
+from toolstitch.model.api import Payload
 from toolstitch.model.context import Policy
 from toolstitch.model.provenance import CHAT_MARK
 from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
@@ -30,7 +31,7 @@ class Turn:
         self.plan = (
             translated(client.decode(request, 0), APIS["chat"])
             if route == "bridge"
-            else UpstreamRequest(client, request)
+            else UpstreamRequest(Payload(client, request))
         )
         self.policy = Policy(**{"release": "auto", "retries": 2, **quirks})
         self.supervisor = new_supervisor(client, request, self.policy)

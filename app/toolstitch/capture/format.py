@@ -83,7 +83,8 @@ def error_fields(error: ToolstitchError) -> Json:
 
 # A request as a capture holds it: only what the core reads of it, in one form for every API, and so no prompt.
 
-_PLAIN_FIELDS = [each.name for each in fields(RequestFacts) if each.name not in ("api", "tools", "answered_calls")]
+_OTHER_FIELDS = ("api", "tools", "survey", "answered_calls")
+_PLAIN_FIELDS = [each.name for each in fields(RequestFacts) if each.name not in _OTHER_FIELDS]
 
 
 class _Tool(BaseModel):

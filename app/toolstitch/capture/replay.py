@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, WriterContext
+from toolstitch.model.api import Api, Payload, WriterContext
 from toolstitch.model.call import Call, CallFragment, ToolAlias
 from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.facts import RequestFacts
@@ -62,7 +62,8 @@ class Replay:
 
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
         budget = MemoryBudget(saved.policy.max_held_bytes)
-        self.supervisor = Supervisor(saved.api, WriterContext({}, saved.facts, saved.policy, budget, time.time))
+        writer_context = WriterContext(Payload(saved.api, {}), saved.facts, saved.policy, budget, time.time)
+        self.supervisor = Supervisor(saved.api, writer_context)
         self._saved = saved
         self._observer = observer
 

@@ -10,6 +10,7 @@ from toolstitch.model.provenance import NOWHERE
 from toolstitch.model.state import PLAIN, ProviderState, call_key
 from toolstitch.providers import recall
 from toolstitch.providers.quirks import Quirks
+from toolstitch.providers.rewrite import rewrites_for
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 
@@ -23,7 +24,7 @@ class TurnMemory:
     async def remember(self, attempt: Attempt, quirks: Quirks, prefix: str = "") -> None:
         """Store what the upstream will want back with this attempt's calls. `prefix` is the last of `prefixes`."""
         is_void = attempt.context.provenance.scope == NOWHERE
-        if quirks.needs_memory(attempt.api.name):
+        if rewrites_for(attempt.api, quirks).needs_memory:
             await self._store_provider_state(attempt, quirks, is_void)
         if attempt.api.signs_reasoning and attempt.is_translated and not is_void:
             await self._store.set(_entries_for(attempt.delivered(), prefix), "signed reasoning was not remembered")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.base.jsonio import Json
+from toolstitch.base.jsonio import Json, dumps, loads
 from toolstitch.base.upstream_errors import mark_overflow
 from toolstitch.model.call import Call, ToolAlias
 from toolstitch.model.context import Context, MemoryBudget, Policy
@@ -100,11 +100,48 @@ class Reader(Protocol):
         """Emit the calls, and return the frame of TurnEnd."""
 
 
+class Payload:
+    """A request in one API: its JSON, its bytes and its facts. Each is made when it is first needed."""
+
+    def __init__(self, api: "Api", json: Json, body: bytes = b"") -> None:
+        self.api = api
+        self._json: Json | None = json
+        self._body = body
+        self._facts: RequestFacts | None = None
+
+    @property
+    def json(self) -> Json:
+        if self._json is None:
+            parsed: Json = loads(self._body)
+            self._json = parsed
+        return self._json
+
+    @property
+    def body(self) -> bytes:
+        if not self._body:
+            self._body = dumps(self._json)
+        return self._body
+
+    @property
+    def facts(self) -> RequestFacts:
+        if self._facts is None:
+            self._facts = self.api.facts(self.json)
+        return self._facts
+
+    def changed_to(self, json: Json) -> "Payload":
+        """Itself if nothing has changed. Such a request goes up byte for byte, or prompt caches would miss."""
+        return self if json is self._json else Payload(self.api, json)
+
+    def shed(self) -> None:
+        """Keep the bytes in place of the JSON, which takes several times their room."""
+        self._body, self._json = self.body, None
+
+
 @dataclass(slots=True)
 class WriterContext:
     """What a writer knows of the client's request and of the turn."""
 
-    request: Json
+    payload: Payload
     facts: RequestFacts
     policy: Policy
     budget: MemoryBudget
@@ -116,6 +153,11 @@ class WriterContext:
     may_be_rejected: bool = False
     # The request's fields and tools that the upstream did not get.
     dropped: list[str] = field(default_factory=list)
+
+    @property
+    def request(self) -> Json:
+        """Once a native request has gone up, this parses it again. So a sound turn reads only `facts`."""
+        return self.payload.json
 
 
 class Writer(Protocol):
@@ -216,7 +258,7 @@ def _plain_model_list(models: list[Json], as_date: Callable[[int], str]) -> Json
 PLAIN_MODEL_LIST = ModelList(_plain_model_list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Api:
     """One wire format: all that the rest of the program knows of it."""
 

@@ -6,12 +6,29 @@ from hashlib import sha256
 
 from toolstitch.base.jsonio import Json, as_list, as_text, dicts, join_surrogates
 from toolstitch.model.call import CUSTOM, Call
-from toolstitch.model.tools import Tools
+from toolstitch.model.tools import ToolList, Tools
 
 # The limit for a request that wants no output, in an API that cannot be asked for none.
 PREWARM_TOKENS = 1
-# Agents that search for tools themselves name the others only in their prompts.
-_TOOL_SEARCHES = ("ToolSearch", "tool_search")
+
+
+@dataclass(slots=True)
+class Survey:
+    """What the one pass over a request has seen. A rewrite that would find nothing is spared a pass of its own."""
+
+    # None if the history carries tools too.
+    tool_list: ToolList | None = None
+    # Each turn's calls are well formed, and their results follow at once, in order and with no image.
+    is_orderly: bool = True
+    # Some past call's arguments are text, which may spell anything; and may be such as a mend has left.
+    has_argument_text: bool = False
+    may_have_mends: bool = False
+    # A message has a list of calls that is empty, or null.
+    has_empty_calls: bool = False
+    # It has a system message that is not the API's one system prompt.
+    has_other_system: bool = False
+    # It names a stored conversation or item, holds a summary, or asks for one.
+    involves_storage: bool = False
 
 
 @dataclass(slots=True)
@@ -24,6 +41,7 @@ class RequestFacts:
     choices: int = 1
     include_usage: bool = False
     tools: Tools = field(default_factory=Tools)
+    survey: Survey = field(default_factory=Survey, compare=False)
     # The upstream may know tools that the request does not list, such as a stored prompt's.
     has_unlisted_tools: bool = False
     # The upstream runs some tools itself, and may report them as calls under names of its own.
@@ -34,6 +52,9 @@ class RequestFacts:
     can_abandon_calls: bool = False
     # The upstream adds each request to a conversation that it stores.
     changes_stored_state: bool = False
+    # In an API that can store its replies: this one is to be stored; and it is to be made in the background.
+    stores_reply: bool = True
+    is_background: bool = False
     allows_parallel_calls: bool = True
     # The answer's text must be JSON.
     wants_json: bool = False
@@ -77,7 +98,8 @@ class RequestFacts:
     @property
     def may_defer_tools(self) -> bool:
         """The client may have tools that it loads on demand, and does not list until then."""
-        return self.has_deferred_tools or any(name in self.tools for name in _TOOL_SEARCHES)
+        # Agents that search for tools themselves name the others only in their prompts.
+        return self.has_deferred_tools or "ToolSearch" in self.tools or "tool_search" in self.tools
 
     def expect_json(self, schema: Json, *, wants_logprobs: bool, is_prefilled: bool) -> None:
         """Note a JSON format. Log probabilities would not fit a changed text, and a prefilled answer comes in part."""

@@ -147,7 +147,7 @@ class _Document:
         self._shapes: dict[frozenset[frozenset[int]], SchemaTypes] = {}
         self._types: dict[int, frozenset[str]] = {}
         self._targets: dict[str, Any] = {}
-        self._expanding: set[int] = set()
+        self._expanding: set[str] = set()
         self._steps = 0
         self._total_steps = 0
 
@@ -185,21 +185,18 @@ class _Document:
 
     def _expand(self, schema: Any) -> list[Branch]:
         self._steps += 1
-        names_itself = id(schema) in self._expanding
-        if names_itself or self._steps > _MAX_STEPS or not self.spend(1):
+        if self._steps > _MAX_STEPS or not self.spend(1):
             raise _TooComplexError
         if not isinstance(schema, dict):
             return [[]]
-        self._expanding.add(id(schema))
         branches = [[schema]]
         if isinstance(schema.get("$ref"), str):
-            branches = self._both(branches, self._expand(self._target(schema["$ref"])))
+            branches = self._both(branches, self._expand_target(schema["$ref"]))
         if isinstance(schema.get("allOf"), list):
             branches = self._both(branches, self._expand_all(schema["allOf"]))
         for union in (schema.get("anyOf"), schema.get("oneOf")):
             if isinstance(union, list) and union:
                 branches = self._both(branches, [branch for option in union for branch in self._expand(option)])
-        self._expanding.remove(id(schema))
         return branches
 
     def _both(self, left: list[Branch], right: list[Branch]) -> list[Branch]:
@@ -210,10 +207,15 @@ class _Document:
             raise _TooComplexError
         return branches
 
-    def _target(self, reference: str) -> Any:
+    def _expand_target(self, reference: str) -> list[Branch]:
+        if reference in self._expanding:
+            raise _TooComplexError
         if reference not in self._targets:
             self._targets[reference] = _follow(self.schema, reference)
-        return self._targets[reference]
+        self._expanding.add(reference)
+        branches = self._expand(self._targets[reference])
+        self._expanding.remove(reference)
+        return branches
 
 
 def _follow(root: Json, reference: str) -> Any:

@@ -2,9 +2,13 @@
 
 import hashlib
 import re
+from functools import lru_cache
 from typing import Any
 
+import orjson
+
 from toolstitch.base.errors import ToolstitchError, bad_request, quoted
+from toolstitch.base.jsonio import Json, dicts
 from toolstitch.model.call import ToolAlias
 from toolstitch.model.conversation import AssistantTurn, Conversation
 from toolstitch.model.schema_types import SchemaTypes
@@ -32,6 +36,11 @@ _match_counted_name = re.compile(r"(.+):[0-9]+").fullmatch
 LONGEST_NAME = 64
 
 _PREFIX = "functions."
+
+_MOST_SHARED_BYTES = 8 << 20
+_BYTES_PER_VALUE = 96
+_VALUES_OF_AN_ENTRY = 8
+_LARGEST_SHARED_SCHEMA = 4 << 10
 
 _NO_SEPARATORS = str.maketrans("", "", "_-. \t\r\n")
 
@@ -87,6 +96,66 @@ def _short(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else hashed_name(name, name)
 
 
+class ToolList:
+    """A request's `tools`. An agent sends the same list every time, so requests with equal lists share one."""
+
+    def __init__(self, listed: Any) -> None:
+        self.listed = listed
+        self.tools = dicts(listed)
+        # What each set of rules has made of the list.
+        self.rewritten: dict[object, Any] = {}
+
+
+class _ToolLists:
+    """The recent lists, by their whole text. It starts afresh when it is full."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, ToolList] = {}
+        self._size = 0
+
+    def find(self, listed: Any) -> ToolList:
+        text = _exact_text(listed)
+        if known := self._known.get(text):
+            return known
+        size = 2 * len(text) + _BYTES_PER_VALUE * (_VALUES_OF_AN_ENTRY + sum(map(text.count, b",[{")))
+        if not text or size > _MOST_SHARED_BYTES:
+            return ToolList(listed)
+        if self._size + size > _MOST_SHARED_BYTES:
+            self._known, self._size = {}, 0
+        self._size += size
+        # Copies: the text may keep a far larger buffer alive, and the library's caller may change its list.
+        known = self._known[bytes(memoryview(text))] = ToolList(orjson.loads(text))
+        return known
+
+
+_TOOL_LISTS = _ToolLists()
+
+
+def shared_tool_list(listed: Any) -> ToolList:
+    return _TOOL_LISTS.find(listed)
+
+
+def _exact_text(value: Any) -> bytes:
+    """Empty for the rare value that would not come back the same, such as a huge integer."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return b""
+
+
+def _shape_of(schema: Json) -> SchemaTypes:
+    """A shape counts the work done on it, and these keywords can multiply that. So only plain ones are shared."""
+    text = _exact_text(schema)
+    if not text or len(text) > _LARGEST_SHARED_SCHEMA or b"$ref" in text or b"allOf" in text or b"oneOf" in text:
+        return SchemaTypes(schema)
+    return _shared_shape(bytes(memoryview(text)))
+
+
+@lru_cache(maxsize=128)
+def _shared_shape(text: bytes) -> SchemaTypes:
+    return SchemaTypes(orjson.loads(text))
+
+
 class Tools:
     """The offered tools by name, with their schemas. It finds the tool that a misspelt name means."""
 
@@ -95,7 +164,8 @@ class Tools:
         self._schemas: dict[str, Any] = {}
         self._strict: set[str] = set()
         self._shapes: dict[str, SchemaTypes] = {}
-        self._names_by_letters: dict[str, set[str]] = {}
+        # Made for the first misspelt name.
+        self._names_by_letters: dict[str, list[str]] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._schemas
@@ -106,7 +176,6 @@ class Tools:
     def add(self, name: Any, schema: Any = None, strict: Any = False) -> None:
         if isinstance(name, str) and name:
             self._schemas[name] = schema
-            self._names_by_letters.setdefault(_letters(name), set()).add(name)
             if strict is True:
                 self._strict.add(name)
 
@@ -131,7 +200,7 @@ class Tools:
 
     def shape(self, name: str) -> SchemaTypes | None:
         if name not in self._shapes and isinstance(self._schemas.get(name), dict):
-            self._shapes[name] = SchemaTypes(self._schemas[name])
+            self._shapes[name] = _shape_of(self._schemas[name])
         return self._shapes.get(name)
 
     def needs_arguments(self, name: str) -> bool:
@@ -153,6 +222,9 @@ class Tools:
     def _spelt_like(self, name: str) -> list[str]:
         if name in self._schemas:
             return [name]
+        if not self._names_by_letters:
+            for offered in self._schemas:
+                self._names_by_letters.setdefault(_letters(offered), []).append(offered)
         spellings = {_letters(name)}
         if name.lower().startswith(_PREFIX):
             spellings.add(_letters(name[len(_PREFIX) :]))

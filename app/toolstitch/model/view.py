@@ -191,13 +191,6 @@ class RequestView(ABC):
         return []
 
     @abstractmethod
-    def ids_if_orderly(self, request: Json) -> list[str] | None:
-        """The ids of the past calls, if each turn's results follow it at once, in order and with no image.
-
-        Nearly every history is so. This one quick pass then saves the several that would find nothing to change.
-        """
-
-    @abstractmethod
     def is_result(self, entry: Json) -> bool: ...
 
     @abstractmethod
@@ -275,7 +268,7 @@ class RequestView(ABC):
         return {**messages[0], "content": self.joined([message.get("content") for message in messages])}
 
     def has_image(self, content: Any) -> bool:
-        return isinstance(content, list) and bool(self.images_in(content))
+        return bool(self.images_in(content))
 
     def images_in(self, content: Any) -> list[Json]:
         return [part for part in dicts(content) if part.get("type") == self.image_type]

@@ -1,7 +1,7 @@
 """The rules that put a request's history into the form that a provider takes.
 
-Each is written once, over a `RequestView`, and holds for every API. To add one, write a function here and call it from
-`with_accepted_history`.
+Each is written once, over a `RequestView`, and holds for every API. To add one, write a function here and list it in
+`HISTORY_RULES`.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from toolstitch.calls.mending import may_be_mended, unmended
 from toolstitch.model.call import FUNCTION
 from toolstitch.model.context import Policy
 from toolstitch.model.conversation import INTERRUPTED, STRAY_RESULT, PastCall
+from toolstitch.model.facts import RequestFacts
 from toolstitch.model.view import Rename, RequestView, Segment
 from toolstitch.providers.quirks import Quirks
 
@@ -34,28 +35,15 @@ _CONFORMS: dict[str, Callable[[str], object]] = {
 }
 
 
-def with_accepted_history(view: RequestView, request: Json, quirks: Quirks) -> Json:
-    """Apply each rule that the quirks ask for."""
-    if quirks.billing_line == "drop":
-        request = view.without_billing_line(request)
-    if view.system_key:
-        request = _with_accepted_entries(view, _with_one_system_prompt(view, request, quirks), quirks)
-    else:
-        # The system prompt is a message, so the rules for messages come first.
-        request = _with_one_system_prompt(view, _with_accepted_entries(view, request, quirks), quirks)
-    entries = view.history(request)
-    if quirks.tool_results == "paired" and view.is_whole(request):
-        entries = _paired(view, entries)
-    if quirks.images == "placeholder":
-        entries = [view.with_text_for_images(entry, _NO_IMAGE) for entry in entries]
-    elif quirks.images == "user_only":
-        entries = _with_images_after_results(view, entries)
-    if quirks.role_order == "alternate":
-        entries = _alternating(view, entries)
-    request = view.with_history(request, entries)
-    if quirks.history_arguments == "object":
-        request = view.map_calls(request, _with_object_arguments)
-    return _with_conforming_ids(view, request, quirks.call_ids)
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One rewrite of a request."""
+
+    # It is asked once for each set of quirks and API.
+    is_asked_for: Callable[[RequestView, Quirks], object]
+    apply: Callable[[RequestView, Json, Quirks], Json]
+    # Whether the request's facts show that there is nothing to change, which saves a pass over its history.
+    is_met: Callable[[RequestFacts, Quirks], bool] | None = None
 
 
 def without_mends(view: RequestView, request: Json) -> Json:
@@ -73,18 +61,14 @@ def without_mends(view: RequestView, request: Json) -> Json:
     return view.map_calls(request, lambda calls: list(map(as_meant, calls)))
 
 
-def without_met_rules(view: RequestView, request: Json, quirks: Quirks) -> Quirks:
-    """The quirks less those for calls and results that one quick pass shows to be met."""
-    has_rules_for_calls = (quirks.tool_results, quirks.images, quirks.call_ids) != ("keep", "keep", "keep")
-    ids = view.ids_if_orderly(request) if has_rules_for_calls else None
-    if ids is None:
-        return quirks
-    met = {"tool_results": "keep"}
-    if quirks.images == "user_only":
-        met["images"] = "keep"
-    if quirks.call_ids in _CONFORMS and all(map(_CONFORMS[quirks.call_ids], ids)):
-        met["call_ids"] = "keep"
-    return quirks.model_copy(update=met)
+def _without_empty_calls(view: RequestView, request: Json, _: Quirks) -> Json:
+    return view.with_history(request, _map_the_models(view, view.history(request), view.without_empty_calls))
+
+
+def _has_rules_for_entries(_: RequestView, quirks: Quirks) -> bool:
+    drops_reasoning = "drop" in (quirks.reasoning_content, quirks.reasoning_details)
+    changes_fields = (quirks.reasoning_field, quirks.assistant_content) != ("keep", "keep")
+    return drops_reasoning or changes_fields or bool(quirks.message_fields or quirks.message_rules)
 
 
 def _with_accepted_entries(view: RequestView, request: Json, quirks: Quirks) -> Json:
@@ -97,8 +81,6 @@ def _with_accepted_entries(view: RequestView, request: Json, quirks: Quirks) -> 
         entries = _map_the_models(view, entries, view.without_reasoning_details)
     if (place := quirks.reasoning_field) != "keep":
         entries = _map_the_models(view, entries, lambda entry: view.with_reasoning_in(entry, place, drops_text))
-    if quirks.empty_tools == "omit":
-        entries = _map_the_models(view, entries, view.without_empty_calls)
     if quirks.assistant_content == "not_null" and view.content_may_be_null:
         entries = _map_the_models(view, entries, _without_null_content)
     if by_role := {str(role): fields for role, fields in quirks.message_fields.items()}:
@@ -122,8 +104,6 @@ def _without_null_content(entry: Json) -> Json:
 
 def _with_one_system_prompt(view: RequestView, request: Json, quirks: Quirks) -> Json:
     """Join the leading system messages. Later ones become the user's, since moving them would change the prefix."""
-    if quirks.system_messages == "keep":
-        return request
     entries = view.history(request)
     leading = next((at for at, entry in enumerate(entries) if not view.is_system(entry)), len(entries))
     if leading:
@@ -143,15 +123,17 @@ class _Place:
     results: list[Segment] = field(default_factory=list)
 
 
-def _paired(view: RequestView, entries: list[Json]) -> list[Json]:
+def _paired(view: RequestView, request: Json, _: Quirks) -> Json:
     """Follow each turn at once with one result for each call, wherever the client left it.
 
     A further result joins its call's, as it does in a translated request.
     """
+    if not view.is_whole(request):
+        return request
     places: list[_Place] = []
     # Ids may repeat between turns; a result belongs to the latest turn that has its id.
     place_of: dict[str, _Place] = {}
-    for segment in view.segments(entries):
+    for segment in view.segments(view.history(request)):
         if segment.answers is None:
             places.append(_Place(segment))
             for call_id, call in segment.calls:
@@ -172,10 +154,14 @@ def _paired(view: RequestView, entries: list[Json]) -> list[Json]:
         ordered += [place.segment, *place.results]
         for call_id, calls in place.waiting.items():
             ordered += [Segment([view.failed_result(call, INTERRUPTED)], answers=call_id) for call in calls]
-    return view.entries_of(ordered)
+    return view.with_history(request, view.entries_of(ordered))
 
 
-def _with_images_after_results(view: RequestView, entries: list[Json]) -> list[Json]:
+def _without_images(view: RequestView, request: Json, _: Quirks) -> Json:
+    return view.with_history(request, [view.with_text_for_images(entry, _NO_IMAGE) for entry in view.history(request)])
+
+
+def _with_images_after_results(view: RequestView, request: Json, _: Quirks) -> Json:
     def moved(results: list[Json]) -> tuple[list[Json], list[Json]]:
         images = [image for result in results for image in view.images_in(result.get(view.result_key))]
         if not images:
@@ -183,34 +169,43 @@ def _with_images_after_results(view: RequestView, entries: list[Json]) -> list[J
         results = [view.with_text_for_images(result, _IMAGE_MOVED) for result in results]
         return results, [view.text(_IMAGE_ARRIVES), *images]
 
-    return view.map_results(entries, moved)
+    return view.with_history(request, view.map_results(view.history(request), moved))
 
 
-def _alternating(view: RequestView, entries: list[Json]) -> list[Json]:
+def _alternating(view: RequestView, request: Json, _: Quirks) -> Json:
     """Merge neighbours of one role, and have the model speak between a result and the user."""
     ordered: list[Json] = []
-    for _, neighbours in groupby(entries, lambda entry: entry.get("role")):
+    for _role, neighbours in groupby(view.history(request), lambda entry: entry.get("role")):
         for entry in view.as_one_turn(list(neighbours)):
             is_the_users = entry.get("role") == "user" and not view.is_result(entry)
             if is_the_users and ordered and view.is_result(ordered[-1]):
                 ordered.append(view.assistant(_BETWEEN_RESULT_AND_USER))
             ordered.append(entry)
-    return ordered
+    return view.with_history(request, ordered)
 
 
-def _with_object_arguments(calls: list[PastCall]) -> list[PastCall]:
+def _with_object_arguments(view: RequestView, request: Json, _: Quirks) -> Json:
     """Make each past call's arguments a JSON object, since one that is not fails every later turn."""
-    return [
-        replace(call, arguments=_as_object_text(call.arguments)) if call.kind == FUNCTION else call for call in calls
-    ]
+    past = view.past_arguments(request)
+    if past and all(map(_is_object_text, past)):
+        return request
+
+    def as_objects(call: PastCall) -> PastCall:
+        return replace(call, arguments=_as_object_text(call.arguments)) if call.kind == FUNCTION else call
+
+    return view.map_calls(request, lambda calls: list(map(as_objects, calls)))
+
+
+def _is_object_text(text: str) -> bool:
+    try:
+        return isinstance(loads(text.encode(errors="surrogatepass")), dict)
+    except ValueError:
+        return False
 
 
 def _as_object_text(text: str) -> str:
-    try:
-        if isinstance(loads(text.encode(errors="surrogatepass")), dict):
-            return text
-    except ValueError:
-        pass
+    if _is_object_text(text):
+        return text
     try:
         arguments = read_whole(text, None, Policy().max_json_depth)
         if arguments.state in (BLANK, BARE, CLOSED) and len(arguments.objects) <= 1:
@@ -221,16 +216,20 @@ def _as_object_text(text: str) -> str:
     return as_text({"raw_arguments": text})
 
 
-def _with_conforming_ids(view: RequestView, request: Json, form: str) -> Json:
-    if form == "keep" or not view.is_whole(request):
+def _with_conforming_ids(view: RequestView, request: Json, quirks: Quirks) -> Json:
+    if not view.is_whole(request):
         # The upstream knows the calls that it has stored by the ids that they have there.
         return request
+    form = quirks.call_ids
     if form == "kimi":
         numbers = count()
         return with_new_ids(view, request, lambda call: f"functions.{call.name}:{next(numbers)}")
-    if form in _CONFORMS:
-        return with_new_ids(view, request, lambda call: _conforming(call.id, form), lambda old: _conforming(old, form))
-    return request
+    return with_new_ids(view, request, lambda call: _conforming(call.id, form), lambda old: _conforming(old, form))
+
+
+def _has_conforming_ids(facts: RequestFacts, quirks: Quirks) -> bool:
+    conforms = _CONFORMS.get(quirks.call_ids)
+    return conforms is not None and facts.survey.is_orderly and all(map(conforms, facts.past_call_ids))
 
 
 def with_new_ids(
@@ -260,3 +259,44 @@ def _conforming(call_id: str, form: str) -> str:
         return call_id
     # A hash, because ids that are cut short collide.
     return nine_characters(int.from_bytes(hashlib.sha256(call_id.encode(errors="surrogatepass")).digest()[:8]))
+
+
+def _is_orderly(facts: RequestFacts, _: Quirks) -> bool:
+    return facts.survey.is_orderly
+
+
+def _has_one_system_prompt(facts: RequestFacts, _: Quirks) -> bool:
+    return not facts.survey.has_other_system
+
+
+# In the order in which they apply.
+HISTORY_RULES = (
+    Rule(lambda _, quirks: quirks.billing_line == "drop", lambda view, request, _: view.without_billing_line(request)),
+    Rule(
+        lambda view, quirks: quirks.system_messages == "single" and view.system_key,
+        _with_one_system_prompt,
+        _has_one_system_prompt,
+    ),
+    Rule(
+        lambda _, quirks: quirks.empty_tools == "omit",
+        _without_empty_calls,
+        lambda facts, _: not facts.survey.has_empty_calls,
+    ),
+    Rule(_has_rules_for_entries, _with_accepted_entries),
+    # Where the system prompt is a message, the rules for messages come first.
+    Rule(
+        lambda view, quirks: quirks.system_messages == "single" and not view.system_key,
+        _with_one_system_prompt,
+        _has_one_system_prompt,
+    ),
+    Rule(lambda _, quirks: quirks.tool_results == "paired", _paired, _is_orderly),
+    Rule(lambda _, quirks: quirks.images == "placeholder", _without_images),
+    Rule(lambda _, quirks: quirks.images == "user_only", _with_images_after_results, _is_orderly),
+    Rule(lambda _, quirks: quirks.role_order == "alternate", _alternating),
+    Rule(
+        lambda _, quirks: quirks.history_arguments == "object",
+        _with_object_arguments,
+        lambda facts, _: not facts.survey.has_argument_text,
+    ),
+    Rule(lambda _, quirks: quirks.call_ids not in ("keep", "restore"), _with_conforming_ids, _has_conforming_ids),
+)

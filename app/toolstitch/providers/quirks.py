@@ -222,6 +222,9 @@ class Quirks(RequestQuirks):
         default={}, description="Request quirks that hold only when the upstream is asked in that API."
     )
 
+    # Lists have no hash. By identity, a cache finds what it has worked out for these quirks, and misses equal ones.
+    __hash__ = object.__hash__
+
     @field_validator("max_tokens", mode="before")
     @classmethod
     def _has_no_separator(cls, given: object) -> object:
@@ -253,11 +256,6 @@ class Quirks(RequestQuirks):
     def upstream_apis(self, client: str) -> tuple[str, ...]:
         """The APIs in which the upstream is asked for a client of that API, in the order that they are tried."""
         return _upstream_apis(self.api, self.responses, self.tools_by_prompt)[client]
-
-    def needs_memory(self, api: str) -> bool:
-        """Whether turn memory puts anything back into a request in the API of that name."""
-        quirks = self.on(api)
-        return quirks.restores_reasoning or "restore" in (quirks.thought_signatures, quirks.call_ids)
 
     def without_effect(self) -> list[str]:
         """Say which settings another one overrides."""

@@ -9,6 +9,7 @@ from toolstitch.model.state import call_key
 from toolstitch.model.view import Recall, WantedState
 from toolstitch.providers.history import with_new_ids
 from toolstitch.providers.quirks import Quirks
+from toolstitch.providers.rewrite import rewrites_for
 
 _STORED_TYPES: dict[str, type] = {
     "reasoning_content": str,
@@ -21,7 +22,7 @@ _STORED_TYPES: dict[str, type] = {
 
 def entries_for(api: Api, turn: AssistantTurn, own_ids: dict[str, str], quirks: Quirks) -> Json:
     """What to store, by key. `own_ids` has the upstream's call ids."""
-    quirks = quirks.on(api.name)
+    quirks = rewrites_for(api, quirks).quirks
     kept = api.view.to_remember(turn, api.encode_entries([turn]), _wanted(quirks))
     entries = {_key(call): entry for call, entry in kept if entry}
     if quirks.call_ids != "restore":
@@ -50,7 +51,7 @@ def restore(request: Json, api: Api, recalled: Json, quirks: Quirks) -> Json:
 
 
 def _restored(request: Json, api: Api, recall: Recall, quirks: Quirks) -> Json:
-    view, quirks = api.view, quirks.on(api.name)
+    view, quirks = api.view, rewrites_for(api, quirks).quirks
     request = view.with_recalled(request, recall, _wanted(quirks))
     if quirks.call_ids == "restore" and view.is_whole(request):
         return with_new_ids(view, request, lambda call: recall(call).get("id") or call.id)

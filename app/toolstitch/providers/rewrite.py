@@ -1,23 +1,23 @@
 """Rewrites a request for a provider's quirks. Every rewrite is deterministic, and none changes its input.
 
-`adapt` does most of it, just before a request goes up. Three steps come earlier, since others build on them: `fit_to`
-during translation, `with_plain_names` when the request is planned, and `with_token_cap`.
+`Rewrites.adapted` does most of it, just before a request goes up. Three steps come earlier, since others build on them:
+`fit_to` during translation, `with_plain_names` when the request is planned, and `with_token_cap`.
 """
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_text, without
-from toolstitch.model.api import Api
+from toolstitch.model.api import Api, Payload
 from toolstitch.model.conversation import GUARDS, AssistantTurn, Conversation, File, Text, UserTurn
-from toolstitch.model.tools import LONGEST_NAME, hashed_name
+from toolstitch.model.tools import LONGEST_NAME, ToolList, hashed_name
 from toolstitch.model.view import RequestView
-from toolstitch.providers.history import with_accepted_history, without_met_rules
+from toolstitch.providers.history import HISTORY_RULES, Rule
 from toolstitch.providers.paths import without_path
-from toolstitch.providers.quirks import Quirks, RequestQuirks
+from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.schemas import with_accepted_schema
 
-_REWRITING_QUIRKS = frozenset((*RequestQuirks.model_fields, "api_quirks"))
 # No list of allowed parameters can do without these.
 _ESSENTIAL = ("model", "stream", "tools", "tool_choice")
 LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -26,17 +26,47 @@ _NO_FILE = "[A document was left out, because this model reads only text.]"
 _is_plain = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}").fullmatch
 
 
+class Rewrites:
+    """What one set of quirks does to the requests in one API. `rewrites_for` works that out once."""
+
+    def __init__(self, api: Api, quirks: Quirks) -> None:
+        self.quirks = quirks = quirks.on(api.name)
+        # Whether turn memory puts anything back.
+        self.needs_memory = quirks.restores_reasoning or "restore" in (quirks.thought_signatures, quirks.call_ids)
+        self._view = api.view
+        self._rules = [rule for rule in _RULES if rule.is_asked_for(api.view, quirks)]
+        for_tools = (quirks.schema_rules, quirks.drop_schema_keywords, quirks.drop_tool_fields)
+        self._tool_rules = repr((api.name, for_tools)) if any(for_tools) else ""
+        self.has_rules = bool(self._rules or self._tool_rules)
+
+    def adapted(self, payload: Payload) -> Payload:
+        """The request as this provider needs it; the same object if it needs no change."""
+        view, quirks, facts = self._view, self.quirks, payload.facts
+        request = original = payload.json
+        if self._tool_rules:
+            request = self._with_accepted_tools(request, facts.survey.tool_list)
+        for rule in self._rules:
+            if not (rule.is_met and rule.is_met(facts, quirks)):
+                request = rule.apply(view, request, quirks)
+        return payload if request is original or request == original else Payload(payload.api, request)
+
+    def _with_accepted_tools(self, request: Json, shared: ToolList | None) -> Json:
+        if shared is None:
+            return _with_accepted_tools(self._view, request, self.quirks)
+        if self._tool_rules not in shared.rewritten:
+            tools = _with_accepted_tools(self._view, {"tools": shared.listed}, self.quirks)["tools"]
+            shared.rewritten[self._tool_rules] = None if tools == shared.listed else tools
+        tools = shared.rewritten[self._tool_rules]
+        return request if tools is None else {**request, "tools": tools}
+
+
+rewrites_for = lru_cache(maxsize=512)(Rewrites)
+
+
 def adapt(request: Json, api: Api, quirks: Quirks) -> Json:
-    """The request as this provider needs it; the same object if it needs no change."""
-    if _REWRITING_QUIRKS.isdisjoint(quirks.model_fields_set):
-        return request
-    view = api.view
-    quirks = without_met_rules(view, request, quirks.on(api.name))
-    adapted = _with_accepted_tools(view, request, quirks)
-    adapted = _with_demands_in_words(view, adapted, quirks)
-    adapted = with_accepted_history(view, adapted, quirks)
-    adapted = _with_accepted_params(view, adapted, quirks)
-    return request if adapted == request else adapted
+    """The request as these quirks need it; the same object if it needs no change."""
+    rewrites = rewrites_for(api, quirks)
+    return rewrites.adapted(Payload(api, request)).json if rewrites.has_rules else request
 
 
 def _with_accepted_tools(view: RequestView, request: Json, quirks: Quirks) -> Json:
@@ -60,12 +90,22 @@ def _with_demands_in_words(view: RequestView, request: Json, quirks: Quirks) -> 
     return view.with_note(view.with_free_choice(request), note)
 
 
+def _without_empty_tools(view: RequestView, request: Json, _: Quirks) -> Json:
+    return request if view.has_tools(request) else without(request, "tools", "tool_choice", "parallel_tool_calls")
+
+
+def _without_streaming(view: RequestView, request: Json, _: Quirks) -> Json:
+    # Asked for no stream, a job in the background would answer before it had begun.
+    if request.get("stream") and view.has_tools(request) and not request.get("background"):
+        return {**without(request, "stream_options"), "stream": False}
+    return request
+
+
+def _has_rules_for_params(_: RequestView, quirks: Quirks) -> bool:
+    return any((quirks.drop_params, quirks.rename_params, quirks.allow_params, quirks.set_params, quirks.forced_params))
+
+
 def _with_accepted_params(view: RequestView, request: Json, quirks: Quirks) -> Json:
-    if quirks.empty_tools == "omit" and not view.has_tools(request):
-        request = without(request, "tools", "tool_choice", "parallel_tool_calls")
-    if not quirks.upstream_streaming and request.get("stream") and view.has_tools(request):
-        # Asked for no stream, a job in the background would answer before it had begun.
-        request = request if request.get("background") else {**without(request, "stream_options"), "stream": False}
     request = _renamed(without(request, *quirks.drop_params), quirks.rename_params)
     for path in quirks.drop_params:
         if "." in path:
@@ -76,7 +116,7 @@ def _with_accepted_params(view: RequestView, request: Json, quirks: Quirks) -> J
     request = {**request, **quirks.set_params}
     if quirks.forced_params and view.forced_tool(request) is not None:
         request = {**request, **quirks.forced_params}
-    return _with_accepted_effort(view, request, quirks)
+    return request
 
 
 def _renamed(request: Json, names: dict[str, str]) -> Json:
@@ -102,10 +142,19 @@ def _with_accepted_effort(view: RequestView, request: Json, quirks: Quirks) -> J
     return {**request, view.effort_holder: holder} if holder else without(request, view.effort_holder)
 
 
-def with_plain_names(request: Json, api: Api, quirks: Quirks) -> tuple[Json, dict[str, str]]:
+# In the order in which they apply, after the rules for tools.
+_RULES = (
+    Rule(lambda _, quirks: quirks.json_schema != "keep" or quirks.forced_choice != "keep", _with_demands_in_words),
+    *HISTORY_RULES,
+    Rule(lambda _, quirks: quirks.empty_tools == "omit", _without_empty_tools),
+    Rule(lambda _, quirks: not quirks.upstream_streaming, _without_streaming),
+    Rule(_has_rules_for_params, _with_accepted_params),
+    Rule(lambda _, quirks: quirks.efforts or quirks.effort_without_thinking == "drop", _with_accepted_effort),
+)
+
+
+def with_plain_names(request: Json, api: Api) -> tuple[Json, dict[str, str]]:
     """Give tools names that the provider takes. Returns the request, and the new name of each tool that has one."""
-    if quirks.on(api.name).tool_names == "keep":
-        return request, {}
     names: set[str] = set()
 
     def note(name: str) -> str:

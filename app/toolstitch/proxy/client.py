@@ -4,7 +4,7 @@ import asyncio
 import io
 import re
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, cast, get_args
 from urllib.parse import unquote
@@ -13,8 +13,9 @@ from toolstitch.apis.registry import api_of_request
 from toolstitch.base.errors import ToolstitchError, bad_request, over_limit, quoted
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_str, dumps, loads
-from toolstitch.model.api import Api
+from toolstitch.model.api import Api, Payload
 from toolstitch.model.context import ReleaseMode
+from toolstitch.model.facts import RequestFacts
 from toolstitch.proxy.memory_limit import TEXT_FACTOR, Claim, parsed_size
 from toolstitch.proxy.timers import Clock
 from toolstitch.report.turn import TurnReport, own_code
@@ -346,9 +347,7 @@ def habits_of(user_agent: str, language: str, api: str) -> Habits:
 class TurnRequest:
     """A client's request, and the upstream that it is for."""
 
-    api: Api
-    json: Json
-    body: bytes
+    payload: Payload
     provider: Provider
     identity: bytes
     habits: Habits
@@ -360,23 +359,26 @@ class TurnRequest:
     withholds_client_key: bool = False
     # It came to `/responses/compact`, which the upstream lacks.
     needs_summary: bool = False
+    api: Api = field(init=False)
+    model: str = field(init=False)
+    facts: RequestFacts = field(init=False)
+
+    def __post_init__(self) -> None:
+        facts, habits = self.payload.facts, self.habits
+        facts.repeats_an_empty_reply = habits.repeats_an_empty_reply
+        facts.takes_last_key, facts.reads_done_events = habits.takes_last_key, habits.reads_done_events
+        self.api, self.model, self.facts = self.payload.api, facts.model[:_LONGEST_NAME], facts
 
     @property
-    def model(self) -> str:
-        return model_in(self.json)
-
-    @property
-    def starts_a_job(self) -> bool:
-        return bool(self.json.get("background")) and not self.json.get("stream")
+    def json(self) -> Json:
+        """Once a native request has gone up, this parses it again. So a sound turn reads only `facts`."""
+        return self.payload.json
 
     def to(self, provider: Provider, changes: Json) -> "TurnRequest":
         """The same request for another upstream, with these fields changed."""
+        payload = Payload(self.api, {**self.json, **changes}) if changes else self.payload
         withholds_client_key = self.withholds_client_key or provider is not self.provider
-        other = replace(self, provider=provider, withholds_client_key=withholds_client_key)
-        if changes:
-            other.json = {**self.json, **changes}
-            other.body = dumps(other.json)
-        return other
+        return replace(self, payload=payload, provider=provider, withholds_client_key=withholds_client_key)
 
 
 def model_in(request: Json) -> str:

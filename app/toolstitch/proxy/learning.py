@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import Json, dumps
 from toolstitch.base.upstream_errors import status_error
-from toolstitch.memory.lessons import Lessons
+from toolstitch.memory.lessons import Lesson, Lessons
+from toolstitch.model.api import Payload
 from toolstitch.model.conversation import Entry
 from toolstitch.providers.cure_kinds import cures_for, may_be_cured
 from toolstitch.providers.cures import Cure, has_all
+from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.refusals import Refused, is_a_key, words_in
 from toolstitch.proxy.leg import Leg
 from toolstitch.proxy.remedies import Refusal
@@ -22,6 +25,8 @@ from toolstitch.upstream.headers import Headers
 MOST_TRIES = 8
 _BETA = b"anthropic-beta"
 Cures = tuple[Cure, ...]
+# A lesson gives every request the same quirks, and so the same rewrites.
+_overlaid = lru_cache(maxsize=256)(Quirks.overlaid)
 
 
 async def learn_to_read_text(lessons: Lessons, leg: Leg) -> None:
@@ -59,23 +64,23 @@ class Learner:
         # Those that were recalled, or have been kept.
         self._proven: Cures = ()
         self._search: _Search | None = None
-        self._sent: Json = {}
+        self._sent: Payload | None = None
         self._tried: set[int] = set()
         self._tries = 0
 
-    async def recall(self) -> Leg:
+    def begin_with(self, lessons: list[Lesson]) -> Leg:
         """The leg to begin with: one with the lessons that this request has the features for."""
         incoming = self._leg.incoming
-        lessons = await self._lessons.recall(self._leg.provider, self._model)
         cures = [lesson.cure_for(self._client) for lesson in lessons if lesson.is_for(self._client)]
         fitting = (cure for cure in cures if has_all(cure.if_asked, incoming.api.view, incoming.json))
         self._cures = self._proven = tuple(filter(self._is_allowed, fitting))
         return self._leg_with(self._cures)
 
-    def cured(self, leg: Leg, request: Json, body: bytes) -> tuple[Json, bytes]:
+    def cured(self, leg: Leg, finished: Payload) -> Payload:
         """A finished request with the cures. One that needs none keeps its bytes."""
-        self._sent, self.applied = self._applied(self._cures, leg, request)
-        return (request, body) if self._sent is request else (self._sent, dumps(self._sent))
+        request, self.applied = self._applied(self._cures, leg, finished.json)
+        self._sent = finished.changed_to(request)
+        return self._sent
 
     def cured_headers(self, headers: Headers) -> Headers:
         kept = self._betas_with(self._cures)
@@ -90,9 +95,9 @@ class Learner:
             self._leg = replace(self._leg, apis=leg.apis)
         with suppress(RecursionError):
             # A learner that was made after the request went up has not seen it.
-            self._sent = self._sent or (await leg.finish(await leg.prepare(), feedback))[0]
-            self._tried.add(self._fingerprint(leg, self._sent, self._cures))
-            search = self._search = self._search_after(refusal, leg, bool(feedback))
+            self._sent = self._sent or await leg.finish(await leg.prepare(), feedback)
+            self._tried.add(self._fingerprint(leg, self._sent.json, self._cures))
+            search = self._search = self._search_after(refusal, leg, self._sent.json, bool(feedback))
             while search.untried and self._tries < MOST_TRIES:
                 cures = search.untried.pop(0)
                 if await self._makes_a_new_request(cures, feedback):
@@ -115,10 +120,10 @@ class Learner:
             self._proven, self._search = self._cures, None
             await self._lessons.keep(self._leg.provider, self._model, new, self._client, stale)
 
-    def _search_after(self, refusal: Refusal, leg: Leg, has_feedback: bool) -> _Search:
+    def _search_after(self, refusal: Refusal, leg: Leg, sent: Json, has_feedback: bool) -> _Search:
         incoming, earlier = leg.incoming, self._search
         words, betas = words_in(refusal.body), self._betas_with(self._cures)
-        refused = Refused(refusal.status, words, leg.api, self._sent, incoming.api, incoming.json, betas, has_feedback)
+        refused = Refused(refusal.status, words, leg.api, sent, incoming.api, incoming.json, betas, has_feedback)
         if earlier and words == earlier.refused.words:
             return earlier
         if earlier and refused.without_incidentals().words == earlier.refused.without_incidentals().words:
@@ -150,7 +155,7 @@ class Learner:
     async def _makes_a_new_request(self, cures: Cures, feedback: Sequence[Entry]) -> bool:
         leg = self._leg_with(cures)
         try:
-            request, _ = await leg.finish(await leg.prepare(), feedback)
+            request = (await leg.finish(await leg.prepare(), feedback)).json
         except ToolstitchError:
             # The other API cannot carry all of the request.
             return False
@@ -164,7 +169,7 @@ class Learner:
         for cure in cures:
             if not cure.is_early or ("api" in cure.quirks and cure.api not in [api.name for api in leg.apis]):
                 continue
-            quirks = leg.quirks.overlaid(cure.layer)
+            quirks = _overlaid(leg.quirks, cure.layer)
             names = quirks.upstream_apis(leg.incoming.api.name)
             apis = tuple(APIS[name] for name in names) if cure.is_a_route else leg.apis
             reads_text = leg.policy.text_calls or quirks.text_calls or quirks.tools_by_prompt

@@ -8,16 +8,16 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from toolstitch.base.jsonio import Json, dumps
+from toolstitch.base.jsonio import Json
 from toolstitch.base.upstream_errors import tell_overflow_in_the_stream
 from toolstitch.memory.turn_memory import TurnMemory, prefixes
-from toolstitch.model.api import Api, Destination
+from toolstitch.model.api import Api, Destination, Payload
 from toolstitch.model.context import Policy
 from toolstitch.model.conversation import Entry
 from toolstitch.model.provenance import binds_its_signatures, may_have_marks, scopes_of
 from toolstitch.providers.history import without_mends
 from toolstitch.providers.quirks import Quirks
-from toolstitch.providers.rewrite import adapt, fit_to, with_plain_names, with_token_cap
+from toolstitch.providers.rewrite import fit_to, rewrites_for, with_plain_names, with_token_cap
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
 from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.plan import UpstreamRequest, translated, with_more_history
@@ -31,7 +31,7 @@ from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.provider import Provider
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Leg:
     """How one upstream is asked. A remedy changes that by returning a copy."""
 
@@ -93,38 +93,51 @@ class Leg:
 
     async def prepare(self) -> UpstreamRequest:
         """Put the client's request in the upstream's API."""
-        incoming = self.incoming
-        if self.stored:
-            outgoing = await self._with_stored_state(self.stored)
+        incoming, api, stored = self.incoming, self.api, self.stored
+        if stored and (incoming.facts.survey.involves_storage or stored.is_held_here(api)):
+            outgoing = await self._with_stored_state(stored)
         else:
-            outgoing = await self._in_upstream_api(self.with_upstream_model(self._without_marks()))
-        outgoing.rename_tools(*with_plain_names(outgoing.request, self.api, self.quirks))
+            outgoing = await self._in_upstream_api(self._without_marks())
+        if rewrites_for(api, self.quirks).quirks.tool_names == "plain":
+            outgoing.rename_tools(*with_plain_names(outgoing.payload.json, api))
         if incoming.withholds_client_key:
             outgoing.fallback = self.provider.name
         if self.alias:
-            outgoing.echo["model"] = incoming.json["model"]
+            outgoing.echo["model"] = incoming.facts.model
         return outgoing
 
     async def finish(
         self, outgoing: UpstreamRequest, feedback: Sequence[Entry], correction: Correction | None = None
-    ) -> tuple[Json, bytes]:
-        """Add the feedback and apply the quirks. Returns what goes up, as a value and as bytes."""
-        api, quirks = self.api, self.quirks
+    ) -> Payload:
+        """Add the feedback and apply the quirks. Returns what goes up."""
+        api, quirks, payload = self.api, self.quirks, outgoing.payload
+        rewrites, request = rewrites_for(api, quirks), payload.json
         items = api.encode_entries(list(feedback)) if feedback else []
         # A forced call that is asked for in words is a note too, which the client's history will lack.
-        has_note = quirks.on(api.name).forced_choice == "auto" and api.view.forced_tool(outgoing.request) is not None
+        has_note = rewrites.quirks.forced_choice == "auto" and payload.facts.requires_a_call
         outgoing.has_feedback = bool(items) or has_note
-        request = with_token_cap(with_more_history(api, outgoing.request, items), quirks.max_tokens)
+        if items:
+            request = with_more_history(api, request, items)
+        if quirks.max_tokens:
+            request = with_token_cap(request, quirks.max_tokens)
         if correction:
             request = correction.added_to(request)
         if quirks.tools_by_prompt:
             request = with_tools_in_the_prompt(request)
-        if quirks.needs_memory(api.name):
+        if rewrites.needs_memory:
             request = await self.memory.with_provider_state(request, api, quirks)
-        request = adapt(request, api, quirks)
-        outgoing.hide_changes(request)
-        # A request that nothing changed goes up byte for byte, or prompt caches would miss.
-        return request, self.incoming.body if request is self.incoming.json else dumps(request)
+        sent = payload.changed_to(request)
+        if rewrites.has_rules:
+            sent = rewrites.adapted(sent)
+        if sent is not payload:
+            outgoing.hide_changes(sent.json)
+        return sent
+
+    def shed(self, outgoing: UpstreamRequest, sent: Payload) -> None:
+        """Keep only bytes while the reply comes, unless a sound turn will read the client's JSON again."""
+        if self.api is self.incoming.api and not self.holds_history(self.api):
+            for payload in {sent, outgoing.payload, self.incoming.payload}:
+                payload.shed()
 
     def error_filters(self) -> list[ErrorFilter]:
         """The changes that an upstream's error gets on its way to the client."""
@@ -141,7 +154,7 @@ class Leg:
     async def remember(self, outgoing: UpstreamRequest, supervisor: Supervisor) -> None:
         """Store what the next request needs: signatures, reasoning and the response as the client has it."""
         attempt = supervisor.attempt
-        if attempt.is_translated or self.quirks.needs_memory(attempt.api.name):
+        if attempt.is_translated or rewrites_for(attempt.api, self.quirks).needs_memory:
             await self.memory.remember(attempt, self.quirks, outgoing.prefix)
         if self.stored and (result := supervisor.result) is not None:
             await self.stored.remember(attempt, result)
@@ -156,7 +169,7 @@ class Leg:
     def _without_marks(self) -> Json:
         """The client's request without our marks, the state that they void, and another upstream's state."""
         incoming = self.incoming
-        if not (incoming.withholds_client_key or may_have_marks(incoming.body)):
+        if not (incoming.withholds_client_key or may_have_marks(incoming.payload.body)):
             return incoming.json
         scopes = scopes_of(self.provider.name, incoming.withholds_client_key)
         destination = Destination(scopes, self.api is not incoming.api, self.quirks.restores_reasoning)
@@ -164,7 +177,7 @@ class Leg:
 
     async def _with_stored_state(self, stored: StoredResponses) -> UpstreamRequest:
         incoming, storage = self.incoming, stored.storage
-        request = self.with_upstream_model(await stored.whole_request(self.api))
+        request = await stored.whole_request(self.api)
         is_held_here = stored.is_held_here(self.api)
         is_summary = storage.asks_for_compaction(incoming.json) and (is_held_here or incoming.needs_summary)
         if is_summary:
@@ -176,19 +189,22 @@ class Leg:
         return outgoing
 
     async def _in_upstream_api(self, request: Json, recalled_count: int = 0) -> UpstreamRequest:
-        api = self.api
-        request = without_mends(self.incoming.api.view, request)
-        if api is not self.incoming.api:
+        incoming, api = self.incoming, self.api
+        # The survey has not seen what came from the store.
+        if incoming.facts.survey.may_have_mends or incoming.facts.survey.involves_storage:
+            request = without_mends(incoming.api.view, request)
+        request = self.with_upstream_model(request)
+        if api is not incoming.api:
             return await self._translated(request, recalled_count)
         if api.with_function_tools and self.quirks.function_tools_only:
             flat = api.with_function_tools(request, self.quirks.hosted_tools == "keep")
-            return UpstreamRequest(api, flat.request, flat.aliases, flat.echo, flat.dropped)
-        return UpstreamRequest(api, request)
+            return UpstreamRequest(incoming.payload.changed_to(flat.request), flat.aliases, flat.echo, flat.dropped)
+        return UpstreamRequest(incoming.payload.changed_to(request))
 
     async def _translated(self, request: Json, recalled_count: int) -> UpstreamRequest:
         api = self.api
         conversation = self.incoming.api.decode(request, recalled_count)
-        fit_to(conversation, self.quirks.on(api.name))
+        fit_to(conversation, rewrites_for(api, self.quirks).quirks)
         if not api.signs_reasoning:
             return translated(conversation, api)
         digests = prefixes(conversation) if binds_its_signatures(conversation.model) else []

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, WriterContext
+from toolstitch.model.api import Api, Payload, WriterContext
 from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.context import Context, MemoryBudget, Policy
 from toolstitch.model.conversation import Conversation
-from toolstitch.model.provenance import Provenance, binds_its_signatures
+from toolstitch.model.provenance import binds_its_signatures
 from toolstitch.turns.supervisor import Supervisor
 
 _MOST_DROPPED = 64
@@ -19,8 +19,7 @@ _MOST_DROPPED = 64
 class UpstreamRequest:
     """A request in the upstream's API, with what its reply must be read by."""
 
-    api: Api
-    request: Json
+    payload: Payload
     aliases: dict[str, ToolAlias] = field(default_factory=dict)
     # The client's own values of the fields that were rewritten, and that a reply echoes.
     echo: Json = field(default_factory=dict)
@@ -32,9 +31,13 @@ class UpstreamRequest:
     # A digest of the conversation, if the model's signatures are bound to it.
     prefix: str = ""
 
+    @property
+    def api(self) -> Api:
+        return self.payload.api
+
     def context(self, writer_context: WriterContext, policy: Policy, upstream: str = "") -> Context:
         """The context for one attempt at this request."""
-        facts = writer_context.facts if self.request is writer_context.request else self.api.facts(self.request)
+        facts = self.payload.facts
         context = Context(
             facts,
             writer_context.facts,
@@ -45,30 +48,27 @@ class UpstreamRequest:
             self.echo,
             self.is_summary,
         )
-        context.provenance = Provenance(
-            fallback=self.fallback, has_feedback=self.has_feedback, binds=binds_its_signatures(facts.model)
-        )
-        writer_context.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED]
+        provenance = context.provenance
+        provenance.fallback, provenance.has_feedback = self.fallback, self.has_feedback
+        # It matters only to a request with feedback.
+        provenance.binds = self.has_feedback and binds_its_signatures(facts.model)
+        writer_context.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED] if self.dropped else []
         return context
 
     def hide_changes(self, sent: Json) -> None:
         """Have the reply echo the client's own values, where `sent` has others."""
-        if fields := self.api.echoed_fields:
-            changed = {key: self.request.get(key) for key in fields if sent.get(key) != self.request.get(key)}
-            self.echo = {**changed, **self.echo}
+        request = self.payload.json
+        changed = {key: request.get(key) for key in self.api.echoed_fields if sent.get(key) != request.get(key)}
+        self.echo = {**changed, **self.echo}
 
     def rename_tools(self, request: Json, new_names: dict[str, str]) -> None:
         """Take the request with other names for its tools. The reply is read, and the model is told, by those."""
-        if request is self.request and not new_names:
-            return
         self.hide_changes(request)
         renamed = {new: self.aliases.get(old, ToolAlias(FUNCTION, old)) for old, new in new_names.items()}
-        self.request, self.aliases = request, {**self.aliases, **renamed}
+        self.payload, self.aliases = self.payload.changed_to(request), {**self.aliases, **renamed}
 
 
 def with_more_history(api: Api, request: Json, items: list[Json]) -> Json:
-    if not items:
-        return request
     history = request.get(api.history_key) or []
     if not isinstance(history, list):
         history = [{"role": "user", "content": history}]
@@ -76,15 +76,22 @@ def with_more_history(api: Api, request: Json, items: list[Json]) -> Json:
 
 
 def translated(conversation: Conversation, upstream: Api) -> UpstreamRequest:
-    return UpstreamRequest(upstream, upstream.encode(conversation), conversation.aliases, dropped=conversation.dropped)
+    payload = Payload(upstream, upstream.encode(conversation))
+    return UpstreamRequest(payload, conversation.aliases, dropped=conversation.dropped)
+
+
+def supervisor_of(payload: Payload, policy: Policy, now: Callable[[], float] = time.time) -> Supervisor:
+    budget = MemoryBudget(policy.max_held_bytes)
+    return Supervisor(payload.api, WriterContext(payload, payload.facts, policy, budget, now))
 
 
 def new_supervisor(api: Api, request: Json, policy: Policy, now: Callable[[], float] = time.time) -> Supervisor:
-    return Supervisor(api, WriterContext(request, api.facts(request), policy, MemoryBudget(policy.max_held_bytes), now))
+    return supervisor_of(Payload(api, request), policy, now)
 
 
 def supervisor_for(api: Api, request: Json, policy: Policy) -> Supervisor:
     """A supervisor that expects a reply to the request as it is."""
-    supervisor = new_supervisor(api, request, policy)
-    supervisor.begin(api, UpstreamRequest(api, request).context(supervisor.writer_context, policy))
+    payload = Payload(api, request)
+    supervisor = supervisor_of(payload, policy)
+    supervisor.begin(api, UpstreamRequest(payload).context(supervisor.writer_context, policy))
     return supervisor

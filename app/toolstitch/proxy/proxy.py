@@ -12,7 +12,7 @@ from toolstitch.capture.recorder import Recorder
 from toolstitch.config.model import Config, Upstream
 from toolstitch.memory.lessons import Lessons
 from toolstitch.memory.stores import open_store
-from toolstitch.model.api import Api
+from toolstitch.model.api import Api, Payload
 from toolstitch.proxy import routes
 from toolstitch.proxy.client import Client, Downstream, Request, TurnRequest, habits_of, model_in, release_asked_for
 from toolstitch.proxy.leg import Leg
@@ -232,9 +232,7 @@ class _Router:
         if provider.is_due_for_recognition:
             await self._recognise(provider, api)
         incoming = TurnRequest(
-            api,
-            request,
-            downstream.body,
+            Payload(api, request, downstream.body),
             provider,
             downstream.identity,
             habits_of(user_agent, language, api.name),

@@ -25,7 +25,7 @@ async def compact(relay: Relay, leg: Leg, new_turn: Callable[[TurnRequest], Turn
     assert leg.stored
     if leg.api is incoming.api:
         whole = leg.with_upstream_model(await leg.stored.whole_request(leg.api))
-        body = incoming.body if whole is incoming.json else dumps(whole)
+        body = incoming.payload.changed_to(whole).body
         reply = await relay.post(incoming, leg.api, f"{leg.api.path}/compact", body)
         if reply.status < 400:
             await relay.pass_through(reply)
@@ -37,7 +37,7 @@ async def compact(relay: Relay, leg: Leg, new_turn: Callable[[TurnRequest], Turn
             return
 
     request = leg.stored.storage.compaction_request(incoming.json)
-    turn = new_turn(replace(incoming, json=request, body=dumps(request), needs_summary=True))
+    turn = new_turn(replace(incoming, payload=incoming.payload.changed_to(request), needs_summary=True))
     await turn.run()
     if (response := turn.supervisor.result) is None:
         await turn.deliver()
@@ -57,7 +57,7 @@ async def count_tokens(relay: Relay, leg: Leg) -> None:
     api = incoming.api
     assert api.estimate_tokens
     if leg.api is api:
-        _, body = await leg.finish(await leg.prepare(), [])
+        body = (await leg.finish(await leg.prepare(), [])).body
         reply = await relay.post(incoming, leg.api, f"{api.path}/{api.count_path}", body)
         said, headers = await relay.read_whole(reply)
         # Some servers answer 200 on any path.

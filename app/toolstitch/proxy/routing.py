@@ -107,13 +107,17 @@ _RECHECK_SECONDS = 600
 _MOST_REMEMBERED = 1024
 
 
+@lru_cache(maxsize=512)
+def _apis_for(client: Api, quirks: Quirks) -> tuple[Api, ...]:
+    return tuple(APIS[name] for name in quirks.upstream_apis(client.name))
+
+
 def apis_to_try(client: Api, request: Json, provider: Provider, quirks: Quirks) -> tuple[Api, ...]:
-    names = quirks.upstream_apis(client.name)
-    if len(names) > 1:
+    apis = _apis_for(client, quirks)
+    if len(apis) > 1:
         is_too_rich = quirks.messages == "basic" and not client.view.is_basic(request)
         if is_too_rich or _is_known_to_lack(client, request, provider):
-            names = names[1:]
-    apis = tuple(APIS[name] for name in names)
+            apis = apis[1:]
     if len(apis) > 1 and client.view.has_stop_sequences(request):
         return tuple(api for api in apis if api is client or api.takes_stop_sequences)
     return apis

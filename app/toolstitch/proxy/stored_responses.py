@@ -46,7 +46,7 @@ class StoredResponses:
         """The request with all that only the proxy can read spelled out or taken out; else the same object."""
         incoming = self._incoming
         request = await self._spelled_out(api)
-        if not (incoming.withholds_client_key or self.recalled_count > 0 or may_have_marks(incoming.body)):
+        if not (incoming.withholds_client_key or self.recalled_count > 0 or may_have_marks(incoming.payload.body)):
             return request
         scopes = scopes_of(incoming.provider.name, incoming.withholds_client_key)
         return incoming.api.without_marks(request, Destination(scopes, is_translated=api is not incoming.api))
@@ -62,16 +62,17 @@ class StoredResponses:
 
     async def remember(self, attempt: Attempt, response: Json) -> None:
         """Store the reply as the client has it, or the ids that lead to it."""
-        if self._incoming.json.get("store") is False:
+        if not self._incoming.facts.stores_reply:
+            return
+        if not self.is_held_here(attempt.api):
+            await self._remember_native(attempt, response["id"])
             return
         # A compaction item stands for all that came before it.
         history = [] if self.storage.asks_for_compaction(self._incoming.json) else self._history
         if attempt.context.is_translated:
             await self._remember_translated(history, response)
-        elif self.is_held_here(attempt.api):
-            await self._remember_for_the_upstream(history, response)
         else:
-            await self._remember_native(attempt, response["id"])
+            await self._remember_for_the_upstream(history, response)
 
     async def _recall_history(self, api: Api) -> bool:
         """Fetch the conversation. False if the proxy lacks it, and the upstream may have it."""
@@ -111,7 +112,7 @@ class StoredResponses:
 
     async def _leave_address(self, known_id: str, own_id: str, call_ids: dict[str, str] | None = None) -> None:
         incoming = self._incoming
-        model = as_str(incoming.json.get("model")) if self._is_fallback else ""
+        model = incoming.facts.model if self._is_fallback else ""
         entry: Json = {
             "provider": incoming.provider.name,
             "response_id": own_id,

@@ -20,7 +20,7 @@ from toolstitch.memory.lessons import Lessons
 from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.learning import Learner, learn_to_read_text
 from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
+from toolstitch.proxy.plan import UpstreamRequest, supervisor_of
 from toolstitch.proxy.pump import Pump
 from toolstitch.proxy.relay import Relay
 from toolstitch.proxy.remedies import REMEDIES, Refusal, wrong_address_error
@@ -62,7 +62,7 @@ class Turn:
         self._relay = relay
         self._store = store
         self._lessons = lessons
-        # The present upstream's. A turn has one only if there may be lessons, or once it has been refused.
+        # The present upstream's. A turn has one only if there are lessons, or once it has been refused.
         self._learner: Learner | None = None
         self._first_leg = Leg.first(incoming, store)
         self._budget = TurnBudget(incoming.provider.timeouts.turn, relay.clock.now)
@@ -70,11 +70,8 @@ class Turn:
         # The reply to a request that only starts a background job, and so has nothing to repair.
         self._job_receipt: UpstreamReply | None = None
 
-        self.supervisor = new_supervisor(incoming.api, incoming.json, self._first_leg.policy)
-        facts, habits = self.supervisor.facts, incoming.habits
-        facts.repeats_an_empty_reply = habits.repeats_an_empty_reply
-        facts.takes_last_key, facts.reads_done_events = habits.takes_last_key, habits.reads_done_events
-        self.recording = recorder.begin(self.supervisor, len(incoming.body)) if recorder else None
+        self.supervisor = supervisor_of(incoming.payload, self._first_leg.policy)
+        self.recording = recorder.begin(self.supervisor, len(incoming.payload.body)) if recorder else None
 
     async def run(self) -> None:
         """Get the turn. What streams goes to the client on the way, but its ending waits for `deliver`."""
@@ -104,8 +101,9 @@ class Turn:
         """Begin with an upstream, and with what has been learnt of it."""
         self._learner = None
         if self._lessons.is_in_use and leg.quirks.learn:
-            self._learner = Learner(self._lessons, leg, self._relay.downstream.headers)
-            leg = await self._learner.recall()
+            if lessons := await self._lessons.recall(leg.provider, leg.alias or leg.incoming.model):
+                self._learner = Learner(self._lessons, leg, self._relay.downstream.headers)
+                leg = self._learner.begin_with(lessons)
         return await self._switch_to(leg)
 
     async def _ask_until_done(self) -> None:
@@ -149,7 +147,7 @@ class Turn:
             reply = await self._send()
             if reply is None:
                 return
-            if self._leg.api.storage and self._incoming.starts_a_job:
+            if self._incoming.facts.is_background and self._leg.api.storage and not self.supervisor.is_stream:
                 self._job_receipt = reply
                 return
             await Pump(self._relay, self.supervisor, self.recording).run(reply)
@@ -219,10 +217,10 @@ class Turn:
     async def _post(self) -> UpstreamReply:
         """Send the request with the feedback so far, and have the supervisor expect its reply."""
         supervisor, relay, leg, outgoing = self.supervisor, self._relay, self._leg, self._outgoing
-        request, body = await leg.finish(outgoing, supervisor.feedback, supervisor.correction_for(leg.api, leg.policy))
+        payload = await leg.finish(outgoing, supervisor.feedback, supervisor.correction_for(leg.api, leg.policy))
         if learner := self._learner:
-            request, body = learner.cured(leg, request, body)
-            outgoing.hide_changes(request)
+            payload = learner.cured(leg, payload)
+            outgoing.hide_changes(payload.json)
         context = outgoing.context(supervisor.writer_context, leg.policy, leg.provider.name)
         context.has_fallback = bool(self._incoming.provider.fallback)
         supervisor.begin(leg.api, context, leg.error_filters(), may_be_cured=leg.quirks.learn)
@@ -230,13 +228,14 @@ class Turn:
         sent = self._sent[supervisor.attempt] = _Sent(leg, outgoing)
         if self.recording:
             self.recording.begin_attempt()
-        if supervisor.is_stream and not request.get("stream"):
+        if supervisor.is_stream and not payload.json.get("stream"):
             # No header will come until the whole reply is ready.
             relay.set_heartbeats(True)
+        leg.shed(outgoing, payload)
 
         number = len(supervisor.attempts) if len(self._sent) > 1 else None
         change_headers = learner.cured_headers if learner else None
-        reply = await relay.post(leg.incoming, leg.api, leg.api.path, body, number, change_headers)
+        reply = await relay.post(leg.incoming, leg.api, leg.api.path, payload.body, number, change_headers)
         sent.status, sent.headers = reply.status, reply.headers
         if learner and learner.applied and reply.is_success:
             sent.cures = learner.applied
@@ -332,12 +331,12 @@ class Turn:
         incoming = self._incoming
         keys = [*incoming.identity.decode(errors="replace").split("\n"), *secrets_in(incoming.api, incoming.json)]
         for sent in self._sent.values():
-            keys += [*sent.leg.provider.secrets, *secrets_in(sent.outgoing.api, sent.outgoing.request)]
+            keys += [*sent.leg.provider.secrets, *secrets_in(sent.outgoing.api, sent.outgoing.payload.json)]
         return Secrets(keys)
 
     def _excerpts(self) -> ErrorExcerpts:
         """A filter for error messages that knows all that the client and the model have said."""
-        requests = [(sent.outgoing.api, sent.outgoing.request) for sent in self._sent.values()]
+        requests = [(sent.outgoing.api, sent.outgoing.payload.json) for sent in self._sent.values()]
         requests.append((self._incoming.api, self._incoming.json))
         prompts = [request.get(key) for api, request in requests for key in (api.history_key, "instructions", "system")]
         return ErrorExcerpts(self.secrets(), [prompts, *(attempt.said() for attempt in self.supervisor.attempts)])

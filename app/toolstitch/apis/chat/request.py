@@ -1,7 +1,9 @@
 """Reads a Chat Completions request: what it asks of its reply, and the facts that the other modules share."""
 
-from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, dicts
-from toolstitch.model.facts import RequestFacts, ends_with_the_model
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
+from toolstitch.calls.mending import may_be_mended
+from toolstitch.model.facts import RequestFacts, Survey, ends_with_the_model
+from toolstitch.model.tools import shared_tool_list
 
 NAME = "chat"
 
@@ -24,19 +26,17 @@ def facts_of(request: Json) -> RequestFacts:
         schema = as_dict(as_dict(form.get("json_schema")).get("schema") or form.get("schema"))
         is_prefilled = ends_with_the_model(request.get("messages"))
         facts.expect_json(schema, wants_logprobs=bool(request.get("logprobs")), is_prefilled=is_prefilled)
-    for tool in dicts(request.get("tools")):
+    tool_list = facts.survey.tool_list = shared_tool_list(request.get("tools"))
+    for tool in tool_list.tools:
         function = _definition(tool)
         facts.tools.add(function.get("name"), function.get("parameters"), function.get("strict"))
         if not function and tool.get("type") not in (None, "function", "custom"):
             facts.has_hosted_tools = facts.has_unlisted_tools = True
         if tool.get("defer_loading"):
             facts.has_deferred_tools = True
-    for message in as_list(request.get("messages")):
-        if type(message) is dict and "tool_calls" in message:
-            for call in as_list(message["tool_calls"]):
-                if type(call) is dict and type(call_id := call.get("id")) is str:
-                    facts.past_call_ids.add(call_id)
-    _read_last_results(facts, as_list(request.get("messages")))
+    messages = dicts(request.get("messages"))
+    _read_history(facts, messages)
+    _read_last_results(facts, messages)
     return facts
 
 
@@ -44,10 +44,54 @@ def wants_no_output(request: Json) -> bool:
     return as_dict(request.get("prompt_cache_options")).get("prewarm") is True
 
 
-def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
+def _read_history(facts: RequestFacts, messages: list[Json]) -> None:
+    survey = facts.survey
+    ids: list[str] = []
+    answered = 0
+    for message in messages:
+        role = message.get("role")
+        if role == "tool":
+            is_awaited = answered < len(ids) and message.get("tool_call_id") == ids[answered]
+            content = message.get("content")
+            if not is_awaited or "tool_calls" in message or (type(content) is list and _has_an_image(content)):
+                survey.is_orderly = False
+            answered += 1
+        elif answered < len(ids) or "tool_call_id" in message:
+            survey.is_orderly = False
+        if role == "developer" or (role == "system" and message is not messages[0]):
+            survey.has_other_system = True
+        if "tool_calls" in message:
+            _read_past_calls(survey, message["tool_calls"], ids)
+    survey.is_orderly = survey.is_orderly and answered == len(ids)
+    facts.past_call_ids = set(ids)
+
+
+def _read_past_calls(survey: Survey, calls: object, ids: list[str]) -> None:
+    if not calls:
+        survey.has_empty_calls = True
+        return
+    survey.has_argument_text = True
+    for call in calls if isinstance(calls, list) else ():
+        if not isinstance(call, dict):
+            survey.is_orderly = False
+            continue
+        if type(call_id := call.get("id")) is str:
+            ids.append(call_id)
+        else:
+            survey.is_orderly = False
+        function = call.get("function")
+        arguments = function.get("arguments") if isinstance(function, dict) else None
+        if type(arguments) is str and may_be_mended(arguments):
+            survey.may_have_mends = True
+
+
+def _has_an_image(content: object) -> bool:
+    return any(part.get("type") == "image_url" for part in dicts(content))
+
+
+def _read_last_results(facts: RequestFacts, messages: list[Json]) -> None:
     answered: set[str] = set()
-    for each in reversed(messages):
-        message = as_dict(each)
+    for message in reversed(messages):
         role = message.get("role")
         if role in ("tool", "function"):
             facts.follows_results = True

@@ -133,21 +133,6 @@ class ChatView(RequestView):
                 found += [as_str(as_dict(entry.get("function")).get("arguments")) for entry in dicts(entries)]
         return found
 
-    def ids_if_orderly(self, request: Json) -> list[str] | None:
-        ids: list[str] = []
-        answered = 0
-        for message in self.history(request):
-            if message.get("role") == "tool":
-                is_awaited = answered < len(ids) and message.get("tool_call_id") == ids[answered]
-                if not is_awaited or "tool_calls" in message or self.has_image(message.get("content")):
-                    return None
-                answered += 1
-            elif answered < len(ids) or "tool_call_id" in message:
-                return None
-            elif calls := message.get("tool_calls"):
-                ids += [as_text(call.get("id")) for call in dicts(calls)]
-        return ids if answered == len(ids) else None
-
     def is_result(self, entry: Json) -> bool:
         return entry.get("role") == "tool"
 

@@ -1,12 +1,12 @@
 """Reads a Messages request: what it asks of its reply, how many tokens it may have, and its effort."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from toolstitch.base.errors import bad_request
-from toolstitch.base.jsonio import Json, as_count, as_dict, as_list, as_str, as_text, dicts
+from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts
 from toolstitch.model.facts import RequestFacts, ends_with_the_model
 from toolstitch.model.tokens import FRAME_TOKENS, IMAGE_TOKENS, PDF_TOKENS, text_tokens
+from toolstitch.model.tools import shared_tool_list
 
 NAME = "messages"
 THINKING_TYPES = ("thinking", "redacted_thinking")
@@ -14,7 +14,8 @@ THINKING_TYPES = ("thinking", "redacted_thinking")
 
 def facts_of(request: Json) -> RequestFacts:
     facts = RequestFacts(NAME, as_str(request.get("model")), bool(request.get("stream")))
-    for tool in dicts(request.get("tools")):
+    tool_list = facts.survey.tool_list = shared_tool_list(request.get("tools"))
+    for tool in tool_list.tools:
         facts.tools.add(tool.get("name"), tool.get("input_schema"), tool.get("strict"))
         if "name" not in tool:
             # A whole set of tools, which only the upstream can list.
@@ -28,8 +29,9 @@ def facts_of(request: Json) -> RequestFacts:
     if form := output_format(request):
         is_prefilled = ends_with_the_model(request.get("messages"))
         facts.expect_json(as_dict(form.get("schema")), wants_logprobs=False, is_prefilled=is_prefilled)
-    facts.past_call_ids.update(as_str(block.get("id")) for block in _past_calls(request))
-    _read_last_results(facts, as_list(request.get("messages")))
+    messages = dicts(request.get("messages"))
+    _read_history(facts, messages)
+    _read_last_results(facts, messages)
     return facts
 
 
@@ -54,11 +56,41 @@ def wants_no_output(request: Json) -> bool:
     return request.get("max_tokens") == 0
 
 
-def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
+def _read_history(facts: RequestFacts, messages: list[Json]) -> None:
+    survey = facts.survey
+    ids: list[str] = []
+    answered = 0
+    for message in messages:
+        awaited = len(ids)
+        role, content = message.get("role"), message.get("content")
+        if role == "system":
+            survey.has_other_system = True
+        for block in content if isinstance(content, list) else ():
+            kind = block.get("type") if isinstance(block, dict) else None
+            if kind == "tool_result":
+                is_awaited = role == "user" and answered < awaited and block.get("tool_use_id") == ids[answered]
+                if not is_awaited or (type(block.get("content")) is list and blocks_in(block, "image")):
+                    survey.is_orderly = False
+                answered += 1
+            elif answered < awaited:
+                survey.is_orderly = False
+            if kind == "tool_use":
+                if role == "assistant" and type(call_id := block.get("id")) is str:
+                    ids.append(call_id)
+                else:
+                    survey.is_orderly = False
+                if type(block.get("input")) is not dict:
+                    survey.has_argument_text = True
+        if answered < awaited:
+            survey.is_orderly = False
+    survey.is_orderly = survey.is_orderly and answered == len(ids)
+    facts.past_call_ids = set(ids)
+
+
+def _read_last_results(facts: RequestFacts, messages: list[Json]) -> None:
     answered: set[str] = set()
     has_reached_the_model = False
-    for each in reversed(messages):
-        message = as_dict(each)
+    for message in reversed(messages):
         blocks = dicts(message.get("content"))
         # Neighbouring messages of one role are one turn.
         if message.get("role") == "assistant":
@@ -71,12 +103,6 @@ def _read_last_results(facts: RequestFacts, messages: list[object]) -> None:
         else:
             answered.update(as_str(block.get("tool_use_id")) for block in blocks if block.get("type") == "tool_result")
     facts.follows_results = bool(answered)
-
-
-def _past_calls(request: Json) -> Iterator[Json]:
-    for message in dicts(request.get("messages")):
-        if message.get("role") == "assistant":
-            yield from blocks_in(message, "tool_use")
 
 
 # How many tokens a request may have, where the upstream does not say.

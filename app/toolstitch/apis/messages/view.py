@@ -120,27 +120,6 @@ class MessagesView(RequestView):
 
         return map_list(request, "messages", changed)
 
-    def ids_if_orderly(self, request: Json) -> list[str] | None:
-        ids: list[str] = []
-        answered = 0
-        for message in self.history(request):
-            awaited = len(ids)
-            role = message.get("role")
-            for block in dicts(message.get("content")):
-                kind = block.get("type")
-                if kind == "tool_result":
-                    is_awaited = role == "user" and answered < awaited and block.get("tool_use_id") == ids[answered]
-                    if not is_awaited or self.has_image(block.get("content")):
-                        return None
-                    answered += 1
-                elif answered < awaited or (kind == "tool_use" and role != "assistant"):
-                    return None
-                elif kind == "tool_use":
-                    ids.append(as_text(block.get("id")))
-            if answered < awaited:
-                return None
-        return ids if answered == len(ids) else None
-
     def is_result(self, entry: Json) -> bool:
         return entry.get("role") == "user" and bool(blocks_in(entry, _RESULT))
 

@@ -1,13 +1,11 @@
 """Compaction for an upstream that has none: the model writes a summary, which rides in a `compaction` item."""
 
-from toolstitch.apis.responses.request import NAME, declared_tools, input_items
+from toolstitch.apis.responses.request import COMPACTION, NAME, TRIGGER, declared_tools, input_items
 from toolstitch.base.errors import bad_request
 from toolstitch.base.ids import fresh_id
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
 from toolstitch.model.state import ProviderState, pack, unpack
 
-COMPACTION = "compaction"
-TRIGGER = "compaction_trigger"
 _PROMPT = (
     "The conversation so far is about to be deleted, and the work will go on from your next message alone. "
     "Write that message now, as notes to yourself. Say what the user wants, with every instruction that still holds; "

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from toolstitch.apis.responses.forms import CUSTOM_CALL, FUNCTION_CALL
-from toolstitch.apis.responses.request import TOOL_CARRIERS, is_reference, is_the_models, read_choice
+from toolstitch.apis.responses.request import RESULTS, TOOL_CARRIERS, is_reference, is_the_models, read_choice
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import AssistantTurn, PastCall, Reasoning
@@ -24,8 +24,6 @@ from toolstitch.model.view import (
     map_object,
     map_text,
 )
-
-_RESULTS = (f"{FUNCTION_CALL}_output", f"{CUSTOM_CALL}_output")
 
 
 class ResponsesView(RequestView):
@@ -134,27 +132,8 @@ class ResponsesView(RequestView):
         items = dicts(request.get("input"))
         return [as_str(item.get("arguments")) for item in items if item.get("type") == FUNCTION_CALL]
 
-    def ids_if_orderly(self, request: Json) -> list[str] | None:
-        ids: list[str] = []
-        answered = 0
-        is_among_results = False
-        for item in self.history(request):
-            if self.is_result(item):
-                is_awaited = answered < len(ids) and item.get("call_id") == ids[answered]
-                if not is_awaited or self.has_image(item.get("output")):
-                    return None
-                answered += 1
-                is_among_results = answered < len(ids)
-            elif is_among_results:
-                return None
-            elif _is_call(item):
-                ids.append(as_text(item.get("call_id")))
-            elif answered < len(ids):
-                return None
-        return ids if answered == len(ids) else None
-
     def is_result(self, entry: Json) -> bool:
-        return entry.get("type") in _RESULTS
+        return entry.get("type") in RESULTS
 
     def segments(self, entries: list[Json]) -> list[Segment]:
         # The result of an asynchronous call may come at any time, and some outputs are notices that answer no call.

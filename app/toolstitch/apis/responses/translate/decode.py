@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from toolstitch.apis.responses.compaction import COMPACTION
-from toolstitch.apis.responses.request import input_items, wants_no_output
+from toolstitch.apis.responses.request import COMPACTION, input_items, wants_no_output
 from toolstitch.apis.responses.translate.toolset import Toolset
 from toolstitch.base.errors import bad_request, quoted, unsupported
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank

@@ -1,8 +1,8 @@
 """Write a Responses reply, as a stream or as one body."""
 
-from toolstitch.apis.responses.compaction import COMPACTION, compaction_item
+from toolstitch.apis.responses.compaction import compaction_item
 from toolstitch.apis.responses.forms import PROGRESS, PartStep
-from toolstitch.apis.responses.request import NAME
+from toolstitch.apis.responses.request import COMPACTION, NAME
 from toolstitch.apis.responses.response import BRIDGED_PREFIX, OWN_PREFIX, new_response, with_named_code, write_usage
 from toolstitch.apis.responses.write.items import BlockItems, CallItems
 from toolstitch.apis.responses.write.outbox import Outbox
@@ -176,7 +176,7 @@ class ResponsesWriter:
     def _may_change_its_id(self) -> bool:
         """Whether the upstream would go on from this id, though another attempt may take its place."""
         context = self._context
-        is_stored = context.request.get("store") is not False and not context.request.get("background")
+        is_stored = context.facts.stores_reply and not context.facts.is_background
         return is_stored and context.may_be_rejected and context.facts.may_call and context.facts.stream
 
     def _take_the_id_of(self, provenance: Provenance | None) -> None:
