@@ -12,7 +12,7 @@ from toolstitch.model.api import Api
 from toolstitch.model.view import RequestView
 from toolstitch.providers.edits import EDITS
 from toolstitch.providers.paths import kind_of, values_at
-from toolstitch.providers.quirks import Quirks, RequestQuirks
+from toolstitch.providers.quirks import DEFAULT_API_NAME, Quirks, RequestQuirks
 from toolstitch.providers.rewrite import adapt, with_token_cap
 
 # Routing, turn memory or the reading of the reply go by these, so they hold before the request is built.
@@ -110,7 +110,7 @@ class Cure:
                 # The cure came after the configured mapping, and so applies to its results too.
                 new = {**{key: new.get(value, new.get("*", value)) for key, value in old.items()}, **new}
             joined[name] = new
-        is_for_all = self.api == "chat" and "chat" not in configured.api_quirks
+        is_for_all = self.api == DEFAULT_API_NAME and self.api not in configured.api_quirks
         return joined if is_for_all else self._for_its_api(joined)
 
 

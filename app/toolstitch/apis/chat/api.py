@@ -21,7 +21,9 @@ CHAT = Api(
     decode=decode,
     encode=encode,
     without_marks=without_marks,
+    newer_max_tokens_key="max_completion_tokens",
     clients_act_on_overflow=False,
     signs_reasoning=False,
     may_finish_after_each_call=True,
+    has_grammars=True,
 )

@@ -57,6 +57,7 @@ MESSAGES = Api(
     ),
     # Anthropic's list comes in pages of 20 unless it is asked for more.
     model_list=ModelList(_model_list, query=b"limit=1000"),
+    has_required_choice=False,
     count_path="count_tokens",
     estimate_tokens=estimate_tokens,
 )

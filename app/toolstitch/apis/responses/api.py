@@ -46,6 +46,7 @@ RESPONSES = Api(
     ),
     takes_stop_sequences=False,
     has_phases=True,
+    has_done_events=True,
     count_path="input_tokens",
     count_fields={"object": "response.input_tokens"},
     estimate_tokens=estimate_tokens,

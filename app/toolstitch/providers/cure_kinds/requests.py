@@ -58,9 +58,9 @@ def limit_size(refused: Refused) -> Iterator[Cure]:
 
 
 def limit_name(refused: Refused) -> Iterator[Cure]:
-    if refused.api.name != "chat" or not refused.says(UNKNOWN + "|instead|" + CONFLICT):
+    names = (refused.api.max_tokens_key, refused.api.newer_max_tokens_key)
+    if not all(names) or not refused.says(UNKNOWN + "|instead|" + CONFLICT):
         return
-    names = ("max_tokens", "max_completion_tokens")
     for field in refused.named:
         if field.path in names:
             yield by_quirks(refused, "parameter-name", rename_params={field.path: names[field.path == names[0]]})

@@ -38,7 +38,7 @@ def tool_choice(refused: Refused) -> Iterator[Cure]:
     elif (kind_of(choice) or choice) == "none":
         yield by_quirks(refused, "tool-choice", same, drop_params=["tools", "tool_choice", "parallel_tool_calls"])
     elif forced == "" or forced in (*values_at(sent, "tools.*.name"), *values_at(sent, "tools.*.function.name")):
-        if forced and refused.api.name != "messages" and not refused.says(THINKING):
+        if forced and refused.api.has_required_choice and not refused.says(THINKING):
             yield by_edit(refused, "tool-choice", "require_the_only_tool")
         if choice == "required" and refused.says(r"['\"`]any['\"`]"):
             yield by_edit(refused, "tool-choice", "set", same, values={"tool_choice": "any"})
