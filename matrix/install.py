@@ -21,6 +21,46 @@ NODE_MODULES = TOOLS / "node/node_modules"
 PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 NODE = NODE_MODULES / f"node-{PLATFORM}/bin/node"
 _SECONDS = 1200
+# The agents that only `matrix.launches` runs, by recipe: the package, and its program.
+_FROM_NPM = {
+    "cline": ("cline", f"@cline/cli-{PLATFORM}/bin/cline"),
+    "cn": ("@continuedev/cli", ".bin/cn"),
+    "copilot": ("@github/copilot", f"@github/copilot-{PLATFORM}/copilot"),
+    "kilo": (f"@kilocode/cli-{PLATFORM}", f"@kilocode/cli-{PLATFORM}/bin/kilo"),
+}
+_FROM_PYPI = {"aider": "aider-chat", "mini": "mini-swe-agent", "openhands": "openhands", "vibe": "mistral-vibe"}
+# An install script would have put these in .bin.
+_BINARIES = {"claude": f"@anthropic-ai/claude-code-{PLATFORM}/claude", "opencode": f"opencode-{PLATFORM}/bin/opencode"}
+_NPM_INSTALL = ("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+
+
+def program_of(agent: str) -> Path:
+    if agent in _FROM_NPM:
+        return TOOLS / agent / "node_modules" / _FROM_NPM[agent][1]
+    if agent in (*_FROM_PYPI, "crush"):
+        return TOOLS / agent / "conda/bin" / agent
+    return NODE_MODULES / _BINARIES.get(agent, f".bin/{agent}")
+
+
+def install_agent(agent: str, version: str) -> None:
+    install("crush" if agent == "crush" else "node")
+    folder = TOOLS / agent
+    stamp, wanted = folder / "installed", f"{version} {folder}"
+    if agent not in (*_FROM_NPM, *_FROM_PYPI) or (stamp.exists() and stamp.read_text() == wanted):
+        return
+    print(f"Installing {agent} {version} into .tools/matrix ...", flush=True)
+    folder.mkdir(exist_ok=True)
+    if agent in _FROM_NPM:
+        _run(folder, *_NPM_INSTALL, "--prefix", folder, f"{_FROM_NPM[agent][0]}@{version}")
+    else:
+        python = folder / "conda/bin/python"
+        if not python.exists():
+            # The one version that they all take.
+            _run(
+                folder, "micromamba", "create", "-y", "-p", folder / "conda", "-c", "conda-forge", "python=3.12", "pip"
+            )
+        _run(folder, python, "-m", "pip", "install", "--no-compile", f"{_FROM_PYPI[agent]}=={version}")
+    stamp.write_text(wanted)
 
 
 def install_all(clients: Iterable[Client]) -> None:
@@ -45,7 +85,7 @@ def install(environment: str) -> None:
         for pin in pins:
             shutil.copy(pin, folder)
         # It follows the lock. `npm ci` would also refuse one that lacks another platform's binaries.
-        _run(folder, "npm", "install", "--no-save", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+        _run(folder, *_NPM_INSTALL, "--no-save")
     elif environment == "crush":
         # Its npm package only downloads it from elsewhere.
         _run(folder, "micromamba", "create", "-y", "-p", folder / "conda", "-c", "conda-forge", "-f", pins[0])

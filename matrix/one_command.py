@@ -1,57 +1,60 @@
-"""As a new user: install the wheel away from the checkout, and take an agent through a job with `toolstitch run`."""
+"""As a new user: install from a git URL, and start an agent, both with the commands on the README's first screen."""
 
+import re
+import shlex
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from matrix import agents
-from matrix.cells import Cell, Trace
-from matrix.drive import Stage
 from matrix.install import HERE, install
-from matrix.mistakes import mistakes
-from matrix.roster import CLIENTS
-from matrix.upstream import scripted_upstream
-from matrix.verdict import Ending, ending
+from matrix.launches import launch
 
+ROOT = HERE.parent
 _SECONDS = 1200
-_EXPECTED_REPORT = "toolstitch: 2 turns: 1 sound, 1 saved."
 
 
 def main() -> None:
-    # It takes its base URL from the environment.
-    client = next(each for each in CLIENTS if each.name == "qwen-code")
-    install(client.environment)
-    leak = next(each for each in mistakes("chat") if each.name == "leaked call")
-    direct = Cell("mistakes", client, "chat", "chat", leak, "direct", client.tool, is_stubborn=True)
-    wrapped = replace(direct, route="proxy", key="wrapped", trace=Trace())
-    with tempfile.TemporaryDirectory() as folder, scripted_upstream([direct, wrapped]) as upstream:
-        stage = Stage(upstream.url, "", Path(folder))
-        base_url = stage.base_url(direct)
-        run = [str(_installed_command(stage.scratch)), "run", "--upstream", base_url, "--"]
-        for cell, wrapper in ((direct, []), (wrapped, run)):
-            home = stage.scratch / cell.route
-            agents.do_job(cell, base_url, home, stage.environment(home), wrapper)
-        output = (stage.scratch / wrapped.route / "log").read_text()
-    print(output, f"Directly: {ending(direct).name}. With `toolstitch run`: {ending(wrapped).name}.", sep="")
-    if not direct.trace.tellers or ending(direct) is Ending.DONE:
-        sys.exit(f"FAILED: the upstream's fault did not stop the agent. {direct.trace}")
-    if ending(wrapped) is not Ending.DONE or _EXPECTED_REPORT not in output or upstream.calls_out:
-        sys.exit(f"FAILED: {wrapped.trace} {upstream.calls_out}")
+    install("node")
+    block = (ROOT / "README.md").read_text().partition("```sh\n")[2].partition("```")[0]
+    installing, starting = (shlex.split(line, comments=True) for line in block.splitlines())
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        programs = _installed(installing, Path(folder))
+        command = [re.sub(r"localhost:\d+", f"localhost:{port}", word) for word in starting]
+        _, problems = launch(command[-1], [str(programs / command[0]), *command[1:]], port)
+    if problems:
+        sys.exit("\n".join((f"FAILED: {shlex.join(starting)}", *problems)))
+    print(f"ok: {shlex.join(installing)}, and then {shlex.join(starting)}")
 
 
-def _installed_command(folder: Path) -> Path:
-    def call(*command: str | Path) -> None:
-        subprocess.run(command, cwd=folder, timeout=_SECONDS, check=True)
+def _installed(command: list[str], folder: Path) -> Path:
+    """Run the README's `pip install` in a new virtual environment. Returns the folder of its programs."""
+
+    def call(*words: str | Path, cwd: Path = folder) -> None:
+        subprocess.run(words, cwd=cwd, timeout=_SECONDS, check=True)
+
+    # A repository of its own, so that what is not yet committed is tested too.
+    repository = folder / "repository"
+    shutil.copytree(ROOT / "app", repository / "app")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, repository)
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.test", "-c", "commit.gpgsign=false")
+    for words in ("init --quiet", "add .", "commit --quiet --message copy"):
+        call(*git, *words.split(), cwd=repository)
 
     call(sys.executable, "-m", "venv", "venv")
-    pip = (folder / "venv/bin/python", "-I", "-m", "pip", "--quiet", "--disable-pip-version-check")
-    call(*pip, "wheel", "--no-deps", HERE.parent)
-    (wheel,) = folder.glob("*.whl")
-    # As constraints, the pins install nothing that the wheel has forgotten to ask for.
-    call(*pip, "install", "--no-compile", "--constraint", HERE.parent / "requirements.txt", wheel)
-    return folder / "venv/bin/toolstitch"
+    programs = folder / "venv/bin"
+    arguments = [word.replace("git+URL", f"git+{repository.as_uri()}") for word in command[1:]]
+    # As constraints, the pins install nothing that the package has forgotten to ask for.
+    options = ("--quiet", "--disable-pip-version-check", "--no-compile", "--constraint", ROOT / "requirements.txt")
+    call(programs / command[0], *arguments, *options)
+    shutil.rmtree(repository)
+    return programs
 
 
-main()
+if __name__ == "__main__":
+    main()

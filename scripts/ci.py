@@ -28,7 +28,8 @@ JOBS = [
     # The short queue.
     Job("conformance", "bash .ci/conformance", needs=("venv",)),
     Job("codex", ".venv/bin/python -m pytest tests/codex/jobs.py", needs=("venv", "clients"), after=("conformance",)),
-    Job("wheel", ".venv/bin/python -m matrix.one_command", needs=("venv", "clients"), after=("codex",)),
+    Job("launches", ".venv/bin/python -m matrix.launches", needs=("venv", "clients"), after=("codex",)),
+    Job("wheel", ".venv/bin/python -m matrix.one_command", needs=("venv", "clients"), after=("launches",)),
     Job("sdks", ".venv/bin/python -m tests.inprocess.from_wheel", needs=("venv", "clients"), after=("wheel",)),
 ]
 

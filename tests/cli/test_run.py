@@ -30,6 +30,8 @@ PROXY = "http://127.0.0.1:9"
 
 @contextmanager
 def running(*arguments, **environ):
+    # With no upstream it would search this machine's ports, as only test_local_server.py may.
+    assert {"--upstream", "--config", "--demo", "--profile"} & set(arguments) or "OPENAI_BASE_URL" in environ
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "ANTHROPIC_"))}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = [sys.executable, "-m", "toolstitch", "run", *map(str, arguments)]
@@ -87,6 +89,40 @@ def test_it_keeps_quiet_and_then_says_what_it_repaired_and_saved(upstream, tmp_p
     assert [line["outcome"] for line in logged if line["message"] == "request"] == ["repaired", "saved", "saved"]
 
 
+def test_it_says_what_it_learnt_and_what_the_further_attempts_cost(upstream):
+    def billed(stream, tokens, cost):
+        usage = {"prompt_tokens": tokens, "completion_tokens": 7, "total_tokens": tokens + 7, "cost": cost}
+        return stream.replace(
+            b"data: [DONE]", b"data: %b\n\ndata: [DONE]" % json.dumps({"choices": [], "usage": usage}).encode()
+        )
+
+    broken, sound = (chat_stream(call(arguments, "now", id="c", index=0)) for arguments in ('{"a": "b', "{}"))
+    replies = [billed(broken, 1000, 0.5), billed(broken, 1100, 0.001), billed(sound, 1200, 0.002)]
+    refusal = {"error": {"message": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}}
+    upstream.script = lambda up: up.reply(refusal, 400) if "max_tokens" in up.json else up.stream(replies.pop(0))
+    lines = run("--upstream", upstream.url, *client("ask()"))[2].splitlines()
+    assert "  asked again: 2 times, for 2,300 tokens in and 14 out, at a stated cost of 0.003" in lines
+    assert [line for line in lines if line.startswith("  learnt: the cure") and "max_completion_tokens" in line]
+
+
+def test_the_command_starts_before_the_proxy_is_loaded():
+    code = """
+import subprocess, sys
+from toolstitch.cli import main
+sys.addaudithook(lambda event, given: event == "subprocess.Popen" and given[1] == ["true"] and print(*sys.modules))
+main(["run", "--upstream", "http://a.test", "true"])
+"""
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "toolstitch.cli.run" in loaded
+    assert {"fastapi", "jsonschema", "toolstitch.proxy.proxy", "toolstitch.turns.supervisor"}.isdisjoint(loaded)
+
+
+def test_a_folder_that_cannot_hold_captures_stops_the_run_before_the_command(tmp_path):
+    (tmp_path / "file").touch()
+    status, output, errors = run("--demo", "--capture", tmp_path / "file/captures", "echo", "ran")
+    assert (status, output, "Traceback" in errors) == (1, "", False)
+
+
 def test_it_says_why_a_turn_was_lost(upstream):
     upstream.script = lambda up: up.reply({"error": {"message": "No such \x1b[2Jmodel"}}, 400)
     status, _, errors = run("--upstream", upstream.url, *client("ask()"))
@@ -142,7 +178,9 @@ def test_a_signal_that_ends_the_command_shows_in_the_status(upstream, send, numb
         (["--demo", "--", "no-such-agent"], 127, "The command 'no-such-agent' was not found."),
         (["--demo", "--", "KEY=SECRET", "true"], 127, "'KEY' was not found. No shell reads it"),
         (["--demo", "--", __file__], 126, "cannot be run: Permission denied."),
-        (["--", "true"], 2, "OPENAI_BASE_URL would do too"),
+        (["--demo", "--window", "8.000", "true"], 2, "give a number of tokens"),
+        (["--demo", "--window", "8k", "--max-tokens", "8192", "true"], 2, "must be less than --window"),
+        (["--demo", "--agent", "clod", "true"], 2, "give one of aider, claude,"),
         (["--demo", "--workers", "2", "true"], 2, "`run` has one worker"),
     ],
 )
@@ -243,6 +281,7 @@ def test_claude_code_gets_a_token_unless_its_sign_in_is_wanted(environ, upstream
         ({}, "https://api.anthropic.com/v1", "sk-ant-api03-x", True),
         ({}, "https://api.anthropic.com.a.test/v1", "sk-ant-api03-x", False),
         ({}, "https://api.anthropic.com/v1", "sk-proj-x", False),
+        ({}, "https://a.test", "sk-xxT3BlbkFJxx", False),
         ({}, "https://eu.api.openai.com/v1", "sk-proj-x", True),
         ({"OPENAI_API_KEY": "k"}, "https://a.test", "k", True),
         ({"ANTHROPIC_AUTH_TOKEN": "k"}, "https://a.test", "k", True),

@@ -1,8 +1,10 @@
 """The command line. A command's module is loaded only when it is used.
 
 `serve` and `run` start the proxy, from the flags in `options`. `run` also starts a command (`child`), whose
-`environment` leads it to the proxy. `saved` has the commands that read a saved reply, and `settings` those that show
-the configuration. `probe` and `demo` print what the packages `diagnose` and `demo` find.
+`environment` leads it to the proxy, and ends with a `summary`. For a known agent, `launch` decides the model, its
+limits and the key, from what `servers` say, and one of the `recipes` in agents/ passes those on. `saved` has the
+commands that read a saved reply, and `settings` those that show the configuration. `probe` and `demo` print what the
+packages `diagnose` and `demo` find.
 """
 
 import importlib

@@ -11,7 +11,6 @@ from typing import NoReturn
 import click
 
 from toolstitch.base.errors import quoted
-from toolstitch.report.log import flush_log
 
 # A terminal sends these to the whole process group, and many agents quit on a second Ctrl-C.
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
@@ -37,8 +36,11 @@ class _NotFoundError(_NotStartedError):
     exit_code = 127
 
 
-def run_to_its_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Run the command and pass signals on to it. Returns its status, or minus the signal that ended it."""
+def run_to_its_end(command: Sequence[str], environment: Mapping[str, str], meanwhile: Callable[[], object]) -> int:
+    """Run the command and pass signals on to it. Returns its status, or minus the signal that ended it.
+
+    `meanwhile` is called once the command has started. If that fails, the command is ended.
+    """
     from_the_keyboard = _heeded(_FROM_THE_KEYBOARD)
     heeded = [*from_the_keyboard, *_heeded(_PASSED_ON)]
     early: list[int] = []
@@ -58,6 +60,11 @@ def run_to_its_end(command: Sequence[str], environment: Mapping[str, str]) -> in
             # The command was not there to get it, whatever the witness saw.
             group_got(received)
             child.send_signal(received)
+        try:
+            meanwhile()
+        except BaseException:
+            child.terminate()
+            raise
         while True:
             # A signal that another thread took, or that came just before the wait, would not interrupt it.
             with suppress(subprocess.TimeoutExpired):
@@ -120,6 +127,8 @@ def _start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess
 
 def exit_as(status: int) -> NoReturn:
     if status == -signal.SIGINT:
+        from toolstitch.report.log import flush_log
+
         # A shell leaves its loop or script only if Ctrl-C really ended the program.
         flush_log()
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import TypeAdapter, ValidationError
 
 from toolstitch.config.document import ConfigError
-from toolstitch.config.model import BaseUrl, Config, Server
+from toolstitch.config.model import BaseUrl, Config, Server, Upstream
 from toolstitch.upstream.aiohttp_transport import is_loopback
 from toolstitch.upstream.headers import ANTHROPIC_HOST, STAND_IN_KEY, secrets_of, takes_claude_sign_in
 
@@ -38,7 +38,8 @@ _SDKS = (
         ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
         ("OPENAI_API_KEY",),
         own_hosts=r"(\w+\.)?api\.openai\.com",
-        own_keys="sk-(proj|svcacct|admin)-.*",
+        # The older keys have no prefix, but "OpenAI" in Base64 in their middle.
+        own_keys="sk-((proj|svcacct|admin)-|.*T3BlbkFJ).*",
     ),
     _Sdk(
         "anthropic",
@@ -74,6 +75,46 @@ def with_keys_kept_home(config: Config, environ: Mapping[str, str]) -> Config:
         for name, each in config.upstreams.items()
     }
     return config.model_copy(update={"upstreams": upstreams})
+
+
+def with_no_keys(config: Config) -> Config:
+    """For a server that nobody named, and that any user of this machine may have started."""
+    upstreams = {
+        name: each.model_copy(update={"api_key": None, "pass_claude_sign_in": False}).with_foreign_keys([".*"])
+        for name, each in config.upstreams.items()
+    }
+    return config.model_copy(update={"upstreams": upstreams})
+
+
+def with_own_keys(environ: Mapping[str, str], settings: Mapping[str, str], upstream: Upstream) -> dict[str, str]:
+    """The shell's variables, with the keys that an agent's settings hold unless those are for another address."""
+    joined = dict(environ)
+    for sdk in _SDKS:
+        if _home_in(settings, sdk) in (None, _place_of(upstream.base_url)) and _keys_in(settings, sdk):
+            joined.update({name: settings.get(name, "") for name in sdk.key_variables})
+    return joined
+
+
+def own_key(api: str, upstream: Upstream, environ: Mapping[str, str], is_inherited: bool) -> str:
+    """The key in the shell for an agent of this API to send. One that is another provider's comes last."""
+    openai, anthropic = _SDKS
+    own, other = (anthropic, openai) if api == "messages" else (openai, anthropic)
+    place = _place_of(upstream.base_url)
+    # The token is the one that Claude Code would send.
+    keys = _keys_in(environ, own)[::-1]
+    if is_inherited and not any(map(environ.get, own.url_variables)):
+        # Those are for the SDK's own provider, and nobody asked for them to go to another.
+        keys = []
+    is_the_others = _home_in(environ, other) == place or re.fullmatch(other.own_hosts, place[0])
+    # Hosted providers tell their users to put the key in OPENAI_API_KEY.
+    may_borrow = is_the_others or (other is openai and needs_real_key(upstream) and not takes_claude_sign_in(upstream))
+    candidates = [*keys, *(_keys_in(environ, other) if may_borrow else ())]
+    passing = (key for key in candidates if not any(re.fullmatch(each, key) for each in upstream.foreign_keys))
+    return next(passing, keys[0] if keys else "")
+
+
+def needs_real_key(upstream: Upstream) -> bool:
+    return upstream.base_url.startswith("https:") and not secrets_of(upstream)
 
 
 def _foreign_keys(base_url: str, environ: Mapping[str, str]) -> Iterator[str]:
@@ -125,7 +166,7 @@ def pointed_at(address: str, config: Config, environ: Mapping[str, str], is_inhe
         changed.update(dict.fromkeys(sdk.url_variables, base_url.removesuffix(sdk.adds)))
         if key := _key_to_add(config, keys):
             changed[sdk.key_variables[0]] = key
-        if _CLAUDE_TOKEN in sdk.key_variables and not (environ.get(_CLAUDE_TOKEN) or _wants_the_sign_in(config)):
+        if _CLAUDE_TOKEN in sdk.key_variables and not (environ.get(_CLAUDE_TOKEN) or wants_the_sign_in(config)):
             # With no token, Claude Code sends its user's claude.ai sign-in.
             changed[_CLAUDE_TOKEN] = changed.get(_CLAUDE_KEY) or STAND_IN_KEY
     if any(environ.get(name) for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")):
@@ -135,7 +176,7 @@ def pointed_at(address: str, config: Config, environ: Mapping[str, str], is_inhe
     return changed
 
 
-def _wants_the_sign_in(config: Config) -> bool:
+def wants_the_sign_in(config: Config) -> bool:
     takers = (each for each in config.upstreams.values() if takes_claude_sign_in(each) and not each.api_key)
     return any(takers) and not config.server.client_keys
 
@@ -144,7 +185,4 @@ def _key_to_add(config: Config, own_keys: list[str]) -> str:
     if accepted := config.server.accepted_keys:
         return "" if set(own_keys) & set(accepted) else accepted[0]
     # A hosted provider wants the real key, and a stand-in would hide one that the command keeps in a file.
-    needs_real_key = any(
-        upstream.base_url.startswith("https:") and not secrets_of(upstream) for upstream in config.upstreams.values()
-    )
-    return "" if own_keys or needs_real_key else STAND_IN_KEY
+    return "" if own_keys or any(map(needs_real_key, config.upstreams.values())) else STAND_IN_KEY

@@ -14,8 +14,6 @@ from toolstitch.config.document import ConfigError
 from toolstitch.config.load import build_config, load_file, on_the_command_line, parse_quirks, with_quirks
 from toolstitch.config.model import Config, Server
 from toolstitch.config.validation import validated
-from toolstitch.demo.upstream import demo_upstream
-from toolstitch.server.process.listener import in_background
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -128,6 +126,9 @@ class ProxyFlags:
         self._for_every_upstream = given(pass_client_key=pass_client_key, pass_claude_sign_in=pass_claude_sign_in)
 
     def start_demo(self, stack: ExitStack) -> None:
+        from toolstitch.demo.upstream import demo_upstream
+        from toolstitch.server.process.listener import in_background
+
         self.base_urls = {"demo": stack.enter_context(in_background(demo_upstream())) + "/v1"}
         self._api_key = None
 

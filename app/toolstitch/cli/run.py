@@ -1,154 +1,181 @@
-"""`toolstitch run`"""
+"""`toolstitch run`
 
+The command starts as soon as the port listens. The proxy itself is loaded while the command does its own start-up.
+"""
+
+import asyncio
 import logging
 import os
-import shlex
-from collections import Counter
+import re
+import socket
+import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from toolstitch.cli.child import exit_as, run_to_its_end
-from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home
+from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home, with_no_keys
+from toolstitch.cli.launch import Launch
 from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, flag, is_typed, proxy_flags, reporting_config_errors
+from toolstitch.cli.recipes import Agent, agent_in, recipes
+from toolstitch.cli.servers import USUAL_PORTS, Sizes, local_servers
+from toolstitch.cli.summary import Summary
 from toolstitch.config.document import ConfigError
-from toolstitch.config.model import Config
-from toolstitch.diagnose.terminal import printable
-from toolstitch.diagnose.wording import counted
-from toolstitch.report.log import is_noise, log_handler, logger
-from toolstitch.report.turn import TurnOutcome, TurnReport
-from toolstitch.server.app import create_app
+from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.process.listener import in_background
-
-# What `run` says once its command has ended.
-
-_MOST_WARNINGS = 10
-_NO_REQUEST = (
-    "toolstitch: no request came. If the command takes its base URL from a file and not from OPENAI_BASE_URL or "
-    "ANTHROPIC_BASE_URL, fix the port with --port, and put the proxy's address in that file."
-)
-
-
-class _Warnings(logging.Handler):
-    """Keeps each of the log's hints once."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: dict[str, None] = {}
-
-    def emit(self, record: logging.LogRecord) -> None:
-        is_about_a_request = "status" in getattr(record, "fields", {})
-        if not (is_about_a_request or is_noise(record)) and len(self.messages) < _MOST_WARNINGS:
-            self.messages[record.getMessage().strip()] = None
-
-
-class RunReport:
-    def __init__(self) -> None:
-        self.warnings = _Warnings()
-        self._requests = 0
-        self._outcomes: Counter[str] = Counter()
-        self._repairs: Counter[str] = Counter()
-        self._cures: Counter[str] = Counter()
-        self._saved_from: Counter[str] = Counter()
-        self._failures: Counter[str] = Counter()
-        self._further_attempts = 0
-        self._last_upstream_message = ""
-        self._has_captures = False
-
-    def count(self, report: TurnReport) -> None:
-        self._requests += 1
-        self._repairs.update(report.repairs)
-        self._cures.update(report.cures)
-        self._further_attempts += len(report.attempts[1:])
-        self._has_captures = self._has_captures or bool(report.capture)
-        if report.outcome:
-            self._outcomes[report.outcome] += 1
-        if report.outcome == TurnOutcome.SAVED:
-            self._saved_from.update(attempt["cause"] for attempt in report.attempts if attempt["cause"])
-        if report.error:
-            self._failures[report.error] += 1
-            self._last_upstream_message = report.upstream_message or self._last_upstream_message
-
-    def lines(self, captures: Path | None) -> list[str]:
-        details = {
-            "repaired": _listed(self._repairs),
-            "refusals cured": _listed(self._cures),
-            "saved from": _listed(self._saved_from),
-            "asked again": counted(self._further_attempts, "time") if self._further_attempts else "",
-            "errors": _listed(self._failures),
-            "the upstream last said": self._last_upstream_message,
-            "to see each": f"toolstitch explain {shlex.quote(str(captures))}" if self._has_captures else "",
-        }
-        lines = [self._headline(), *(f"  {label}: {text}" for label, text in details.items() if text)]
-        lines += [f"  warning: {message}" for message in self.warnings.messages]
-        return list(map(printable, lines))
-
-    def _headline(self) -> str:
-        if not self._requests:
-            return _NO_REQUEST
-        if not self._outcomes:
-            return f"toolstitch: {counted(self._requests, 'request')}, and no turn of a model."
-        outcomes = ", ".join(f"{self._outcomes[each]} {each}" for each in TurnOutcome if self._outcomes[each])
-        return f"toolstitch: {counted(self._outcomes.total(), 'turn')}: {outcomes}."
-
-
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} ({count})" for name, count in counts.most_common())
-
+from toolstitch.server.process.listener import address_of, in_thread, listen
+from toolstitch.upstream.aiohttp_transport import transport_for
 
 # A file that also serves a team names an address that is taken, or open to others.
 _PRIVATE = {"host": "127.0.0.1", "port": 0}
+_NO_AGENT = "none"
+
+
+def _tokens(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    if not (found := re.fullmatch(r"([1-9]\d{0,8})([kK]?)", value, re.ASCII)):
+        raise click.BadParameter("give a number of tokens, such as 65536 or 64k.")
+    return int(found[1]) * (1024 if found[2] else 1)
+
+
+def _agent_name(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    if value not in (None, _NO_AGENT, *recipes()):
+        raise click.BadParameter(f"give one of {', '.join(recipes())}, or {_NO_AGENT}.")
+    return value
 
 
 @click.command(context_settings={"allow_interspersed_args": False}, options_metavar="[OPTIONS] --")
+@flag("--model", metavar="NAME", help="The agent's model, if the upstream has several.")
+@flag("--window", callback=_tokens, metavar="TOKENS", help="Its context window, if the upstream does not say.")
+@flag("--max-tokens", callback=_tokens, metavar="TOKENS", help="The most that it is to write in one turn.")
+# It has no variable, which a command that the agent starts would inherit.
+@click.option(
+    "--agent", "agent_name", callback=_agent_name, metavar="NAME", help="The agent that a script starts, or none."
+)
 @proxy_flags
 @flag("--log-file", type=click.Path(path_type=Path), metavar="FILE", help="Append the proxy's log to this file.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="COMMAND...")
-def run(command: tuple[str, ...], log_file: Path | None, **given: Any) -> None:
-    """Run a command through a proxy of its own, and then say what was repaired.
+def run(
+    command: Sequence[str],
+    model: str | None,
+    window: int | None,
+    max_tokens: int | None,
+    agent_name: str | None,
+    log_file: Path | None,
+    **given: Any,
+) -> None:
+    """Run an agent or any command through a proxy of its own, and then say what was repaired.
 
-    The command finds the proxy in OPENAI_BASE_URL and ANTHROPIC_BASE_URL. If no flag names the provider, what
-    those held before does. Exits with the command's status.
+    A known agent is set up for this run, with its model and that model's window. Any command finds the proxy in
+    OPENAI_BASE_URL and ANTHROPIC_BASE_URL. If no flag names the provider, what those held before does, or else a
+    model server on this machine. Exits with the command's status.
     """
     flags = ProxyFlags(**given)
     if is_typed("workers") and given["workers"] != 1:
         raise click.UsageError("`run` has one worker. For more, use `toolstitch serve`.")
+    if window and max_tokens and max_tokens >= window:
+        raise click.UsageError("--max-tokens must be less than --window, which also holds the prompt.")
     flags.server = {**_PRIVATE, **flags.server, "workers": 1}
-    report = RunReport()
+    summary = Summary()
     with reporting_config_errors(), ExitStack() as stack:
-        if flags.is_demo:
-            flags.start_demo(stack)
-        elif not flags.has_source:
-            flags.base_urls = {**inherited_upstreams(os.environ)}
-        if not flags.base_urls:
-            raise click.UsageError(f"{NEEDS_ONE_SOURCE} OPENAI_BASE_URL would do too, but is not set.")
-        config = with_keys_kept_home(flags.config(), os.environ)
-        _keep_the_log_off_the_terminal(report, log_file, config.server.log_format)
-        address = _start(config, report, stack)
-        status = run_to_its_end(command, pointed_at(address, config, os.environ, is_inherited=not flags.has_source))
-    for line in report.lines(config.server.capture):
+        agent = None if agent_name == _NO_AGENT else agent_in(command, os.environ, agent_name)
+        agent = agent if agent and agent.asks_a_model else None
+        config, is_inherited = _config(flags, (agent and agent.typed_model) or model, summary, stack)
+        log = _opened(log_file) if log_file else None
+        # The log stays off the terminal, which is the command's.
+        logging.basicConfig(level=logging.WARNING, handlers=[summary], force=True)
+        logging.captureWarnings(True)
+        listener = stack.enter_context(listen(config.server.host, config.server.port))
+        address = address_of(listener).replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+        environment = pointed_at(address, config, os.environ, is_inherited)
+
+        is_told = any(map(is_typed, ("model", "window", "max_tokens")))
+        if agent and (is_told or agent_name or not _is_set_up_already(agent, config.server.port, summary)):
+            launch = Launch(agent, config, model, Sizes(window, max_tokens), is_inherited, summary.say, summary.warn)
+            values = launch.values(address)
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="toolstitch-", ignore_cleanup_errors=True))
+            command, variables = agent.set_up(values, Path(folder))
+            config, environment = launch.config, {**environment, **variables}
+            summary.if_no_request = agent.recipe.if_no_request
+            if not config.server.client_keys:
+                summary.say(f"what it does shows at {address}/")
+        elif is_told:
+            summary.warn("--model, --window and --max-tokens have no effect, since the command starts no known agent")
+
+        start_the_proxy = cache(partial(_start, config, listener, summary, log, stack))
+        if config.server.capture or config.store != MEMORY_STORE:
+            # A mistake in these must stop the run before the command has done anything.
+            start_the_proxy()
+        status = run_to_its_end(command, environment, meanwhile=start_the_proxy)
+    for line in summary.lines(config.server.capture, status):
         click.echo(line, err=True)
     exit_as(status)
 
 
-def _start(config: Config, report: RunReport, stack: ExitStack) -> str:
+def _config(flags: ProxyFlags, model: str | None, summary: Summary, stack: ExitStack) -> tuple[Config, bool]:
+    """The configuration, and whether its upstreams are those of the shell's variables."""
+    inherited = {} if flags.has_source else inherited_upstreams(os.environ)
+    if flags.is_demo:
+        flags.start_demo(stack)
+    elif not flags.has_source:
+        flags.base_urls = {**inherited} or {"local": _local_server(model, summary)}
+    is_found = summary.is_keyless_on_purpose = not (flags.has_source or inherited)
+    config = with_no_keys(flags.config()) if is_found else with_keys_kept_home(flags.config(), os.environ)
     refuse_open_access(config)
-    app = create_app(config)
-    app.state.service.proxy.observers.append(report.count)
-    address = stack.enter_context(in_background(app, config.server.host, config.server.port))
-    return address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    for upstream in config.upstreams.values():
+        # It opens no connection, and finds a mistake in the certificates or the outbound proxy.
+        transport_for(upstream)
+    return config, bool(inherited)
 
 
-def _keep_the_log_off_the_terminal(report: RunReport, log_file: Path | None, log_format: str) -> None:
-    handlers: list[logging.Handler] = [report.warnings]
-    if log_file:
-        try:
-            handlers.append(log_handler(log_format, os.open(log_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)))
-        except OSError as error:
-            raise ConfigError(f"{log_file}: cannot hold the log: {error.strerror}.") from None
+def _local_server(model: str | None, summary: Summary) -> str:
+    if is_typed("api_key"):
+        raise click.UsageError("--api-key needs --upstream URL or --profile NAME, to say whose key it is.")
+    found = asyncio.run(local_servers())
+    if not found:
+        ports = ", ".join(map(str, USUAL_PORTS))
+        raise click.UsageError(
+            f"No server on this machine lists a model on a usual port ({ports}). "
+            f"{NEEDS_ONE_SOURCE} OPENAI_BASE_URL would do too, but is not set."
+        )
+    url = next((url for url, server in found.items() if model in server.models), next(iter(found)))
+    profile = found[url].profile
+    others = ", ".join(each for each in found if each != url)
+    summary.say(
+        f"found {profile or 'a model server'} at {url}; it is sent no key"
+        + (f". For another, add --upstream: {others}" if others else "")
+    )
+    return url
+
+
+def _is_set_up_already(agent: Agent, port: int, summary: Summary) -> bool:
+    place = agent.place_that_names(port) if port else ""
+    if place:
+        summary.say(f"{agent.recipe.title} is left as you set it up, since {place} names this port")
+        summary.if_no_request = f"{place} may not be what {agent.recipe.title} uses. With --model, `run` sets it up."
+    return bool(place)
+
+
+def _opened(log_file: Path) -> int:
+    try:
+        return os.open(log_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except OSError as error:
+        raise ConfigError(f"{log_file}: cannot hold the log: {error.strerror}.") from None
+
+
+def _start(config: Config, listener: socket.socket, summary: Summary, log: int | None, stack: ExitStack) -> None:
+    from toolstitch.report.log import is_noise, log_handler, logger
+    from toolstitch.server.app import create_app
+
+    summary.addFilter(lambda record: not is_noise(record))
+    if log is not None:
+        logging.getLogger().addHandler(log_handler(config.server.log_format, log))
         logger.setLevel(logging.INFO)
-    logging.basicConfig(level=logging.WARNING, handlers=handlers, force=True)
-    logging.captureWarnings(True)
+    app = create_app(config)
+    app.state.service.proxy.observers.append(summary.count)
+    stack.enter_context(in_thread(app, listener))

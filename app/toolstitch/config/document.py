@@ -14,6 +14,8 @@ from typing import Any
 import yaml
 
 Location = tuple[str | int, ...]
+# For the package's own files. It is ten times faster, but its errors say less, and deep nesting crashes it.
+QUICK_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{")
 # How shells and other tools name a variable. Only capitals count, since `$ref` is a schema's keyword.
@@ -61,12 +63,12 @@ def read_document(path: Path, environ: Mapping[str, str] = os.environ) -> "Docum
 class Document:
     """A parsed YAML file: its `data`, and `where` each key stands."""
 
-    def __init__(self, source: str, data: bytes, environ: Mapping[str, str]) -> None:
+    def __init__(self, source: str, data: bytes, environ: Mapping[str, str], loader: Any = yaml.SafeLoader) -> None:
         self.source = source
         self._environ = environ
         self._lines: dict[Location, int] = {}
         try:
-            root = yaml.compose(self._decode(data), yaml.SafeLoader)
+            root = yaml.compose(self._decode(data), loader)
             self.data = None if root is None else self._value(root, ())
         except yaml.MarkedYAMLError as error:
             said = f"{error.context or ''} {error.problem}".strip()

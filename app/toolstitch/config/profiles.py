@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from toolstitch import providers
 from toolstitch.base.errors import quoted
-from toolstitch.config.document import ConfigError, Location, read_document
+from toolstitch.config.document import QUICK_LOADER, ConfigError, Document, Location, read_document
 from toolstitch.config.model import Config, Profile, Upstream
 from toolstitch.config.validation import validated
 from toolstitch.providers.quirks import Quirks
@@ -34,7 +34,9 @@ def built_in_families() -> dict[str, Profile]:
 @cache
 def _built_in(kind: str) -> dict[str, Profile]:
     folder = Path(providers.__file__).parent / kind
-    return {path.stem: read_profile(path) for path in sorted(folder.glob("*.yaml"))}
+    paths = sorted(folder.glob("*.yaml"))
+    documents = {path.stem: Document(str(path), path.read_bytes(), {}, QUICK_LOADER) for path in paths}
+    return {name: validated(Profile, each.data, each.where) for name, each in documents.items()}
 
 
 def find_profile(name: str, known: dict[str, Profile], folder: Path, where: str) -> Profile:

@@ -1,0 +1,40 @@
+title: Kilo
+commands: [kilo, kilocode]
+packages: ["@kilocode/cli"]
+tried: "7.7.9"
+least_window: 32000
+needs_window: true
+model_options: [--model, -m]
+model_prefix: toolstitch/
+other_commands: [auth, completion, export, import, mcp, session, stats, uninstall, upgrade]
+own_files:
+  - $KILO_CONFIG
+  - $XDG_CONFIG_HOME/kilo/kilo.json
+  - $XDG_CONFIG_HOME/kilo/kilo.jsonc
+  - ~/.config/kilo/kilo.json
+  - ~/.config/kilo/kilo.jsonc
+project_files: [kilo.json, kilo.jsonc]
+own_model: [model]
+extends: {target: KILO_CONFIG_CONTENT, variable: KILO_CONFIG_CONTENT}
+always:
+  environment:
+    OPENAI_API_KEY: <key>
+    # A daemon would outlive the proxy, or not know of it.
+    KILO_NO_DAEMON: "1"
+    KILO_CONFIG_CONTENT:
+      # A list of the user's own would hide the provider.
+      enabled_providers: [toolstitch]
+      model: toolstitch/<model>
+      small_model: toolstitch/<model>
+      agent:
+        build: {model: toolstitch/<model>}
+        plan: {model: toolstitch/<model>}
+        general: {model: toolstitch/<model>}
+        explore: {model: toolstitch/<model>}
+      provider:
+        toolstitch:
+          npm: "@ai-sdk/openai-compatible"
+          options: {baseURL: <base_url>, apiKey: "{env:OPENAI_API_KEY}"}
+          models:
+            <model>: {limit: {context: <window>, output: <output>}}
+if_no_request: With `attach` or `--attach`, another process asks the model. An agent of your own may name another provider's.
