@@ -82,7 +82,7 @@ def test_it_keeps_quiet_and_then_says_what_it_repaired_and_saved(upstream, tmp_p
         "toolstitch: 3 turns: 1 repaired, 2 saved.",
         "  repaired: index-missing (1)",
         "  saved from: broken-call (1), leaked-call (1)",
-        "  asked again: 2 times",
+        "  asked again: 2 times, for 10 tokens in and 4 out",
         "  warning: a reply holds a tool call written as text; `--quirk text_calls=true` would recover it",
     ]
     logged = map(json.loads, (tmp_path / "log").read_text().splitlines())

@@ -22,7 +22,9 @@ from toolstitch.base.jsonio import Json, as_dict, as_str
 from toolstitch.config.document import QUICK_LOADER, ConfigError
 
 _PLACEHOLDER = re.compile(r"<([a-z_]+)(:toml)?>")
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[\]}])', re.DOTALL)
+_STRING = r'("(?:[^"\\]|\\.)*")'
+# Most agents allow these in JSON: comments, and a comma at the end.
+_NOT_JSON = (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[\]}])")
 # Programs that fetch and start another, and the words that may come before its name.
 _RUNNERS = ("npx", "bunx", "pnpx", "pnpm", "yarn", "bun", "uvx", "uv", "pipx")
 _RUNNER_VERBS = ("dlx", "exec", "run", "tool", "x")
@@ -344,8 +346,9 @@ def _parsed(text: str, suffix: str) -> Json:
         return tomllib.loads(text)
     if suffix in (".yaml", ".yml"):
         return as_dict(yaml.safe_load(text))
-    # Most agents allow comments, and a comma at the end.
-    return as_dict(json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
+    for extra in _NOT_JSON:
+        text = re.sub(f"{_STRING}|{extra}", lambda found: found[1] or "", text, flags=re.DOTALL)
+    return as_dict(json.loads(text))
 
 
 def _at(document: Json, dotted_key: str) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import httpx
@@ -123,13 +123,15 @@ class ModelServer:
         method, headers = ("POST", [*self._headers, JSON_TYPE]) if body else ("GET", self._headers)
         with suppress(ToolstitchError, httpx.HTTPError, TimeoutError):
             async with asyncio.timeout(seconds):
-                reply = await provider.send(method, path, b"", headers, dumps(body) if body else b"", is_own=True)
-                async with aclosing(reply):
-                    data = bytearray()
-                    async for piece in reply.aiter_bytes():
+                reply = await provider.send(method, path, b"", headers, dumps(body) if body else b"")
+                data = bytearray()
+                try:
+                    async for piece in reply.body():
                         data += piece
                         if len(data) > _LARGEST_REPLY:
                             return {}
+                finally:
+                    await reply.close()
                 return (reply.is_success and object_in(data.decode(errors="replace"))) or {}
         return {}
 
