@@ -8,6 +8,7 @@ server:
   # Keys that clients must present. Off loopback, a stored api_key needs them.
   # client_keys: {ana: "${ANA_KEY}", ci: "${CI_KEY}"} # Or a plain list. The log shows the name.
   # Beside them, an upstream gets a client's own provider key only with `pass_client_key: true`.
+  # page: true # With client_keys, a browser on this machine gets the page at / only if this says so.
 
 # /v1/... is routed by the request's model. Each upstream is also served at /<name>/v1/...
 upstreams:

@@ -35,8 +35,8 @@ const follow = (words) => shown("a").find((each) => each.textContent.includes(wo
 const seen = {headings: [], bars: {}};
 const look = () => seen.headings.push(shown("h1").map((each) => each.textContent));
 look();
-for (const piece of shown(".chart tbody tr")[0].querySelectorAll(".bar span")) {
-  seen.bars[piece.className] = [piece.getBoundingClientRect().width, getComputedStyle(piece).backgroundColor];
+for (const piece of shown(".chart tbody tr")[0].querySelectorAll(".bar svg")) {
+  seen.bars[piece.classList[0]] = [piece.getBoundingClientRect().width, getComputedStyle(piece).backgroundColor];
 }
 follow("broken-call"); look();
 seen.listed = shown(".outcome").map((each) => each.textContent);

@@ -181,6 +181,11 @@ class Server(Section):
     workers: int = Field(default=1, ge=1, le=256, description="Processes to run. More than one wants a Redis store.")
     drain_seconds: float = Field(default=25, ge=0, description="How long open streams may go on after SIGTERM.")
     capture: Path | None = Field(default=None, description="A folder for the turns that had a fault.")
+    page: bool | None = Field(
+        default=None,
+        description="Whether a browser on this machine gets the page at `/`. Unset, it does unless there are "
+        "`client_keys`. The page asks for no key.",
+    )
     log_format: Literal["text", "json"] = Field(default="text", description="The form of the log on standard error.")
 
     @property

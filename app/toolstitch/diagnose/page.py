@@ -3,6 +3,7 @@
 Everything that comes from a stream or a file goes through `text`.
 """
 
+from collections.abc import Mapping
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -12,6 +13,8 @@ from toolstitch.diagnose import wording
 from toolstitch.diagnose.explanation import explain
 from toolstitch.diagnose.summary import Folder
 from toolstitch.diagnose.terminal import printable
+
+STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 
 
 def text(value: object) -> str:
@@ -28,13 +31,12 @@ def outcome_badge(outcome: str) -> str:
 
 
 def document(title: str, parts: list[str]) -> str:
-    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     body = "\n".join(parts)
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{text(title)}</title><style>\n{style}</style></head>\n<body>\n{body}\n"
+        f"<title>{text(title)}</title><style>\n{STYLE}</style></head>\n<body>\n{body}\n"
         '<p class="note quiet">Written by toolstitch explain.</p></body></html>\n'
     )
 
@@ -43,9 +45,13 @@ def document(title: str, parts: list[str]) -> str:
 _HUES = 8
 
 
+def title_of(explanation: Json) -> str:
+    return f"Tool calls in a {wording.api_title(explanation['api'])} reply"
+
+
 def render_page(explanation: Json) -> str:
     """One turn as a page."""
-    title = f"Tool calls in a {wording.api_title(explanation['api'])} reply"
+    title = title_of(explanation)
     return document(title, [f"<h1>{title} {outcome_badge(explanation['outcome'])}</h1>", *sections(explanation)])
 
 
@@ -159,7 +165,7 @@ def render_summary_page(summary: Json, folder: Folder) -> str:
     parts = [
         '<main id="summary">',
         f"<h1>{_TITLE}</h1><p>{wording.headline(summary)}. {wording.cost(summary)}</p>",
-        _totals(summary),
+        totals({outcome: summary["outcomes"][outcome] for outcome in wording.columns(summary)}, wording.MEANINGS),
         "<h2>By upstream, model and fault</h2>",
         _chart(rows, wording.columns(summary)),
         *_unread(summary["unread"]),
@@ -179,11 +185,11 @@ def _view(name: str, heading: str, parts: list[str]) -> str:
     return "\n".join((f'<section class="view" id="{name}">{back}<h1>{heading}</h1>', *parts, "</section>"))
 
 
-def _totals(summary: Json) -> str:
+def totals(outcomes: Mapping[str, int], meanings: Mapping[str, str]) -> str:
     tiles = (
-        f'<div class="{outcome}"><b>{summary["outcomes"][outcome]}</b> {outcome}'
-        f'<p class="note quiet">{wording.MEANINGS[outcome]}</p></div>'
-        for outcome in wording.columns(summary)
+        f'<div class="{outcome if count else "none"}"><b>{count:,}</b> {outcome}'
+        f'<p class="note quiet">{meanings[outcome]}</p></div>'
+        for outcome, count in outcomes.items()
     )
     return f'<div class="totals">{"".join(tiles)}</div>'
 
@@ -203,14 +209,15 @@ def _chart(rows: list[tuple[str, Json]], columns: list[str]) -> str:
         kind, name = ("fault", row["fault"]) if "fault" in row else ("model", title)
         link = f'<a class="{kind}" href="#row-{number}">{text(name)}</a>'
         counts = [str(row["outcomes"][outcome] or "") for outcome in columns]
-        cells.append([link, _bar(row["outcomes"], most), *counts])
+        cells.append([link, bar(row["outcomes"], most), *counts])
     head = '<th class="who"></th><th>Turns</th>' + "".join(f'<th class="count">{each}</th>' for each in columns)
     return table(head, cells, "chart")
 
 
-def _bar(outcomes: dict[str, int], most: int) -> str:
+def bar(outcomes: dict[str, int], most: int) -> str:
+    # Unlike a style, an svg's width passes a strict content security policy.
     pieces = (
-        f'<span class="{outcome}" style="width: {count / most:.2%}" title="{count} {outcome}"></span>'
+        f'<svg class="{outcome}" width="{count / most:.2%}"><title>{count} {outcome}</title></svg>'
         for outcome, count in outcomes.items()
         if count
     )
@@ -244,13 +251,17 @@ def _list_of(lines: list[list[str]]) -> str:
 
 
 def _turn_view(number: int, file: str, explanation: Json) -> str:
+    return _view(f"turn-{number}", f"{text(file)} {outcome_badge(explanation['outcome'])}", short_sections(explanation))
+
+
+def short_sections(explanation: Json) -> list[str]:
     brief = _clipped({**explanation, "steps": _telling_steps(explanation["steps"])})
     parts = sections(brief)
     if brief != explanation:
         parts.insert(
             0, '<p class="note quiet">This is shortened. Run <code>explain</code> on the file for all of it.</p>'
         )
-    return _view(f"turn-{number}", f"{text(file)} {outcome_badge(explanation['outcome'])}", parts)
+    return parts
 
 
 def _telling_steps(steps: list[Json]) -> list[Json]:

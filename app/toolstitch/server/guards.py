@@ -1,12 +1,20 @@
 """Who may use the proxy. It can spend its user's money, so a web page must not be able to drive it."""
 
 import hmac
+import re
+
+from starlette.types import Scope
 
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
 from toolstitch.upstream.aiohttp_transport import is_loopback
 from toolstitch.upstream.headers import VIA, Headers, KeyHeaders, first, secrets_of
+
+# Headers by which a reverse proxy, a tunnel or a service mesh shows that it asks for someone else.
+_is_a_relays_header = re.compile(
+    rb"via$|.*(?:forwarded|real-ip|client-ip|connecting-ip)|x-original-|x-envoy-|l5d-|tailscale-"
+).match
 
 
 def refuse_open_access(config: Config) -> None:
@@ -31,6 +39,19 @@ class Guards:
         keys = server.client_keys
         named_keys = keys.items() if isinstance(keys, dict) else [("", key) for key in keys]
         self._names_by_key = {key.encode(): name for name, key in named_keys}
+        self._shows_the_page = not keys if server.page is None else server.page
+
+    def is_for_the_page(self, scope: Scope) -> bool:
+        """Whether a browser on this machine asks for the page. Any other request at `/` is the proxy's to answer."""
+        headers = scope["headers"]
+        if not (
+            self._shows_the_page and scope["method"] in ("GET", "HEAD") and b"text/html" in first(headers, b"accept")
+        ):
+            return False
+        # Another site may link to the page, but not load it.
+        is_own = first(headers, b"sec-fetch-site") in (b"", b"none", b"same-origin")
+        is_opened = first(headers, b"sec-fetch-dest") == b"document"
+        return (is_own or is_opened) and not first(headers, b"origin") and _comes_from_this_machine(scope)
 
     def check_source(self, headers: Headers) -> Headers:
         """Refuse a foreign page or a loop. Returns the CORS headers that an allowed page needs."""
@@ -86,6 +107,16 @@ def preflight_headers(request: Headers) -> Headers:
         (b"access-control-allow-headers", first(request, b"access-control-request-headers")),
         (b"access-control-max-age", b"600"),
     ]
+
+
+def _comes_from_this_machine(scope: Scope) -> bool:
+    """Whether both ends of the connection and the `Host` are loopback's, and nothing shows a relay between."""
+    headers = scope["headers"]
+    # No browser speaks HTTP/1.0, but nginx does, and by default it adds no header.
+    if scope["http_version"] == "1.0" or any(_is_a_relays_header(name) for name, _ in headers):
+        return False
+    ends = [(scope.get(end) or ("",))[0].removeprefix("::ffff:") for end in ("client", "server")]
+    return all(map(is_loopback, [*ends, _host_name(first(headers, b"host").decode("latin-1"))]))
 
 
 def _host_name(host: str) -> str:
