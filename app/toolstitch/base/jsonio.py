@@ -33,14 +33,15 @@ def may_hold_long_number(data: bytes) -> bool:
         return _has_long_number(data)
     # A long number shows as a run of digits in a sample too, and only those places need a closer look.
     sample = data[::_STRIDE].translate(_DIGITS_AS_ZERO)
-    if sample.count(_SAMPLED_RUN) > len(data) // _SAMPLED_FROM:
-        return _has_long_number(data)
-    at = sample.find(_SAMPLED_RUN)
-    while at >= 0:
+    at = -1
+    for _ in range(len(data) // _SAMPLED_FROM + 1):
+        at = sample.find(_SAMPLED_RUN, at + 1)
+        if at < 0:
+            return False
         if _has_long_number(data[max(0, at - 1) * _STRIDE : at * _STRIDE + len(_LONG_NUMBER)]):
             return True
-        at = sample.find(_SAMPLED_RUN, at + 1)
-    return False
+    # With so many places, one look at the whole is quicker.
+    return _has_long_number(data)
 
 
 def _has_long_number(data: bytes) -> bool:

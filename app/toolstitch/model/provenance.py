@@ -72,8 +72,8 @@ def binds_its_signatures(model: str) -> bool:
 
 
 def may_have_marks(body: bytes) -> bool:
-    """A quick look, since every kind of mark has our name in it."""
-    return b"toolstitch" in body
+    """A quick look, since every kind of mark has our name in it. This name is found sooner from the right."""
+    return body.rfind(b"toolstitch") >= 0
 
 
 def mark_for(scope: str) -> ProviderState:

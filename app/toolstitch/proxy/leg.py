@@ -161,7 +161,8 @@ class Leg:
 
     def hint_at_text_calls(self, attempt: Attempt) -> None:
         """Say once for each upstream that `text_calls` would have helped."""
-        if not self.provider.hinted_text_calls and attempt.has_leaked_call():
+        passed_the_checks = attempt.context.is_checked and attempt.context.client.may_be_repeated and not attempt.cause
+        if not (passed_the_checks or self.provider.hinted_text_calls) and attempt.has_leaked_call():
             self.provider.hinted_text_calls = True
             hint = "a reply holds a tool call written as text; `--quirk text_calls=true` would recover it"
             log(logging.WARNING, hint, upstream=self.provider.name)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
-from toolstitch.base.errors import Origin, ToolstitchError
+from toolstitch.base.errors import Origin
 from toolstitch.base.jsonio import as_text, join_surrogates
 from toolstitch.base.upstream_errors import is_passing
 from toolstitch.model.call import FUNCTION, Call, Outcome
@@ -70,11 +70,21 @@ class Fault:
     mistakes: dict[Call, str] = field(default_factory=dict)
 
 
+class Ending(Enum):
+    """How an attempt has ended, which decides the checks that it gets."""
+
+    ERROR = auto()
+    # The model could have called a tool, and came to its own end without.
+    NO_CALL = auto()
+    OTHER = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One test of an attempt that ended without an error."""
+    """One test of an attempt."""
 
     find: Callable[[Attempt], Fault | None]
+    endings: tuple[Ending, ...] = (Ending.NO_CALL, Ending.OTHER)
     # Set for a check on calls. It runs beside any other fault too, so that one retry can put them all right.
     mistakes_in: Callable[[Attempt], dict[Call, str]] | None = None
 
@@ -88,7 +98,7 @@ def on_calls(cause: Cause, mistakes_in: Callable[[Attempt], dict[Call, str]]) ->
         # Extraction libraries force a call and ask again by themselves, and the two would multiply.
         return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if attempt.context.client.forces_a_call else Retry.ALWAYS)
 
-    return Check(find, mistakes_in=mistakes_in)
+    return Check(find, (Ending.OTHER,), mistakes_in)
 
 
 def fault_of(attempt: Attempt) -> Fault | None:
@@ -107,14 +117,58 @@ def _first_fault(attempt: Attempt) -> Fault | None:
         return _unavailable() if error.status == 429 or error.status >= 500 else None
     if not _may_be_repeated(attempt):
         return None
-    if error:
-        return _model_error(attempt, error) if error.origin is Origin.MODEL else _upstream_error(attempt, error)
-    if any(call.outcome is Outcome.PASSED for call in attempt.reader.calls):
+    if not error and any(call.outcome is Outcome.PASSED for call in attempt.reader.calls):
         return None
+    ending = _ending_of(attempt)
     for check in CHECKS:
-        if fault := check.find(attempt):
+        if ending in check.endings and (fault := check.find(attempt)):
             return fault
     return None
+
+
+def _ending_of(attempt: Attempt) -> Ending:
+    if attempt.error:
+        return Ending.ERROR
+    if attempt.calls or not attempt.context.facts.may_call or attempt.reader.cut_by(0):
+        return Ending.OTHER
+    return Ending.NO_CALL
+
+
+def _model_error(attempt: Attempt) -> Fault | None:
+    """The fault of an attempt whose calls we, or the server's own parser, could not accept."""
+    error, calls = attempt.error, attempt.reader.calls
+    if error is None or error.origin is not Origin.MODEL:
+        return None
+    is_the_servers = error.upstream_fields is not None
+    if is_the_servers and not (calls or attempt.context.facts.tools):
+        # llama.cpp's parser also fails on requests that offer no tool.
+        return None
+    if any(map(attempt.context.forbids, calls)):
+        return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context))
+    if calls and not is_the_servers:
+        return _lost_call(attempt, Cause.BROKEN_CALL, feedback.BROKEN_CALL)
+    return _lost_call(attempt, Cause.CALL_REFUSED, feedback.call_refused(error))
+
+
+def _upstream_error(attempt: Attempt) -> Fault | None:
+    """The fault of an attempt that broke off."""
+    error = attempt.error
+    if error is None or error.origin is not Origin.UPSTREAM:
+        return None
+    is_in_a_call = bool(attempt.reader.calls) or attempt.holds_markup
+    is_in_the_answer = attempt.has_open_answer and not (is_in_a_call or attempt.context.follows_other_output)
+    if is_in_the_answer and is_passing(error):
+        retry = Retry.NEVER if error.status == 429 else Retry.AFTER_A_PAUSE
+        return Fault(Cause.CONNECTION_LOST, retry=retry, is_of_the_answer=True)
+    if attempt.has_live_text and not is_in_a_call:
+        return None
+    if error.status == 429:
+        return _unavailable()
+    if not is_passing(error):
+        return None
+    if is_in_a_call:
+        return _lost_call(attempt, Cause.CONNECTION_LOST, feedback.CONNECTION_LOST)
+    return Fault(Cause.UPSTREAM_FAILED, retry=Retry.AFTER_A_PAUSE)
 
 
 def _cut_call(attempt: Attempt) -> Fault | None:
@@ -147,33 +201,33 @@ def _schema_mistakes(attempt: Attempt) -> dict[Call, str]:
 
 
 def _unreadable_markup(attempt: Attempt) -> Fault | None:
-    if not (attempt.holds_markup and _made_no_call(attempt)):
+    if not attempt.holds_markup:
         return None
     return Fault(Cause.UNREADABLE_MARKUP, feedback.UNREADABLE_MARKUP)
 
 
 def _leaked_call(attempt: Attempt) -> Fault | None:
-    if not (_made_no_call(attempt) and (attempt.has_leaked_call() or attempt.seems_to_call())):
+    if not (attempt.has_leaked_call() or attempt.seems_to_call()):
         return None
     return Fault(Cause.LEAKED_CALL, feedback.LEAKED_CALL, Retry.ONCE)
 
 
 def _missing_call(attempt: Attempt) -> Fault | None:
     is_json_answer = attempt.context.client.wants_json and attempt.has_text
-    if is_json_answer or not (attempt.reader.promises_calls and _made_no_call(attempt)):
+    if is_json_answer or not attempt.reader.promises_calls:
         return None
     return Fault(Cause.CALL_MISSING, feedback.CALL_MISSING)
 
 
 def _ignored_choice(attempt: Attempt) -> Fault | None:
-    if not (attempt.context.facts.requires_a_call and _made_no_call(attempt)):
+    if not attempt.context.facts.requires_a_call:
         return None
     retry = Retry.ALWAYS if attempt.reader.calls else Retry.ONCE
     return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context), retry)
 
 
 def _empty_reply(attempt: Attempt) -> Fault | None:
-    if not _made_no_call(attempt) or attempt.has_text:
+    if attempt.has_text:
         return None
     client = attempt.context.client
     told = feedback.SILENT_AFTER_RESULTS if client.follows_results else feedback.EMPTY_REPLY
@@ -209,48 +263,18 @@ def _faulty_answer(attempt: Attempt) -> Fault | None:
 
 # In order: the first fault that is found is the attempt's.
 CHECKS: tuple[Check, ...] = (
+    Check(_model_error, (Ending.ERROR,)),
+    Check(_upstream_error, (Ending.ERROR,)),
     Check(_cut_call),
-    Check(_unknown_tool),
+    Check(_unknown_tool, (Ending.OTHER,)),
     on_calls(Cause.SCHEMA, _schema_mistakes),
-    Check(_unreadable_markup),
-    Check(_leaked_call),
-    Check(_missing_call),
-    Check(_ignored_choice),
-    Check(_empty_reply),
+    Check(_unreadable_markup, (Ending.NO_CALL,)),
+    Check(_leaked_call, (Ending.NO_CALL,)),
+    Check(_missing_call, (Ending.NO_CALL,)),
+    Check(_ignored_choice, (Ending.NO_CALL,)),
+    Check(_empty_reply, (Ending.NO_CALL,)),
     Check(_faulty_answer),
 )
-
-
-def _model_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
-    """The fault of an attempt whose calls we, or the server's own parser, could not accept."""
-    calls = attempt.reader.calls
-    is_the_servers = error.upstream_fields is not None
-    if is_the_servers and not (calls or attempt.context.facts.tools):
-        # llama.cpp's parser also fails on requests that offer no tool.
-        return None
-    if any(map(attempt.context.forbids, calls)):
-        return Fault(Cause.CHOICE_IGNORED, feedback.choice_ignored(attempt.context))
-    if calls and not is_the_servers:
-        return _lost_call(attempt, Cause.BROKEN_CALL, feedback.BROKEN_CALL)
-    return _lost_call(attempt, Cause.CALL_REFUSED, feedback.call_refused(error))
-
-
-def _upstream_error(attempt: Attempt, error: ToolstitchError) -> Fault | None:
-    """The fault of an attempt that broke off."""
-    is_in_a_call = bool(attempt.reader.calls) or attempt.holds_markup
-    is_in_the_answer = attempt.has_open_answer and not (is_in_a_call or attempt.context.follows_other_output)
-    if is_in_the_answer and error.origin is Origin.UPSTREAM and is_passing(error):
-        retry = Retry.NEVER if error.status == 429 else Retry.AFTER_A_PAUSE
-        return Fault(Cause.CONNECTION_LOST, retry=retry, is_of_the_answer=True)
-    if error.origin is not Origin.UPSTREAM or (attempt.has_live_text and not is_in_a_call):
-        return None
-    if error.status == 429:
-        return _unavailable()
-    if not is_passing(error):
-        return None
-    if is_in_a_call:
-        return _lost_call(attempt, Cause.CONNECTION_LOST, feedback.CONNECTION_LOST)
-    return Fault(Cause.UPSTREAM_FAILED, retry=Retry.AFTER_A_PAUSE)
 
 
 def _unavailable() -> Fault:
@@ -268,8 +292,3 @@ def _may_be_repeated(attempt: Attempt) -> bool:
     if attempt.context.client.wants_no_output or any(map(attempt.context.facts.is_hosted, attempt.reader.calls)):
         return False
     return attempt.reader.cut_by(0) != FILTERED
-
-
-def _made_no_call(attempt: Attempt) -> bool:
-    """Whether the model could have called a tool, and came to its own end without."""
-    return attempt.context.facts.may_call and not attempt.calls and not attempt.reader.cut_by(0)

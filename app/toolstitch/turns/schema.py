@@ -31,6 +31,11 @@ _STANDARD: dict[str, _Keyword] = dict(Draft202012Validator.VALIDATORS)
 _BOUNDS = ("exclusiveMaximum", "exclusiveMinimum", "maximum", "minimum")
 _COUNTS = ("maxItems", "maxLength", "maxProperties", "minItems", "minLength", "minProperties")
 _STRUCTURE = ("allOf", "anyOf", "dependentRequired", "items", "prefixItems", "properties")
+_COMMON_KEYWORDS = ("additionalProperties", "anyOf", "enum", "items", "properties", "required", "type")
+_TYPE_NAMES = {
+    str: ("string",), int: ("integer", "number"), float: ("number",), bool: ("boolean",), list: ("array",),
+    dict: ("object",), type(None): ("null",),
+}  # fmt: skip
 _is_numeral = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII).fullmatch
 _is_whole_numeral = re.compile(r"\s*[+-]?\d+(\.0*)?\s*", re.ASCII).fullmatch
 _TRUTH_WORDS = ("0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true")
@@ -262,16 +267,40 @@ def _is_data(key: str, value: Any) -> bool:
 
 
 _CLASSES = {is_strict: _validator_class(is_strict) for is_strict in (False, True)}
+_RARE_KEYWORDS = frozenset(_CLASSES[False].VALIDATORS).difference(_COMMON_KEYWORDS)
 # The standard's own metaschema would also refuse a schema for a keyword that is not checked, such as a `pattern`.
 USABLE_SCHEMA = _validator_class(is_strict=False, converts=False)(
     {"type": ["object", "boolean"], "properties": _FORMS}, registry=Registry()
 )
 
 
+def _plainly_fits(schema: Any, value: Any, work: Work) -> bool:
+    """Whether the value is sure to pass, by the commonest keywords alone. The library takes ten times as long."""
+    if type(schema) is not dict or not _RARE_KEYWORDS.isdisjoint(schema):
+        work.spend(1 + _length(schema) // 16)
+        return schema is True
+    required, listed = schema.get("required", ()), schema.get("enum", ())
+    work.spend(1 + (len(schema) + len(required) + len(listed)) // 16)
+    if "type" in schema and schema["type"] not in _TYPE_NAMES[type(value)]:
+        return False
+    if "enum" in schema and not (type(value) is str and type(listed) is list and value in listed):
+        return False
+    if "anyOf" in schema and not any(_plainly_fits(option, value, work) for option in schema["anyOf"]):
+        return False
+    if type(value) is list:
+        return "items" not in schema or all(_plainly_fits(schema["items"], item, work) for item in value)
+    if type(value) is not dict:
+        return True
+    properties, others = schema.get("properties", {}), schema.get("additionalProperties", True)
+    has_required = all(key in value for key in required)
+    return has_required and all(_plainly_fits(properties.get(key, others), value[key], work) for key in value)
+
+
 class SchemaCheck:
     """Checks the calls of one attempt, which share a bound on the work."""
 
     def __init__(self) -> None:
+        self._on_plain_ones = Work()
         self._on_arguments = Work()
         self._on_schemas = Work()
         self._large: dict[tuple[bytes, bool], Any] = {}
@@ -281,7 +310,8 @@ class SchemaCheck:
         if not isinstance(schema, dict):
             return []
         try:
-            errors = self._first_errors(schema, is_strict, arguments)
+            value = json.loads(arguments)
+            errors = [] if self._plainly_fits(schema, value) else self._first_errors(schema, is_strict, value)
             # Only now, since it costs more than the check: a schema that breaks the rules may mean anything.
             if not errors or not self._is_usable(schema):
                 return []
@@ -290,11 +320,17 @@ class SchemaCheck:
             # A schema that cannot be used fails in many ways: a dead reference, an unknown type, a loop.
             return []
 
-    def _first_errors(self, schema: Any, is_strict: bool, arguments: str) -> list[ValidationError]:
+    def _plainly_fits(self, schema: Json, value: Any) -> bool:
+        try:
+            return _plainly_fits(schema, value, self._on_plain_ones)
+        except (TooMuchWorkError, RecursionError, TypeError, AttributeError):
+            return False
+
+    def _first_errors(self, schema: Any, is_strict: bool, value: Any) -> list[ValidationError]:
         errors = []
         with suppress(TooMuchWorkError), self._on_arguments.counting(schema):
             validator = self._validator(dumps(schema), is_strict)
-            for error in islice(validator.iter_errors(json.loads(arguments)), _MOST_PROBLEMS):
+            for error in islice(validator.iter_errors(value), _MOST_PROBLEMS):
                 errors.append(error)
         return errors
 
@@ -332,7 +368,7 @@ def flaws_of(call: Call, offered: Tools) -> list[Flaw]:
     """The first flaws of a call that the check has rejected."""
     tools, arguments = offered.within(call.namespace), call.text or call.reading().text
     try:
-        errors = SchemaCheck()._first_errors(tools.schema(call.name), tools.is_strict(call.name), arguments)
+        errors = SchemaCheck()._first_errors(tools.schema(call.name), tools.is_strict(call.name), json.loads(arguments))
     except Exception:
         return []
     return [Flaw(str(error.path[0]) if error.path else "", _kind_of(error)) for error in errors]
