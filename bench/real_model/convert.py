@@ -1,4 +1,4 @@
-"""Fetch granite-4.0-350m and write it as a Q8_0 GGUF, without PyTorch. Usage: convert.py OUTPUT"""
+"""Fetch a small granite-4.0 or SmolLM2, and write it as a Q8_0 GGUF without PyTorch. Usage: convert.py NAME OUTPUT"""
 
 import json
 import sys
@@ -10,30 +10,32 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
-MODEL = "ibm-granite/granite-4.0-350m"
+# By a model's type: llama.cpp's names for its architecture, and for the way that its text is split.
+_FAMILIES = {"granitemoehybrid": ("granite", "dbrx"), "llama": ("llama", "smollm")}
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
-    writer.add_name(MODEL)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(2)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["shared_intermediate_size"])
+    writer.add_feed_forward_length(config.get("shared_intermediate_size") or config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_vocab_size(config["vocab_size"])
+    if "logits_scaling" not in config:
+        return
     writer.add_attention_scale(config["attention_multiplier"])
     writer.add_embedding_scale(config["embedding_multiplier"])
     writer.add_residual_scale(config["residual_multiplier"])
     writer.add_logit_scale(config["logits_scaling"])
 
 
-def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
+def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, splitter: str) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     added = tokenizer["added_tokens"]
     ids = {**tokenizer["model"]["vocab"], **{token["content"]: token["id"] for token in added}}
@@ -41,7 +43,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     types = gguf.TokenType
     kinds = {token["content"]: types.CONTROL if token["special"] else types.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("dbrx")
+    writer.add_tokenizer_pre(splitter)
     writer.add_token_list(tokens)
     writer.add_token_types([kinds.get(each, types.NORMAL) for each in tokens])
     special = gguf.SpecialVocab(folder, load_merges=True)
@@ -72,12 +74,18 @@ def _as_llamas(name: str, tensor: np.ndarray) -> dict[str, np.ndarray]:
     return {name.replace("shared_mlp.input_linear", f"mlp.{kind}_proj"): half for kind, half in halves}
 
 
-def convert(output: str) -> None:
-    folder = Path(snapshot_download(MODEL, allow_patterns=["*.json", "*.jinja", "model.safetensors"]))
+def convert(name: str, output: str) -> None:
+    folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.jinja", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, "granite")
+    if config["model_type"] not in _FAMILIES:
+        sys.exit(
+            f"{name} is of the type {config['model_type']}, which is not converted here. Give --model a GGUF file."
+        )
+    architecture, splitter = _FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(output, architecture)
+    writer.add_name(name)
     add_shape(writer, config)
-    add_vocabulary(writer, folder)
+    add_vocabulary(writer, folder, splitter)
     add_weights(writer, config, folder)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -86,6 +94,6 @@ def convert(output: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
-    convert(sys.argv[1])
+    convert(*sys.argv[1:])

@@ -43,6 +43,15 @@ def _share(trials: list[Trial]) -> str:
     return f"{sum(trial.is_right for trial in trials)} of {len(trials)}"
 
 
+def by_fault(trials: list[Trial]) -> str:
+    """toolstitch's right turns, for each kind of first attempt."""
+    kinds: dict[tuple[str, str], list[Trial]] = {}
+    for trial in trials:
+        if trial.route == "toolstitch":
+            kinds.setdefault((trial.case.group, trial.case.kind), []).append(trial)
+    return "\n".join(f"{group} ({kind}): {_share(kinds[group, kind])}" for group, kind in sorted(kinds))
+
+
 def mends(trials: list[Trial]) -> Counter[str]:
     """What became of the slow calls that toolstitch had begun to stream, going by the text that the client got."""
     slow = (trial for trial in trials if trial.route == "toolstitch" and trial.case.group == LIVE)

@@ -102,7 +102,7 @@ def _folded(text: str) -> str:
     return re.sub(r"[-\s,./_*^]", "", text).casefold().replace("'", '"')
 
 
-def read_cases(path: Path, half: str) -> list[Case]:
+def read_cases(path: Path, half: str, most: int | None = None) -> list[Case]:
     """The turns of one half of the tasks. Steps of longer jobs are left out: their answers are no ground truth."""
     rows = [json.loads(line) for line in path.read_bytes().splitlines()]
     rows = [row for row in rows if row["group"] != "steps" and HALVES[_digest(row)[0] % 2] == half]
@@ -111,8 +111,9 @@ def read_cases(path: Path, half: str) -> list[Case]:
     of_form = [_recorded(RECORDED, row) for row in rows if row["answers"] and _is_of_form(row["kind"])]
     mistyped = [case for case in of_form if case.calls][:_MOST_OF_A_KIND]
     as_text = [case for case in of_form if not case.calls][:_MOST_OF_A_KIND]
-    broken = [each for case in _broken(short) for each in (case, replace(case, group=LIVE))]
-    return [*mistyped, *as_text, *broken, *_lacking(rows, short), *_with_no_tool(rows), *_json_answers()]
+    broken = [each for case in _broken(short)[:most] for each in (case, replace(case, group=LIVE))]
+    others = (_lacking(rows, short), _with_no_tool(rows), _json_answers())
+    return [*(mistyped + as_text)[:most], *broken, *(case for group in others for case in group[:most])]
 
 
 def _digest(row: dict) -> bytes:
