@@ -1,6 +1,8 @@
 """Run an application on uvicorn."""
 
+import asyncio
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from toolstitch.config.document import ConfigError
+from toolstitch.server.process.acceptor import Acceptor, Share
 from toolstitch.server.process.protocol import ServerProtocol
 
 # Longer than clients keep an idle connection, so that it is never closed under a new request.
@@ -55,8 +58,29 @@ def settings_for(app: Callable[..., Any], **more: Any) -> uvicorn.Config:
     )
 
 
-def server_for(app: ASGIApp) -> uvicorn.Server:
-    return uvicorn.Server(settings_for(app, workers=1))
+class Server(uvicorn.Server):
+    """uvicorn's server, with an `Acceptor` for its socket."""
+
+    def __init__(self, settings: uvicorn.Config, share: Share | None = None) -> None:
+        super().__init__(settings)
+        self._share = share
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if sys.platform == "win32":
+            # Its loop cannot watch a socket.
+            await super().startup(sockets)
+            return
+        await super().startup([])
+        for listener in sockets or ():
+            acceptor = Acceptor(listener, self._new_protocol, self.server_state.connections, self._share)
+            self.servers.append(acceptor)  # type: ignore[arg-type]
+
+    def _new_protocol(self) -> asyncio.Protocol:
+        return ServerProtocol(self.config, self.server_state, self.lifespan.state)
+
+
+def server_for(app: ASGIApp) -> Server:
+    return Server(settings_for(app, workers=1))
 
 
 @contextmanager

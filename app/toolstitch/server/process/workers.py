@@ -22,7 +22,8 @@ from uvicorn.supervisors.multiprocess import Multiprocess, Process
 from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE
 from toolstitch.report.log import log
-from toolstitch.server.process.listener import settings_for
+from toolstitch.server.process.acceptor import Share, new_counts
+from toolstitch.server.process.listener import Server, settings_for
 from toolstitch.server.process.reload import Reloader, on_hangup
 
 AppFactory = Callable[[Config, Iterable[Config]], FastAPI]
@@ -63,6 +64,8 @@ class Workers(Multiprocess):
         # Pipes and not a file, since a configuration holds keys.
         self._pipes: dict[Process, Connection] = {}
         self._pulses: dict[Process, _Pulse] = {}
+        self._counts = new_counts(self.processes_num)
+        self._shares: dict[Process, Share] = {}
 
     def run(self) -> None:
         if self._reloader.running.store == MEMORY_STORE:
@@ -125,6 +128,8 @@ class Workers(Multiprocess):
     def _forget(self, worker: Process) -> None:
         self._pipes.pop(worker).close()
         del self._pulses[worker]
+        if share := self._shares.pop(worker, None):
+            share.leave()
 
     def _start(self) -> Process:
         receiving, sending = Pipe(duplex=False)
@@ -134,6 +139,10 @@ class Workers(Multiprocess):
             app, factory=True, workers=self.processes_num, callback_notify=pulse.beat, timeout_notify=0
         )
         worker = Process(settings, self.sockets)
+        if free := set(range(len(self._counts))) - {share.place for share in self._shares.values()}:
+            self._shares[worker] = Share(self._counts, min(free))
+        # uvicorn has no public hook for a worker's server.
+        worker._server = Server(settings, self._shares.get(worker))
         with receiving:
             worker.start()
         self._pipes[worker] = sending
