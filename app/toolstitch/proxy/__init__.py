@@ -1,4 +1,4 @@
-"""All that the proxy does with a request, for any transport. Nothing here knows ASGI or aiohttp.
+"""All that the proxy does with a request, for any transport. Nothing here knows ASGI or sockets.
 
 A transport hands `Proxy.serve` (proxy.py) a `Request` and a `Client` (client.py), and gets a `TurnReport` back.
 

@@ -3,7 +3,7 @@
 import asyncio
 import io
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, cast, get_args
@@ -25,6 +25,7 @@ from toolstitch.upstream.reply import decoder_for
 
 UNBUFFERED = (b"x-accel-buffering", b"no")
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"cache-control", b"no-cache"), UNBUFFERED]
+_OWN_HEADERS = [(b"via", VIA), (b"x-content-type-options", b"nosniff")]
 _REQUEST_ID = b"x-request-id"
 _RETRIES = b"x-toolstitch-retries"
 
@@ -47,7 +48,7 @@ class Client(Protocol):
     """Where a reply goes. Each transport has one. A reply with no `last` write was cut, and must look so."""
 
     async def start(self, status: int, headers: Headers) -> None:
-        """Send the status and the headers."""
+        """Send the status and the headers. They may wait for the write that follows at once, which may be empty."""
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         """Send a piece of the body. While this waits for a slow reader, the upstream is not read."""
@@ -58,8 +59,8 @@ class Client(Protocol):
     def write_now(self, data: bytes) -> None:
         """Send a piece of the body without waiting."""
 
-    async def wait_until_gone(self) -> None:
-        """Return once the client has left."""
+    def wait_until_gone(self) -> Awaitable[None]:
+        """What ends once the client has left. A future costs no task, and is never cancelled."""
 
     def abort(self) -> None:
         """Drop a client that has stopped reading."""
@@ -84,6 +85,8 @@ class Downstream:
         self.body = b""
         # Those of the upstream's latest reply that may cross.
         self.reply_headers: Headers = []
+        # What every reply gets, whatever its source.
+        self.own_headers = _OWN_HEADERS
         self.was_resent = False
         # How often the turn has been asked for again so far.
         self.retries = 0
@@ -146,6 +149,10 @@ class Downstream:
         return value
 
     async def _read_bytes(self, limit: int) -> bytes:
+        if isinstance(whole := self._request.body, bytes):
+            if len(whole) > limit:
+                raise _too_large(limit)
+            return whole
         declared = self.header(b"content-length")
         self._make_room(int(declared) if declared.isdigit() else 0, limit)
         body = io.BytesIO()
@@ -203,9 +210,10 @@ class Downstream:
     def is_busy(self) -> bool:
         return self.is_writing or self._timers_write is not None
 
-    @property
     def can_write_now(self) -> bool:
-        return self._content_began_at is not None and self.started and not self.is_busy and self._client.has_room()
+        if self._content_began_at is None or not self.started or self.is_writing or self._timers_write:
+            return False
+        return self._client.has_room()
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         """Add content to the stream, behind whatever a timer is writing."""
@@ -260,15 +268,16 @@ class Downstream:
     async def start(self, status: int, headers: Headers) -> None:
         self.started = True
         self.status = status
-        self._request_id = (first(headers, _REQUEST_ID) or first(headers, b"request-id")).decode("latin-1")
-        own = [(b"via", VIA), (b"x-content-type-options", b"nosniff")]
+        given = dict(reversed(headers))
+        self._request_id = (given.get(_REQUEST_ID) or given.get(b"request-id", b"")).decode("latin-1")
+        own = [*self.own_headers]
         if self.was_resent:
             own.append(RESENT)
         if self.retries:
             # An upstream that is a toolstitch too may have sent its own.
             headers = [pair for pair in headers if pair[0] != _RETRIES]
             own.append((_RETRIES, b"%d" % self.retries))
-        if b"html" in first(headers, b"content-type"):
+        if b"html" in given.get(b"content-type", b""):
             own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
         await self._client.start(status, headers + own)
 

@@ -107,18 +107,10 @@ class Proxy:
         relay = Relay(client, downstream, loaded.limits, self.clock, lambda: self.is_draining)
         router = _Router(relay, loaded, self.store, self.lessons)
 
-        async def answer() -> None:
-            if guard:
-                await guard(downstream)
-            if not downstream.finished:
-                self._admit(downstream, loaded)
-                downstream.identity = loaded.key_headers.identity(request.headers, request.query)
-                await router.route(loaded.routes.parse(request.raw_path))
-
         self.relays.add(relay)
         loaded.open_requests += 1
         try:
-            await relay.run(answer)
+            await relay.run(self._answer(request, guard, downstream, loaded, router))
         finally:
             self.relays.discard(relay)
             loaded.open_requests -= 1
@@ -128,7 +120,8 @@ class Proxy:
                 observe(report)
             if self._replaced:
                 await self.close_unused()
-        await router.save_capture(report)
+        if report.capture:
+            await router.save_capture(report)
         return report
 
     async def recognise_servers(self) -> None:
@@ -161,6 +154,16 @@ class Proxy:
         await self._loaded.close()
         if self._owns_store:
             await self.store.close()
+
+    async def _answer(
+        self, request: Request, guard: Guard | None, downstream: Downstream, loaded: LoadedConfig, router: "_Router"
+    ) -> None:
+        if guard:
+            await guard(downstream)
+        if not downstream.finished:
+            self._admit(downstream, loaded)
+            downstream.identity = loaded.key_headers.identity(request.headers, request.query)
+            await router.route(loaded.routes.parse(request.raw_path))
 
     def _admit(self, downstream: Downstream, loaded: LoadedConfig) -> None:
         if self.is_draining:
@@ -216,7 +219,7 @@ class _Router:
 
     async def save_capture(self, report: TurnReport) -> None:
         turn, recorder = self._turn, self._loaded.recorder
-        if report.capture and turn and turn.recording and recorder:
+        if turn and turn.recording and recorder:
             await recorder.save(report.capture, turn.recording, turn.secrets())
 
     async def _read(self, api: Api, target: Target) -> TurnRequest:

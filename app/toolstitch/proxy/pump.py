@@ -4,7 +4,6 @@ A token's read takes a shortcut: it is repaired and written in the socket's own 
 task would cost more than that. Whatever may have to wait, or changes a timer, is left to the task.
 """
 
-import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -12,7 +11,7 @@ from functools import partial
 
 from toolstitch.capture.format import Recording
 from toolstitch.proxy.relay import Relay
-from toolstitch.proxy.timers import Timer
+from toolstitch.proxy.timers import Scope, Timer
 from toolstitch.report.log import log
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.reply import UpstreamReply
@@ -45,6 +44,8 @@ class Pump:
         # The shortcut has fed this much of the task's next read, or has failed on it.
         self._fed_ahead = 0
         self._unweighed = 0
+        # Whether a read before the next weighing could set off heavy work.
+        self._may_be_heavy = True
         self._failure: Exception | None = None
 
     async def run(self, reply: UpstreamReply) -> None:
@@ -52,14 +53,16 @@ class Pump:
         relay, supervisor, attempt = self._relay, self._supervisor, self._attempt
         relay.set_heartbeats(supervisor.is_stream)
         body = reply.body()
-        async with relay.one_attempt():
+        with relay.one_attempt():
+            reply.offer_reads(self._take_shortcut)
             try:
-                with reply.offering_reads(self._take_shortcut):
-                    await self._read(body)
+                await self._read(body)
             except TimeoutError:
                 if attempt.api.may_finish_after_each_call and attempt.has_call:
                     message = "the upstream finished but did not end its stream; any later call is lost"
                     log(logging.WARNING, f"{message} (timeouts.grace)", upstream=attempt.upstream)
+            finally:
+                reply.offer_reads(None)
         if not attempt.ended and _is_heavy_close(supervisor):
             await relay.off_the_loop(supervisor.close)
         else:
@@ -70,12 +73,12 @@ class Pump:
     async def _read(self, body: AsyncIterator[bytes]) -> None:
         clock = self._relay.clock
         timer: Timer | None = None
-        async with asyncio.timeout(None) as grace:
+        with Scope() as grace:
             try:
                 async for data in body:
                     if timer:
                         timer.cancel()
-                        grace.reschedule(None)
+                        grace.spare()
                     await self._feed(data)
                     if self._attempt.ended:
                         return
@@ -83,7 +86,7 @@ class Pump:
                     await self._pass_on(data)
                     timer = None
                     if self._deadline:
-                        timer = clock.call_later(self._deadline - clock.now(), partial(grace.reschedule, 0))
+                        timer = clock.call_later(self._deadline - clock.now(), partial(grace.cut, TimeoutError()))
             finally:
                 if timer:
                     timer.cancel()
@@ -96,14 +99,17 @@ class Pump:
     def _weigh(self) -> None:
         self._unweighed = 0
         recorded = self._recording.size - len(self._downstream.body) if self._recording else 0
-        self._downstream.claim.hold_reply(self._supervisor.held_bytes + self._supervisor.pending_bytes, recorded)
+        supervisor = self._supervisor
+        size = supervisor.held_bytes + supervisor.pending_bytes
+        self._may_be_heavy = max(size, supervisor.writer_context.budget.used) + _MOST_UNWEIGHED >= _HEAVY_EVENT_BYTES
+        self._downstream.claim.hold_reply(size, recorded)
 
     def _take_shortcut(self, data: bytes) -> bool:
         supervisor, attempt, downstream = self._supervisor, self._attempt, self._downstream
-        if len(data) > _LONGEST_SHORTCUT or self._deadline or _is_heavy_read(supervisor, data):
-            return False
         self._unweighed += len(data)
-        if self._unweighed > _MOST_UNWEIGHED or not downstream.can_write_now:
+        if len(data) > _LONGEST_SHORTCUT or self._unweighed > _MOST_UNWEIGHED or self._deadline:
+            return False
+        if (self._may_be_heavy and _is_heavy_read(supervisor, data)) or not downstream.can_write_now():
             return False
         try:
             supervisor.feed(data)

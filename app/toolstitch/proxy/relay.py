@@ -6,9 +6,10 @@ stopping. An attempt's ends only that attempt, when its upstream falls silent, a
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+import math
+from collections.abc import AsyncIterable, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 import httpx
 
@@ -16,7 +17,7 @@ from toolstitch.base.errors import Origin, ToolstitchError, bad_request, quoted
 from toolstitch.config.model import Limits, Timeouts
 from toolstitch.model.api import Api
 from toolstitch.proxy.client import UNBUFFERED, Client, Downstream, TurnRequest, client_left
-from toolstitch.proxy.timers import Clock, Progress, Timer
+from toolstitch.proxy.timers import Clock, Progress, Scope, Timer
 from toolstitch.report.log import log, logger
 from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.headers import (
@@ -38,6 +39,8 @@ PARTING_SECONDS = 0.5
 _DEFAULT_TIMEOUTS = Timeouts()
 # The loop rounds to milliseconds, and a timer that fires early would spin.
 _SHORTEST_WAIT = 0.002
+# Most deadlines are later than this, and so are met by the timer that a request begins with.
+_FIRST_CHECK_SECONDS = 1.0
 _WHILE_BUSY = 0.05
 _PADDING_SECONDS = 1.0
 # Few, since each competes with the loop for the interpreter. Not the loop's own pool, which resolves host names.
@@ -46,6 +49,17 @@ _threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="toolstitch-repa
 
 def _connection_died() -> ToolstitchError:
     return ToolstitchError("upstream_truncated", "The connection died before the end of the reply.")
+
+
+class _AttemptScope(Scope):
+    def __init__(self, on_end: Callable[[bool], None]) -> None:
+        self._on_end = on_end
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        self._on_end(self._cut is not None)
+        super().__exit__(kind, raised, traceback)
+        if isinstance(raised, httpx.TransportError):
+            raise _connection_died() from None
 
 
 class Relay:
@@ -62,16 +76,17 @@ class Relay:
         # Once it is set, heartbeats and errors are written through it.
         self.supervisor: Supervisor | None = None
         self.provider: Provider | None = None
+        self.timeouts = _DEFAULT_TIMEOUTS
         # When an attempt that is still open has used up the turn's time.
         self.turn_ends_at: float | None = None
         self._reply: UpstreamReply | None = None
-        self._scope: asyncio.Timeout | None = None
+        self._scope: Scope | None = None
         self._interruption: ToolstitchError | None = None
         # An upstream's silence ends only the attempt, if there is one.
-        self._attempt_scope: asyncio.Timeout | None = None
-        self._silence: ToolstitchError | None = None
+        self._attempt_scope: Scope | None = None
         self._timer: Timer | None = None
-        self._timer_due = 0.0
+        self._timer_due = math.inf
+        self._has_closed_a_reply = False
         self._beating = False
         self._patience_ends: float | None = None
         self._padding_due: float | None = None
@@ -80,18 +95,16 @@ class Relay:
         self._progress: Progress | None = None
         self._asked_at = 0.0
 
-    @property
-    def timeouts(self) -> Timeouts:
-        return self.provider.timeouts if self.provider else _DEFAULT_TIMEOUTS
-
-    async def run(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, work: Awaitable[None]) -> None:
         """Do the work. However it ends, the upstream is closed and the client is told."""
-        watcher = asyncio.create_task(self._watch_client())
-        self._tick()
+        until_gone = self._client.wait_until_gone()
+        gone = asyncio.ensure_future(until_gone)
+        gone.add_done_callback(self._note_gone)
+        self._set_timer(self.downstream.active_at, min(_FIRST_CHECK_SECONDS, self.timeouts.idle))
         error = None
         try:
-            async with asyncio.timeout(None) as self._scope:
-                await work()
+            with Scope() as self._scope:
+                await work
         except ToolstitchError as raised:
             error = raised
         except httpx.TransportError:
@@ -105,11 +118,15 @@ class Relay:
                 error = ToolstitchError("internal_error", "toolstitch failed; its log has the cause.", status=500)
         finally:
             self._scope = None
-            watcher.cancel()
+            gone.remove_done_callback(self._note_gone)
+            if gone is not until_gone:
+                gone.cancel()
             if self._timer:
                 self._timer.cancel()
+                self._timer = None
             self.downstream.cancel_writes()
-            await self._close_reply()
+            if self._reply:
+                await self._reply.close()
         if error and not self.downstream.finished:
             try:
                 async with asyncio.timeout(PARTING_SECONDS):
@@ -124,28 +141,18 @@ class Relay:
         if self._scope and self._interruption is None:
             self._interruption = error
             if not self._is_in_worker_thread:
-                self._scope.reschedule(0)
+                self._scope.cut(error)
 
-    @asynccontextmanager
-    async def one_attempt(self) -> AsyncIterator[None]:
+    def one_attempt(self) -> Scope:
         """Inside this, an upstream that dies or falls silent raises its error, and the relay goes on."""
-        self._silence = None
-        try:
-            async with asyncio.timeout(None) as self._attempt_scope:
-                yield
-        except TimeoutError:
-            if self._silence is None:
-                raise
+        self._attempt_scope = _AttemptScope(self._end_attempt)
+        return self._attempt_scope
+
+    def _end_attempt(self, has_timed_out: bool) -> None:
+        self._attempt_scope = self._patience_ends = None
+        if has_timed_out:
             # The timer has run out, and what follows needs one too.
-            self._progress = None
-            self.downstream.active_at = self.clock.now()
-            self._tick()
-            raise self._silence from None
-        except httpx.TransportError:
-            raise _connection_died() from None
-        finally:
-            self._attempt_scope = None
-            self._patience_ends = None
+            self._restart_time_outs()
 
     async def open(
         self,
@@ -157,18 +164,20 @@ class Relay:
         query: bytes,
     ) -> UpstreamReply:
         """Send a request as it is, and return once the reply's headers are in."""
-        self.provider = upstream
-        self.downstream.upstream = upstream.name
-        await self.close_upstream()
-        self._asked_at = self.downstream.active_at
+        downstream, has_asked = self.downstream, self.provider is not None
+        self.provider, self.timeouts, downstream.upstream = upstream, upstream.timeouts, upstream.name
+        if has_asked:
+            await self.close_upstream()
+        self._asked_at = downstream.active_at = self.clock.now()
+        self._check_by(downstream.active_at + self.timeouts.headers)
         reply = self._reply = await upstream.send(method, path, query, headers, body, self._note_resend)
-        self.downstream.reply_headers = reply.headers
-        reply.hold = self.downstream.claim.hold_reply
+        downstream.reply_headers = reply.headers
+        reply.hold = downstream.claim.hold_reply
         if not 200 <= reply.status <= 599:
             raise upstream.error("upstream_invalid", f"Its status {reply.status} is not that of an HTTP reply.")
-        self.downstream.active_at = self.clock.now()
-        self._tick()
-        return self._reply
+        downstream.active_at = self.clock.now()
+        self._check_by(downstream.active_at + self.timeouts.idle)
+        return reply
 
     async def post(
         self,
@@ -195,7 +204,7 @@ class Relay:
         if further_attempt is not None:
             headers = for_further_request(headers, further_attempt, body)
             self._count_retries()
-        async with self.one_attempt():
+        with self.one_attempt():
             reply = await self.open(incoming.provider, "POST", path, [*headers, JSON_TYPE, UNCOMPRESSED], body, query)
         if 300 <= reply.status < 400:
             # A client that followed it would leave the proxy, and take its key along.
@@ -207,7 +216,7 @@ class Relay:
     async def read_whole(self, reply: UpstreamReply) -> tuple[bytes, Headers]:
         """Read a short reply, such as an error, with the stored key taken out."""
         assert self.provider
-        async with self.one_attempt():
+        with self.one_attempt():
             return await reply.read_error(self.provider.hidden)
 
     async def pause(self, seconds: float) -> bool:
@@ -221,7 +230,7 @@ class Relay:
 
     async def keep_connection(self) -> None:
         """Read the end of the upstream's body, without which its connection cannot be used again."""
-        if not (self._reply and self._reply.unread):
+        if self._reply is None or self._reply.unread is None or self._reply.stream.has_arrived:
             return
         with suppress(TimeoutError, httpx.TransportError, ToolstitchError):
             async with asyncio.timeout(PARTING_SECONDS):
@@ -230,7 +239,13 @@ class Relay:
 
     async def close_upstream(self) -> None:
         """Close the upstream's reply, and start the time-outs anew."""
-        await self._close_reply()
+        reply, self._reply = self._reply, None
+        if reply:
+            await reply.close()
+        self._has_closed_a_reply = True
+        self._restart_time_outs()
+
+    def _restart_time_outs(self) -> None:
         self._progress = None
         self.downstream.active_at = self.clock.now()
         self._tick()
@@ -238,11 +253,11 @@ class Relay:
     def set_heartbeats(self, are_wanted: bool) -> None:
         self._beating = are_wanted
         if are_wanted:
-            self._tick()
+            self._check_by(self.downstream.written_at + self.timeouts.heartbeat)
 
     def start_patience(self) -> None:
         self._patience_ends = self.clock.now() + self.timeouts.patience
-        self._tick()
+        self._check_by(self._patience_ends)
 
     def watch_progress(self) -> Progress:
         self._progress = Progress(self.timeouts, self._asked_at, self.clock.now)
@@ -260,6 +275,7 @@ class Relay:
             reply.mask_errors(secrets)
         is_stream = b"event-stream" in first(reply.headers, b"content-type")
         await downstream.start(reply.status, [*reply.headers, UNBUFFERED] if is_stream else reply.headers)
+        await downstream.send(b"")
         is_readable_stream = is_stream and not first(reply.headers, b"content-encoding")
         progress = self.watch_progress()
         async for data in reply.raw_body():
@@ -283,7 +299,7 @@ class Relay:
             self._is_in_worker_thread = False
             self.downstream.active_at = self.clock.now()
             if self._interruption and self._scope:
-                self._scope.reschedule(0)
+                self._scope.cut(self._interruption)
 
     def _count_retries(self) -> None:
         self.downstream.retries = len(self.supervisor.accounts()[1:]) if self.supervisor else 0
@@ -295,11 +311,6 @@ class Relay:
             self._count_retries()
         message = "a kept connection was closed just as it was used, so the request is sent again"
         log(logging.INFO, message, path=self.downstream.path, upstream=self.downstream.upstream)
-
-    async def _close_reply(self) -> None:
-        reply, self._reply = self._reply, None
-        if reply:
-            await reply.close()
 
     async def _tell_client(self, error: ToolstitchError) -> None:
         # An upstream may answer 499 too.
@@ -313,10 +324,14 @@ class Relay:
         else:
             await self.downstream.fail(error)
 
-    async def _watch_client(self) -> None:
-        await self._client.wait_until_gone()
-        if not self.downstream.finished:
+    def _note_gone(self, gone: asyncio.Future[None]) -> None:
+        if not (gone.cancelled() or self.downstream.finished):
             self.interrupt(client_left())
+
+    def _check_by(self, due: float) -> None:
+        """See that the timer meets a new deadline. A further attempt has more of them than its caller knows."""
+        if due < self._timer_due or self._has_closed_a_reply:
+            self._tick()
 
     def _tick(self) -> None:
         """Check every deadline, and set the one timer. A chunk only moves a timestamp, and so costs no timer."""
@@ -340,14 +355,17 @@ class Relay:
                 wait = min(wait, self._check_padding(self.supervisor, now))
             wait = min(wait, self._check_heartbeat(self.supervisor, now))
         # A timer that is due sooner will come back here in time.
-        if not now < self._timer_due <= now + wait:
-            if self._timer:
-                self._timer.cancel()
-            self._timer_due = now + wait
-            self._timer = self.clock.call_later(max(wait, _SHORTEST_WAIT), self._on_timer)
+        if now + wait < self._timer_due:
+            self._set_timer(now, wait)
+
+    def _set_timer(self, now: float, wait: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer_due = now + wait
+        self._timer = self.clock.call_later(max(wait, _SHORTEST_WAIT), self._on_timer)
 
     def _on_timer(self) -> None:
-        self._timer_due = 0
+        self._timer, self._timer_due = None, math.inf
         self._tick()
 
     def _check_patience(self, supervisor: Supervisor, left: float) -> float:
@@ -390,9 +408,8 @@ class Relay:
     def _time_out(self, error: ToolstitchError) -> None:
         if self._attempt_scope is None or error.origin is not Origin.UPSTREAM:
             self.interrupt(error)
-        elif self._silence is None:
-            self._silence = error
-            self._attempt_scope.reschedule(0)
+        else:
+            self._attempt_scope.cut(error)
 
     def _timed_out(self, setting: str) -> ToolstitchError:
         is_writing = self.downstream.is_writing

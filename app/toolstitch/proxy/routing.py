@@ -17,6 +17,7 @@ from toolstitch.proxy.client import TurnRequest, model_in
 from toolstitch.upstream.provider import Provider
 
 _climbs = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])|[\x00-\x1f]").search
+_LONGEST_KEPT_NAME = 256
 _OWN_ROUTES = ("models", *("/".join(route) for route in (*TURN_ROUTES, *COUNT_ROUTES)))
 
 
@@ -52,6 +53,7 @@ class UpstreamTable:
         for upstream in upstreams.values():
             upstream.fallback = [(upstreams[entry.upstream], entry.model) for entry in upstream.settings.fallback]
         self.parse = lru_cache(maxsize=32)(self._parse)
+        self._serving = lru_cache(maxsize=256)(self._first_that_serves)
 
     def _parse(self, raw_path: bytes) -> Target:
         parts = [part for part in quote(raw_path, "/%:@!$&'()*+,;=").split("/") if part]
@@ -70,6 +72,10 @@ class UpstreamTable:
     def find(self, model: str) -> Provider | None:
         if not model:
             return self._default or self.only
+        # Only a name of a usual length is kept.
+        return self._serving(model) if len(model) <= _LONGEST_KEPT_NAME else self._first_that_serves(model)
+
+    def _first_that_serves(self, model: str) -> Provider | None:
         return next((upstream for upstream in self.upstreams.values() if upstream.serves(model)), self._default)
 
     def choose(self, target: Target, model: str) -> Provider:

@@ -1,9 +1,9 @@
-"""Time in a request: the clock, what counts as an upstream's progress, and a turn's budget."""
+"""Time in a request: the clock, work that can be cut short, an upstream's progress, and a turn's budget."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from toolstitch.base.jsonio import as_dict, dicts, loads
 from toolstitch.config.model import Timeouts
@@ -30,6 +30,43 @@ class Clock:
 
 
 REAL_CLOCK = Clock()
+
+
+class Scope:
+    """A part of a task's work that can be cut short with an error. It is `asyncio.timeout` at a third of the cost."""
+
+    _cut: asyncio.Handle | None = None
+    # Set once the task has been cancelled for it.
+    _error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task
+        self._task, self._earlier_cancels = task, task.cancelling()
+        return self
+
+    def __exit__(self, _kind: object, raised: BaseException | None, _traceback: object) -> None:
+        if self._cut:
+            self._cut.cancel()
+        if self._error and self._task.uncancel() <= self._earlier_cancels:
+            if isinstance(raised, asyncio.CancelledError):
+                raise self._error from None
+
+    def cut(self, error: Exception) -> None:
+        """Have the work raise this where it next waits. The first error stands."""
+        if self._cut is None:
+            self._cut = self._task.get_loop().call_soon(self._cancel, error)
+
+    def spare(self) -> None:
+        """Take back a cut that has not struck yet."""
+        if self._cut and not self._error:
+            self._cut.cancel()
+            self._cut = None
+
+    def _cancel(self, error: Exception) -> None:
+        self._error = error
+        self._task.cancel()
+
 
 _PINGS = ("ping", "keepalive", "keep-alive", "heartbeat", "response.queued", "response.in_progress")
 _ENVELOPE_KEYS = ("id", "object", "created", "model", "system_fingerprint", "service_tier", "provider", "obfuscation")
@@ -64,8 +101,7 @@ class Progress:
 
     def note(self) -> None:
         """Count a read as news, whatever it holds."""
-        self.at = self._now()
-        self._read_at = self.at
+        self.at = self._read_at = self._now()
         self._has_begun = True
         self._only_pings = False
 

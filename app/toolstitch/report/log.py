@@ -3,13 +3,15 @@
 import json
 import logging
 import os
+import queue
 import re
+import select
 import threading
 import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from toolstitch.base.jsonio import Json
@@ -20,14 +22,22 @@ logger = logging.getLogger("toolstitch")
 
 def log(level: int, message: str, **fields: Any) -> None:
     if logger.isEnabledFor(level):
-        # Not `logger.log`, which searches the stack for a caller that the line never shows.
-        logger.handle(logger.makeRecord(logger.name, level, "", 0, message, (), None, extra={"fields": fields}))
+        _log(level, message, fields)
+
+
+def _log(level: int, message: str, fields: Json) -> None:
+    # Not `logger.log`, which searches the stack for a caller that the line never shows.
+    record = logger.makeRecord(logger.name, level, "", 0, message, (), None)
+    record.fields = fields
+    logger.handle(record)
 
 
 _MOST_WAITING_BYTES = 1 << 20
 _FLUSH_SECONDS = 2
 # Waking the thread for each line would cost a tenth of a small request.
 _PAUSE_SECONDS = 0.02
+# A write of up to this much is not mixed with another worker's.
+_WHOLE_WRITE_BYTES = getattr(select, "PIPE_BUF", 512)
 
 
 class BackgroundHandler(logging.Handler):
@@ -39,11 +49,10 @@ class BackgroundHandler(logging.Handler):
     def __init__(self, descriptor: int) -> None:
         super().__init__()
         self._descriptor = descriptor
-        self._changed = threading.Condition()
-        self._waiting: list[bytes] = []
-        # Includes the lines that the thread has taken and is still writing.
-        self._unwritten_bytes = 0
-        self._dropped = 0
+        self._waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        # These only grow, and each in one place, so they need no lock.
+        self._added_bytes = self._written_bytes = 0
+        self._dropped = self._reported_dropped = 0
         threading.Thread(target=self._write_for_ever, name="log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -52,36 +61,34 @@ class BackgroundHandler(logging.Handler):
         except Exception:
             self.handleError(record)
             return
-        with self._changed:
-            if self._unwritten_bytes >= _MOST_WAITING_BYTES:
-                self._dropped += 1
-            else:
-                self._add(line)
+        if self._added_bytes - self._written_bytes >= _MOST_WAITING_BYTES:
+            self._dropped += 1
+        else:
+            self._added_bytes += len(line)
+            self._waiting.put(line)
 
     def flush(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._unwritten_bytes, _FLUSH_SECONDS)
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        while self._written_bytes < self._added_bytes and time.monotonic() < deadline:
+            time.sleep(_PAUSE_SECONDS / 10)
 
     def _line(self, record: logging.LogRecord) -> bytes:
         return f"{self.format(record)}\n".encode(errors="backslashreplace")
 
-    def _add(self, line: bytes) -> None:
-        self._waiting.append(line)
-        self._unwritten_bytes += len(line)
-        self._changed.notify_all()
-
     def _write_for_ever(self) -> None:
         while True:
-            with self._changed:
-                lines = self._changed.wait_for(lambda: self._waiting)
-                self._waiting = []
+            lines = [self._waiting.get() for _ in range(self._waiting.qsize() or 1)]
+            batch = b""
             for line in lines:
-                self._write(line)
-            with self._changed:
-                self._unwritten_bytes -= sum(map(len, lines))
-                self._report_dropped()
-                self._changed.notify_all()
+                if len(batch) + len(line) > _WHOLE_WRITE_BYTES:
+                    self._write(batch)
+                    batch = b""
+                batch += line
+            self._write(batch)
+            self._report_dropped()
+            self._written_bytes += sum(map(len, lines))
             time.sleep(_PAUSE_SECONDS)
+            self._report_dropped()
 
     def _write(self, line: bytes) -> None:
         # A log that cannot be written has nowhere to say so.
@@ -90,17 +97,19 @@ class BackgroundHandler(logging.Handler):
                 line = line[os.write(self._descriptor, line) :]
 
     def _report_dropped(self) -> None:
-        if self._dropped:
+        if dropped := self._dropped - self._reported_dropped:
+            self._reported_dropped += dropped
             message = "log lines were dropped, because standard error was not read in time"
-            notice = {"levelname": "WARNING", "msg": message, "fields": {"lines": self._dropped}}
-            self._add(self._line(logging.makeLogRecord(notice)))
-            self._dropped = 0
+            notice = {"levelname": "WARNING", "msg": message, "fields": {"lines": dropped}}
+            self._write(self._line(logging.makeLogRecord(notice)))
 
 
 STANDARD_ERROR = 2
 _LONGEST_VALUE = 200
+_LONGEST_LIST = 64
 _UNHEALTHY = (TurnOutcome.FLAWED, TurnOutcome.EMPTY, TurnOutcome.LOST)
-_NEEDS_QUOTES = frozenset(' "=\\')
+# Printable ASCII, with no space, quote, equals sign or backslash.
+_is_a_word = re.compile(r"[!#-<>-\[\]-~]*").fullmatch
 _match_traceparent = re.compile(rb"[0-9a-f]{2}-([0-9a-f]{32})-").match
 # uvicorn's warnings about two things that the proxy does on purpose and logs itself: cutting a download whose
 # upstream died, and declining a WebSocket.
@@ -114,35 +123,39 @@ def log_request(report: TurnReport) -> None:
     if len(report.attempts) > 1:
         for number, attempt in enumerate(report.attempts, 1):
             _log_attempt(report, number, attempt)
-    trace = _match_traceparent(report.traceparent)
-    log(
-        level,
-        "request",
-        method=report.method,
-        path=report.path,
-        key_name=report.key_name,
-        client=report.user_agent,
-        upstream=report.upstream,
-        model=report.model,
-        status=report.status,
-        request_id=report.request_id,
-        outcome=report.outcome.value if report.outcome else "",
-        finish=",".join(dict.fromkeys(report.finishes)),
-        tools=list(report.tools),
-        attempts=len(report.attempts) or None,
-        causes=[attempt["cause"] for attempt in report.attempts if attempt["cause"]],
-        mend=report.mend,
-        **_tokens(report.attempts),
-        first_chunk_ms=None if report.first_chunk is None else round(report.first_chunk * 1000, 1),
-        total_ms=round(report.seconds * 1000, 1),
-        repairs=list(report.repairs),
-        cures=list(report.cures),
-        dropped=list(report.dropped),
-        error=report.error,
-        upstream_message=report.upstream_message,
-        capture=report.capture,
-        trace_id=trace and trace.group(1).decode(),
-    )
+    attempts = report.attempts
+    trace = _match_traceparent(report.traceparent) if report.traceparent else None
+    fields = {
+        "method": report.method,
+        "path": report.path,
+        "key_name": report.key_name,
+        "client": report.user_agent,
+        "upstream": report.upstream,
+        "model": report.model,
+        "status": report.status,
+        "request_id": report.request_id,
+        "outcome": str(report.outcome or ""),
+        "finish": ",".join(dict.fromkeys(report.finishes)),
+        "tools": [*report.tools],
+        "attempts": len(attempts) or None,
+        "causes": [attempt["cause"] for attempt in attempts if attempt["cause"]],
+        "mend": report.mend,
+        **_tokens(attempts),
+        "first_chunk_ms": None if report.first_chunk is None else _milliseconds(report.first_chunk),
+        "total_ms": _milliseconds(report.seconds),
+        "repairs": [*report.repairs],
+        "cures": [*report.cures],
+        "dropped": [*report.dropped],
+        "error": report.error,
+        "upstream_message": report.upstream_message,
+        "capture": report.capture,
+        "trace_id": trace and trace.group(1).decode(),
+    }
+    _log(level, "request", fields)
+
+
+def _milliseconds(seconds: float) -> float:
+    return int(seconds * 10_000 + 0.5) / 10
 
 
 def _log_attempt(report: TurnReport, number: int, attempt: Json) -> None:
@@ -151,8 +164,11 @@ def _log_attempt(report: TurnReport, number: int, attempt: Json) -> None:
 
 
 def _tokens(attempts: Sequence[Json]) -> dict[str, int]:
-    stated = [attempt["usage"] for attempt in attempts if attempt["usage"]]
-    return {kind: sum(usage[kind] for usage in stated) for kind in ("input_tokens", "output_tokens") if stated}
+    totals: dict[str, int] = {}
+    for attempt in attempts:
+        for kind in ("input_tokens", "output_tokens") if attempt["usage"] else ():
+            totals[kind] = totals.get(kind, 0) + attempt["usage"][kind]
+    return totals
 
 
 class LineFormatter(logging.Formatter):
@@ -164,30 +180,34 @@ class LineFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         given = getattr(record, "fields", {})
-        fields = {key: _short(value) for key, value in given.items() if value not in (None, "", [])}
+        fields = {key: value for key, value in given.items() if value or value == 0}
         if record.exc_info and record.exc_info[0]:
             # An exception's own text may quote a prompt, so only its type and place are logged.
             frames = traceback.extract_tb(record.exc_info[2])
             fields["exception"] = record.exc_info[0].__name__
-            fields["traceback"] = [f"{frame.filename}:{frame.lineno}:{frame.name}" for frame in frames]
-        moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+            fields["traceback"] = [f"{frame.filename}:{frame.lineno}:{frame.name}" for frame in frames[-_LONGEST_LIST:]]
+        second, millisecond = divmod(int(record.created * 1000), 1000)
+        moment = f"{_date_and_time(second)}.{millisecond:03}+00:00"
         level, message = record.levelname.lower(), record.getMessage().strip()
         if self._as_json:
-            return json.dumps({"time": moment, "level": level, "message": message, **fields})
-        pairs = [f"{key}={_as_word(value)}" for key, value in fields.items()]
-        return " ".join((moment, level, message if message.isprintable() else json.dumps(message), *pairs))
+            short = {key: _short(value) for key, value in fields.items()}
+            return json.dumps({"time": moment, "level": level, "message": message, **short})
+        words = [moment, level, message if message.isprintable() else json.dumps(message)]
+        for key, value in fields.items():
+            text = ",".join(_short(value)) if type(value) is list else str(value)[:_LONGEST_VALUE]
+            words.append(f"{key}={text if _is_a_word(text) else json.dumps(text)}")
+        return " ".join(words)
+
+
+@lru_cache(maxsize=1)
+def _date_and_time(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def _short(value: Any) -> Any:
     if isinstance(value, list):
-        return [_short(item) for item in value[:64]]
+        return [_short(item) for item in value[:_LONGEST_LIST]]
     return value[:_LONGEST_VALUE] if isinstance(value, str) else value
-
-
-def _as_word(value: Any) -> str:
-    text = ",".join(value) if isinstance(value, list) else str(value)
-    is_plain = text.isascii() and text.isprintable() and _NEEDS_QUOTES.isdisjoint(text)
-    return text if is_plain else json.dumps(text)
 
 
 def is_noise(record: logging.LogRecord) -> bool:
@@ -204,6 +224,8 @@ def log_handler(log_format: str, descriptor: int) -> logging.Handler:
 def configure_logging(log_format: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[log_handler(log_format, STANDARD_ERROR)], force=True)
     logger.setLevel(logging.INFO)
+    # No line shows these, and every record would look them up.
+    vars(logging).update(logThreads=False, logProcesses=False, logMultiprocessing=False, logAsyncioTasks=False)
 
 
 def flush_log() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -15,67 +15,16 @@ from starlette.types import Receive, Scope, Send
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
 from toolstitch.memory.stores import open_store, ping
-from toolstitch.proxy.client import Downstream, Request, client_left
+from toolstitch.proxy.client import Request
 from toolstitch.proxy.proxy import Proxy, TransportFactory
 from toolstitch.report.log import flush_log
 from toolstitch.report.turn import TurnReport
-from toolstitch.server.guards import Guards, preflight_headers
+from toolstitch.server.client import client_of
+from toolstitch.server.guards import Guards
 from toolstitch.server.metrics import Metrics
 from toolstitch.server.process.drain import Drain
-from toolstitch.server.process.protocol import ABORT, HAS_ROOM
 from toolstitch.server.process.reload import follow
-from toolstitch.upstream.aiohttp_transport import transport_for
-from toolstitch.upstream.headers import Headers
-
-
-class AsgiClient:
-    """The `Client` at the other end of one ASGI request."""
-
-    def __init__(self, scope: Scope, receive: Receive, send: Send, guards: Guards) -> None:
-        extensions = scope.get("extensions", {})
-        self.abort: Callable[[], None] = extensions.get(ABORT, {}).get("call", lambda: None)
-        self.has_room: Callable[[], bool] = extensions.get(HAS_ROOM, {}).get("call", lambda: False)
-        self._receive = receive
-        self._send = send
-        self._guards = guards
-        self._cors: Headers = []
-        self._body_read = asyncio.Event()
-
-    async def guard(self, downstream: Downstream) -> None:
-        """Refuse a foreign page or a wrong key, and answer a browser's preflight."""
-        self._cors = self._guards.check_source(downstream.headers)
-        if downstream.method == "OPTIONS" and self._cors:
-            await downstream.respond(200, b"", preflight_headers(downstream.headers))
-        else:
-            downstream.key_name, downstream.headers = self._guards.authenticate(downstream.headers)
-
-    async def body(self) -> AsyncIterator[bytes]:
-        while not self._body_read.is_set():
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise client_left()
-            if not message.get("more_body"):
-                self._body_read.set()
-            if message.get("body"):
-                yield message["body"]
-
-    async def wait_until_gone(self) -> None:
-        await self._body_read.wait()
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-
-    async def start(self, status: int, headers: Headers) -> None:
-        await self._send({"type": "http.response.start", "status": status, "headers": headers + self._cors})
-
-    async def write(self, data: bytes, *, last: bool = False) -> None:
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
-
-    def write_now(self, data: bytes) -> None:
-        # While there is room, `send` never waits, so its first step is all of it.
-        sending = self._send({"type": "http.response.body", "body": data, "more_body": True})
-        for _ in sending.__await__():
-            raise RuntimeError("a write waited, though the connection had room")
-
+from toolstitch.upstream.connections import transport_for
 
 _LATEST_TURNS = 50
 _MOST_MODELS = 50
@@ -181,11 +130,11 @@ class Service:
 
             await (await page_for(self, scope))(scope, receive, send)
             return
-        client = AsgiClient(scope, receive, send, self.guards)
+        client = client_of(scope, receive, send)
         raw_path = scope.get("raw_path") or scope["path"].encode()
         request = Request(scope["method"], raw_path, scope["query_string"], scope["headers"], client.body())
         self.metrics.count_start()
-        await self.proxy.serve(request, client, client.guard)
+        await self.proxy.serve(request, client, self.guards.guard)
 
     async def reload(self, config: Config) -> None:
         """Use this configuration for the requests that come from now on. The store and the metrics stay."""

@@ -8,8 +8,9 @@ from starlette.types import Scope
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
-from toolstitch.upstream.aiohttp_transport import is_loopback
+from toolstitch.proxy.client import Downstream
 from toolstitch.upstream.headers import VIA, Headers, KeyHeaders, first, secrets_of
+from toolstitch.upstream.network import is_loopback
 
 # Headers by which a reverse proxy, a tunnel or a service mesh shows that it asks for someone else.
 _is_a_relays_header = re.compile(
@@ -52,6 +53,15 @@ class Guards:
         is_own = first(headers, b"sec-fetch-site") in (b"", b"none", b"same-origin")
         is_opened = first(headers, b"sec-fetch-dest") == b"document"
         return (is_own or is_opened) and not first(headers, b"origin") and _comes_from_this_machine(scope)
+
+    async def guard(self, downstream: Downstream) -> None:
+        """Refuse a foreign page or a wrong key, and answer a browser's preflight."""
+        if cors := self.check_source(downstream.headers):
+            downstream.own_headers = downstream.own_headers + cors
+            if downstream.method == "OPTIONS":
+                await downstream.respond(200, b"", _preflight_headers(downstream.headers))
+                return
+        downstream.key_name, downstream.headers = self.authenticate(downstream.headers)
 
     def check_source(self, headers: Headers) -> Headers:
         """Refuse a foreign page or a loop. Returns the CORS headers that an allowed page needs."""
@@ -101,7 +111,7 @@ class Guards:
         return next(iter(ours.values())), [(name, value) for name, value in headers if name not in ours]
 
 
-def preflight_headers(request: Headers) -> Headers:
+def _preflight_headers(request: Headers) -> Headers:
     return [
         (b"access-control-allow-methods", b"GET, POST, PUT, PATCH, DELETE"),
         (b"access-control-allow-headers", first(request, b"access-control-request-headers")),

@@ -9,7 +9,7 @@ import httptools
 import httpx
 
 from toolstitch.config.model import Upstream
-from toolstitch.upstream.headers import Headers
+from toolstitch.upstream.headers import Headers, as_lines
 from toolstitch.upstream.network import Dialer
 from toolstitch.upstream.transport import Body, Outgoing, Response, Shortcut, Transport
 
@@ -146,11 +146,10 @@ class Pool:
 
 
 def _head(method: str, target: bytes, headers: Headers) -> bytes:
-    head = b"%b %b HTTP/1.1\r\n%b\r\n\r\n" % (method.encode(), target, b"\r\n".join(map(b": ".join, headers)))
-    lines = len(headers) + 2
-    if head.count(b"\n") != lines or head.count(b"\r") != lines or b"\0" in head:
-        raise httpx.LocalProtocolError("A header holds a line break or a null byte.")
-    return head
+    try:
+        return b"%b %b HTTP/1.1\r\n%b" % (method.encode(), target, as_lines(headers))
+    except ValueError as error:
+        raise httpx.LocalProtocolError(str(error)) from None
 
 
 class Connection(asyncio.Protocol):
@@ -354,7 +353,7 @@ class _Reply(Body):
 
     def end(self, failure: Exception | None) -> None:
         self._resume()
-        self._connection, self._failure = None, failure
+        self._connection, self._failure, self.has_arrived = None, failure, True
         self._wake()
 
     def offer_reads(self, shortcut: Shortcut | None) -> None:

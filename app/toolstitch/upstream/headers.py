@@ -44,6 +44,14 @@ def first(headers: Headers, name: bytes) -> bytes:
     return b""
 
 
+def as_lines(headers: Headers) -> bytes:
+    """The headers as HTTP/1.1 has them, up to the empty line. Raises ValueError if one could forge another."""
+    lines = b"\r\n".join(map(b": ".join, headers)) + b"\r\n\r\n"
+    if len(lines) - len(lines.translate(None, b"\r\n\0")) != 2 * len(headers) + 2:
+        raise ValueError("A header holds a line break or a null byte.")
+    return lines
+
+
 def _named_by(connection: bytes) -> set[bytes]:
     """The headers that a `Connection` header marks as meant for one hop."""
     return {token.strip() for token in connection.lower().split(b",")}

@@ -4,7 +4,6 @@ import asyncio
 import re
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
 
 from toolstitch.base.errors import ToolstitchError, over_limit, quoted
 from toolstitch.base.redaction import Secrets
@@ -102,7 +101,7 @@ class UpstreamReply:
         self.is_success = 200 <= status < 300
         self.headers = headers
         self.close = stream.aclose
-        self._stream = stream
+        self.stream = stream
         self._encoding = first(headers, b"content-encoding")
         self._limits = limits
         # Gets each piece of the decoded body.
@@ -121,7 +120,7 @@ class UpstreamReply:
             self._masked = secrets
 
     def raw_body(self) -> AsyncIterator[bytes]:
-        return with_errors_masked(self._stream, self._masked) if self._masked else self._stream
+        return with_errors_masked(self.stream, self._masked) if self._masked else self.stream
 
     def body(self) -> AsyncIterator[bytes]:
         body = self.raw_body()
@@ -138,15 +137,7 @@ class UpstreamReply:
     def offer_reads(self, shortcut: Shortcut | None) -> None:
         """Offer the shortcut each read of a plain body, if the transport can. What it takes never shows in `body`."""
         if not (self.tap or self._encoding):
-            self._stream.offer_reads(shortcut)
-
-    @contextmanager
-    def offering_reads(self, shortcut: Shortcut) -> Iterator[None]:
-        self.offer_reads(shortcut)
-        try:
-            yield
-        finally:
-            self.offer_reads(None)
+            self.stream.offer_reads(shortcut)
 
     async def read_error(self, secrets: Secrets) -> tuple[bytes, Headers]:
         """The body of a failed request, decoded and redacted, with the headers that still hold."""

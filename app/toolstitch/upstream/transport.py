@@ -35,6 +35,9 @@ class Outgoing:
 class Body(Protocol):
     """A reply's body, as it arrives. Reading raises httpx.TransportError if the connection dies."""
 
+    # True only once nothing more will come off the connection.
+    has_arrived: bool = False
+
     def __aiter__(self) -> Self:
         return self
 

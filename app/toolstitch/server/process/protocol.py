@@ -5,7 +5,8 @@ import sys
 from http import HTTPStatus
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn._types import ASGI3Application
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import dumps
@@ -48,7 +49,7 @@ class HeadLimits(HttpToolsProtocol):
         self._stop_timer()
         self._head_has_begun = False
         self._head_bytes = 0
-        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > _MOST_HEAD_BYTES:
+        if len(self.url) + len(b"".join(map(b"".join, self.headers))) > _MOST_HEAD_BYTES:
             self._refuse_size()
             raise ValueError("Only an exception stops the parser.")
         super().on_headers_complete()
@@ -91,32 +92,40 @@ class HeadLimits(HttpToolsProtocol):
             self.transport.write(f"HTTP/1.1 {status.value} {status.phrase}\r\n{fields}\r\n".encode() + body)
 
 
-# In a request's scope: drops the connection without waiting for a client that has stopped reading.
-ABORT = "toolstitch.abort"
-# In a request's scope: says whether `send` would return without waiting.
-HAS_ROOM = "toolstitch.has_room"
+# In a request's scope: a future that is done once the connection is lost.
+GONE = "toolstitch.gone"
 
 
 class ServerProtocol(HeadLimits):
-    """The server's side of one connection. It takes a WebSocket, declines h2c, and says when there is room to write.
+    """The server's side of one connection. It takes a WebSocket, declines h2c, and says when it is lost.
 
     Java's HTTP client offers an h2c upgrade on every plain request, and httptools then discards the body.
     Such a request takes the hook that uvicorn has for WebSocket, and is parsed again without the offer.
     """
 
     _data = b""
+    # Not `cycle`, which may be a later request that waits for its turn.
+    _running: RequestResponseCycle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._gone: asyncio.Future[None] = self.loop.create_future()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True
+        self._gone.set_result(None)
 
     def data_received(self, data: bytes) -> None:
         self._data = data
         super().data_received(data)
         self._data = b""
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self.scope["extensions"] = {ABORT: {"call": self.transport.abort}, HAS_ROOM: {"call": self._has_room}}
-
-    def _has_room(self) -> bool:
-        return not self.flow.write_paused
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
+        self._running = cycle
+        cycle.scope["extensions"] = {GONE: {"future": self._gone}}
+        super()._start_asgi_task(cycle, app)
 
     def _should_upgrade(self) -> bool:
         upgrade = self._get_upgrade()

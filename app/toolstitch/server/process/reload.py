@@ -14,7 +14,8 @@ from toolstitch.config.model import Config
 from toolstitch.proxy.proxy import LoadedConfig
 from toolstitch.report.log import STANDARD_ERROR, log, logger
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.upstream.aiohttp_transport import forget_authorities, transport_for
+from toolstitch.upstream.connections import transport_for
+from toolstitch.upstream.network import forget_authorities
 
 # The socket, the processes, the log and the store outlive a reload.
 _NEED_A_RESTART = {
