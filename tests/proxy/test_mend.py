@@ -351,4 +351,4 @@ def test_nothing_comes_between_the_pieces_of_a_responses_call():
     ],
 )
 def test_who_is_known_to_take_the_last_key(user_agent, language, api, takes_last_key):
-    assert habits_of(user_agent, language, api).takes_last_key is takes_last_key
+    assert habits_of(user_agent, language, api == "responses").takes_last_key is takes_last_key

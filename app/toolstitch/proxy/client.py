@@ -286,24 +286,26 @@ class Downstream:
         self.finished = last
         self.written_at = self._now()
 
-    def report(self) -> TurnReport:
-        """Sum up the request as its client saw it."""
-        return TurnReport(
-            method=self.method,
-            path=self.path,
-            user_agent=self.header(b"user-agent").decode("latin-1"),
-            traceparent=self.header(b"traceparent"),
-            key_name=self.key_name,
-            api=self.api_label,
-            upstream=self.upstream,
-            model=self.model,
-            status=self.status,
-            request_id=self._request_id,
-            error=self.error_code,
-            failure=self._failure,
-            first_chunk=None if self._content_began_at is None else self._content_began_at - self._began_at,
-            seconds=self._now() - self._began_at,
-        )
+    def report(self, turn_fields: Json) -> TurnReport:
+        """Sum up the request as its client saw it, and as its turn did, if it had one."""
+        fields = {
+            "method": self.method,
+            "path": self.path,
+            "user_agent": self.header(b"user-agent").decode("latin-1"),
+            "traceparent": self.header(b"traceparent"),
+            "key_name": self.key_name,
+            "api": self.api_label,
+            "upstream": self.upstream,
+            "model": self.model,
+            "status": self.status,
+            "request_id": self._request_id,
+            "error": self.error_code,
+            "failure": self._failure,
+            "first_chunk": None if self._content_began_at is None else self._content_began_at - self._began_at,
+            "seconds": self._now() - self._began_at,
+            **turn_fields,
+        }
+        return TurnReport(**fields)
 
 
 def _too_large(limit: int) -> ToolstitchError:
@@ -338,10 +340,10 @@ class Habits(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def habits_of(user_agent: str, language: str, api: str) -> Habits:
+def habits_of(user_agent: str, language: str, has_done_events: bool) -> Habits:
     """`language` is what the header `x-stainless-lang` says, which most SDKs send."""
     is_codex = user_agent.lower().startswith("codex")
-    reads_done_events = is_codex and api == "responses"
+    reads_done_events = is_codex and has_done_events
     has_such_a_parser = language.lower() in _LAST_KEY_LANGUAGES if language else _names_such_a_language(user_agent)
     return Habits(
         takes_last_key=bool(has_such_a_parser) or reads_done_events,

@@ -209,10 +209,8 @@ class _Router:
             await pass_through(relay, upstreams, target, store)
 
     def report(self) -> TurnReport:
-        report = self._relay.downstream.report()
         turn, recorder = self._turn, self._loaded.recorder
-        if turn:
-            report = turn.add_to(report)
+        report = self._relay.downstream.report(turn.report_fields() if turn else {})
         if turn and turn.recording and recorder:
             report = replace(report, capture=recorder.name_for(report, turn.recording))
         return report
@@ -238,7 +236,7 @@ class _Router:
             Payload(api, request, downstream.body),
             provider,
             downstream.identity,
-            habits_of(user_agent, language, api.name),
+            habits_of(user_agent, language, api.has_done_events),
             release_asked_for(downstream.header(RELEASE)),
             is_found_by_model=target.upstream is None and provider is not upstreams.find(""),
         )

@@ -9,10 +9,10 @@ module does the asking, in three loops, one inside the other:
 """
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin, ToolstitchError
-from toolstitch.base.jsonio import dumps
+from toolstitch.base.jsonio import Json, dumps
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
@@ -28,7 +28,7 @@ from toolstitch.proxy.routing import fallbacks, remember_missing_route
 from toolstitch.proxy.timers import TurnBudget
 from toolstitch.report.error_excerpt import ErrorExcerpts, secrets_in
 from toolstitch.report.log import log
-from toolstitch.report.turn import TurnReport, with_turn
+from toolstitch.report.turn import turn_fields
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
@@ -316,15 +316,15 @@ class Turn:
 
     # The report.
 
-    def add_to(self, report: TurnReport) -> TurnReport:
-        """The request's report, with what became of the turn and of each attempt."""
+    def report_fields(self) -> Json:
+        """What became of the turn and of each attempt, as fields of a `TurnReport`."""
         if not self._sent:
-            return report
+            return {}
         last = next(reversed(self._sent.values()))
-        if last.cures and not self.supervisor.error:
-            report = replace(report, cures=last.cures)
         is_translated = any(attempt.is_translated for attempt in self._sent)
-        return with_turn(report, self.supervisor, is_translated, last.status, last.outgoing.dropped, self._excerpts)
+        fields = turn_fields(self.supervisor, is_translated, last.outgoing.dropped, self._excerpts)
+        fields["upstream_status"], fields["cures"] = last.status, () if self.supervisor.error else last.cures
+        return fields
 
     def secrets(self) -> Secrets:
         """Every key that an upstream could echo."""

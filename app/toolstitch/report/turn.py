@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 from toolstitch.base.errors import ToolstitchError
@@ -73,15 +73,13 @@ class TurnReport:
     result: Json | None = None
 
 
-def with_turn(
-    report: TurnReport,
+def turn_fields(
     supervisor: Supervisor,
     is_translated: bool,
-    upstream_status: int,
     dropped_from_request: list[str],
     new_excerpts: Callable[[], ErrorExcerpts],
-) -> TurnReport:
-    """The report with what became of the turn. The excerpts are dear, and made only for an upstream's error."""
+) -> Json:
+    """The report's fields that a turn decides. The excerpts are dear, and made only for an upstream's error."""
     attempts = attempt_reports(supervisor)
     excerpts = None
     final: Json = {}
@@ -94,22 +92,23 @@ def with_turn(
             told["upstream_message"] = excerpts.of(error)
         if attempt is supervisor.attempt:
             final = told
-    return replace(
-        report,
-        api="bridge" if is_translated else report.api,
-        outcome=outcome_of(supervisor) if supervisor.ended else None,
-        attempts=attempts,
-        repairs=final.get("repairs", ()),
-        mend=supervisor.mend.result.value if supervisor.mend else "",
-        dropped=[*dict.fromkeys(dropped_from_request), *supervisor.dropped],
-        tools=final.get("tools", ()),
-        finishes=supervisor.finishes,
-        upstream_status=upstream_status,
-        upstream_message=final.get("upstream_message", ""),
-        final_attempt=supervisor.attempt,
-        failure=supervisor.error or report.failure,
-        result=supervisor.result,
-    )
+    fields: Json = {
+        "outcome": outcome_of(supervisor) if supervisor.ended else None,
+        "attempts": attempts,
+        "repairs": final.get("repairs", ()),
+        "mend": supervisor.mend.result.value if supervisor.mend else "",
+        "dropped": [*dict.fromkeys(dropped_from_request), *supervisor.dropped],
+        "tools": final.get("tools", ()),
+        "finishes": supervisor.finishes,
+        "upstream_message": final.get("upstream_message", ""),
+        "final_attempt": supervisor.attempt,
+        "result": supervisor.result,
+    }
+    if is_translated:
+        fields["api"] = "bridge"
+    if supervisor.error:
+        fields["failure"] = supervisor.error
+    return fields
 
 
 def outcome_of(supervisor: Supervisor) -> TurnOutcome:
@@ -146,6 +145,6 @@ def own_code(error: ToolstitchError) -> str:
 
 
 def _tool_names(attempt: Attempt) -> list[str]:
-    calls = (call for call in attempt.all_calls if call.outcome is not Outcome.DROPPED)
-    names = (call.alias.name if call.alias else call.name for call in calls)
+    calls = [call for call in attempt.all_calls if call.outcome is not Outcome.DROPPED]
+    names = [call.alias.name if call.alias else call.name for call in calls]
     return [name if _is_a_name(name) else "?" for name in names]
