@@ -5,8 +5,7 @@ The recipes of `toolstitch run` lead an agent to its model. What is here keeps i
 
 import json
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from matrix.cells import DRIP_SECONDS, Cell
@@ -25,6 +24,7 @@ _UPDATE = re.compile(r'"type":"(input_json_delta|toolcall_delta)"(?![^{}]*"(part
 _TOOL_RAN = re.compile(r'"type":"(tool_result|tool_execution_start)"')
 
 _RECIPES = {"claude-code": "claude", "qwen-code": "qwen"}
+QUIET_CODEX = HERE / "clients/codex.toml"
 _LITELLM = {"HF_HUB_OFFLINE": "1"}
 # By recipe: no telemetry, no update, and no other call out.
 QUIET = {
@@ -100,15 +100,6 @@ def write(path: Path, content: Json | str) -> None:
     path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
-def quiet_codex() -> Iterator[str]:
-    """clients/codex.toml, as flags."""
-    for key, value in tomllib.loads((HERE / "clients/codex.toml").read_text()).items():
-        if key in ("model", "model_provider", "model_providers", "web_search"):
-            continue
-        settings = {f"{key}.{inner}": value[inner] for inner in value} if isinstance(value, dict) else {key: value}
-        yield from (f"--config={name}={json.dumps(setting)}" for name, setting in settings.items())
-
-
 def _claude(cell: Cell, home: Path) -> list[str]:
     tools = ("--tools", "Read,Edit,Write", "--permission-mode", "acceptEdits")
     output = ("--verbose", "--output-format", "stream-json", "--include-partial-messages")
@@ -116,7 +107,8 @@ def _claude(cell: Cell, home: Path) -> list[str]:
 
 
 def _codex(cell: Cell, home: Path) -> list[str]:
-    return [*quiet_codex(), "exec", "--strict-config", "--ephemeral", "--skip-git-repo-check"]
+    write(home / ".codex/config.toml", QUIET_CODEX.read_text())
+    return ["exec", "--strict-config", "--ephemeral", "--skip-git-repo-check"]
 
 
 def _crush(cell: Cell, home: Path) -> list[str]:

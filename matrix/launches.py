@@ -8,13 +8,14 @@ import argparse
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from matrix.agents import QUIET, quiet_codex, write
+from matrix.agents import QUIET, QUIET_CODEX, write
 from matrix.drive import Stage
 from matrix.install import TOOLS, install_agent, program_of
 from matrix.processes import finish
@@ -152,6 +153,15 @@ def _own_files(agent: str, origin: str) -> dict[str, Json | str]:
     }[agent]
 
 
+def _quiet_codex() -> Iterator[str]:
+    """The matrix's settings as flags, so that the home stays empty."""
+    for key, value in tomllib.loads(QUIET_CODEX.read_text()).items():
+        settings = {f"{key}.{inner}": value[inner] for inner in value} if isinstance(value, dict) else {key: value}
+        # Only a file may have this one.
+        settings.pop("features.model_catalog_lookup", None)
+        yield from (f"--config={name}={json.dumps(setting)}" for name, setting in settings.items())
+
+
 def launch(
     agent: str, run: Sequence[str] | None = None, port: int = 0, has_own_files: bool = False, **script: object
 ) -> tuple[Job, list[str]]:
@@ -173,7 +183,7 @@ def launch(
             environment |= {"PATH": f"{programs}:{environment['PATH']}", "PWD": str(work), "TMPDIR": str(temporary)}
             environment["GIT_CEILING_DIRECTORIES"] = scratch
             start = run or [*_RUN, "--upstream", f"{origin}/v1", "--", agent]
-            arguments = [*(quiet_codex() if agent == "codex" else ()), *use.arguments.split(), "Write Paris in a log"]
+            arguments = [*(_quiet_codex() if agent == "codex" else ()), *use.arguments.split(), "Write Paris in a log"]
             status = finish([*start, *arguments], work, environment, Path(scratch, "log"), _SECONDS)
         output, log = Path(scratch, "log").read_text(errors="replace"), work / "Paris.log"
         problems = {

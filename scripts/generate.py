@@ -10,6 +10,7 @@ import click
 from pydantic import BaseModel, ByteSize
 
 from toolstitch.cli import main
+from toolstitch.cli.recipes import Recipe, recipes
 from toolstitch.config import model
 from toolstitch.config.model import config_schema
 from toolstitch.config.profiles import built_in_families, built_in_profiles
@@ -68,7 +69,40 @@ def commands() -> str:
     return "\n".join(sections)
 
 
+def agents() -> str:
+    def row(recipe: Recipe) -> list[str]:
+        options = (f"{each}=" if " " in each else each for each in recipe.model_options if "--config" not in each)
+        named_by = ", ".join(map(shown, [*options, *recipe.model_variables]))
+        window = f"{recipe.least_window:,}"
+        return [recipe.title, shown(recipe.commands[0]), recipe.tried, recipe.api.title(), window, named_by]
+
+    head = ["Agent", "Command", "Version tried", "API", "Least window", "Its own ways to name a model"]
+    return table(head, map(row, recipes().values()))
+
+
+def agent_settings() -> str:
+    sections = []
+    for recipe in recipes().values():
+        layers = (recipe.always, recipe.on_other_models, recipe.without_search)
+        told = {
+            "flags": [group[0] for layer in layers for group in layer.get("arguments", ())],
+            "variables": [name for layer in layers for name in layer.get("environment", ())],
+            "temporary files": [name for layer in layers for name in layer.get("files", ())],
+        }
+        kinds = (f"{kind} {', '.join(map(shown, dict.fromkeys(names)))}" for kind, names in told.items() if names)
+        lines = [
+            f"[Its recipe](../app/toolstitch/cli/agents/{recipe.name}.yaml) sets: {'; '.join(kinds)}.",
+            *recipe.notes,
+            *([f"In a small window: {recipe.if_small}"] if recipe.if_small else []),
+            f"If no request comes: {recipe.if_no_request}",
+        ]
+        sections.append(f"### {recipe.title}\n\n" + "".join(f"- {line}\n" for line in lines))
+    return "\n".join(sections)
+
+
 PARTS = {
+    "agents": agents,
+    "agent_settings": agent_settings,
     "quirks": lambda: keys_of(Quirks, but=RequestQuirks.model_fields),
     "request_quirks": lambda: keys_of(RequestQuirks),
     "families": families,

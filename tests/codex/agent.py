@@ -7,7 +7,8 @@ import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from string import Template
+
+from toolstitch.cli.recipes import Agent, Values, recipes
 
 ROOT = Path(__file__).parents[2]
 # The client matrix installs the pinned one here.
@@ -39,16 +40,18 @@ class Codex:
         home, work = self.folder / "home", self.folder / "work"
         home.mkdir(exist_ok=True)
         work.mkdir(exist_ok=True)
-        (home / "config.toml").write_text(Template(CONFIG.read_text()).substitute(model="m", base_url=self.base_url))
+        (home / "config.toml").write_text(CONFIG.read_text())
+        overrides = [f"--config={key}={json.dumps(value)}" for key, value in self.settings.items()]
+        start, variables = Agent(recipes()["codex"], [PROGRAM], [], {}).set_up(Values(self.base_url, "k", "m"), home)
+        command = [*start, *overrides, "exec", "--json", "--strict-config", "--skip-git-repo-check", *words]
         environment = {
+            **variables,
             "PATH": os.environ["PATH"],
             **dict.fromkeys(("HOME", "CODEX_HOME"), str(home)),
-            **dict.fromkeys(("PROVIDER_API_KEY", "CODEX_API_KEY"), "k"),
+            "CODEX_API_KEY": "k",
             "HTTPS_PROXY": self.dead_end,
             "NO_PROXY": "127.0.0.1",
         }
-        overrides = [f"--config={key}={json.dumps(value)}" for key, value in self.settings.items()]
-        command = [PROGRAM, "exec", "--json", "--strict-config", "--skip-git-repo-check", *overrides, *words]
         with subprocess.Popen(
             command, cwd=work, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, process_group=0
         ) as process:
