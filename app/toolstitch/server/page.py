@@ -245,7 +245,7 @@ class _Overview:
             in_order: dict[str, int] = {outcome: outcomes[outcome] for outcome in TurnOutcome}
             numbers = [f"{count:,}" if count else "" for count in in_order.values()]
             rows[f"model-{hash(key):x}"] = [who, bar(in_order, most), *numbers]
-        columns = {"Model": "who", "Turns": "share", **dict.fromkeys(TurnOutcome, "count")}
+        columns = {"Model": "who", "Turns": "share", **{outcome.value: "count" for outcome in TurnOutcome}}
         return ["<h2>By model</h2>", _table(columns, rows)]
 
     def _latest(self) -> list[str]:
