@@ -31,6 +31,7 @@ JOBS = [
     Job("launches", ".venv/bin/python -m matrix.launches", needs=("venv", "clients"), after=("codex",)),
     Job("wheel", ".venv/bin/python -m matrix.one_command", needs=("venv", "clients"), after=("launches",)),
     Job("sdks", ".venv/bin/python -m tests.inprocess.from_wheel", needs=("venv", "clients"), after=("wheel",)),
+    Job("retries", ".venv/bin/python -m pytest tests/sdks/retries.py", needs=("venv", "clients"), after=("sdks",)),
 ]
 
 

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import BaseUrl, Config, Server, Upstream
-from toolstitch.upstream.aiohttp_transport import is_loopback
 from toolstitch.upstream.headers import ANTHROPIC_HOST, STAND_IN_KEY, secrets_of, takes_claude_sign_in
+from toolstitch.upstream.network import is_loopback
 
 _CLAUDE_KEY, _CLAUDE_TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 

@@ -12,7 +12,7 @@ from toolstitch.config.load import parse_quirks, with_quirks
 from toolstitch.config.model import Config
 from toolstitch.diagnose.probe import Probe, as_flags
 from toolstitch.diagnose.terminal import printable
-from toolstitch.upstream.aiohttp_transport import transport_for
+from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.provider import Provider
 
 _NAME = "default"

@@ -28,7 +28,7 @@ from toolstitch.config.document import ConfigError
 from toolstitch.config.model import MEMORY_STORE, Config
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import address_of, in_thread, listen
-from toolstitch.upstream.aiohttp_transport import transport_for
+from toolstitch.upstream.connections import transport_for
 
 # A file that also serves a team names an address that is taken, or open to others.
 _PRIVATE = {"host": "127.0.0.1", "port": 0}
@@ -102,7 +102,7 @@ def run(
             command, variables = agent.set_up(values, Path(folder))
             config, environment = launch.config, {**environment, **variables}
             summary.if_no_request = agent.recipe.if_no_request
-            if not config.server.client_keys:
+            if config.server.page or (config.server.page is None and not config.server.client_keys):
                 summary.say(f"what it does shows at {address}/")
         elif is_told:
             summary.warn("--model, --window and --max-tokens have no effect, since the command starts no known agent")

@@ -11,7 +11,7 @@ import httpx
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, object_in
 from toolstitch.config.model import Limits, Upstream
-from toolstitch.upstream.aiohttp_transport import transport_for
+from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import JSON_TYPE, UNCOMPRESSED, Headers
 from toolstitch.upstream.provider import OWN_USER_AGENT, Provider
 from toolstitch.upstream.recognition import Listing, profile_in, window_in
