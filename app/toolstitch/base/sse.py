@@ -6,7 +6,6 @@ and one whole JSON body.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Final
 
 import orjson
@@ -25,19 +24,24 @@ Event = tuple[bytes, Any, bytes | None]
 _BOM = b"\xef\xbb\xbf"
 _FIELDS = (b"data:", b"event:")
 _PINGS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_DELTA_NAMES = frozenset(
-    b"content_block_delta response.output_text.delta response.function_call_arguments.delta "
+# As numbers, which `in` finds several times faster than it does bytes.
+_LF: Final = 10
+_CR: Final = 13
+_BRACE: Final = 123
+# What stands before `data: ` in most events, and the name that it gives them.
+_USUAL_HEADS = {b"": b""} | {
+    b"event: %b\n" % name: name
+    for name in b"content_block_delta response.output_text.delta response.function_call_arguments.delta "
     b"response.reasoning_text.delta response.reasoning_summary_text.delta response.custom_tool_call_input.delta".split()
-)
+}
 _TELLING_KEYS = frozenset(("choices", "type", "error", "output", "usage"))
 _ERROR_NAME_ENDINGS = (b"Exception", b"exception", b"Error", b"_error")
 # A line break in a name would forge an event.
 is_event_name = re.compile(r"[\x21-\x7e]{1,200}").fullmatch
+_match_head = re.compile(rb"event: ([\w.]+)\n").fullmatch
 _match_field = re.compile(rb"([A-Za-z][\w.-]*):(.*)").fullmatch
 _find_event_key = re.compile(rb'data:\s*\{|"(?:choices|delta|content|arguments|tool_calls|partial_json)"\s*:').search
 
-# Keys and indexes, from an event down to one value.
-Path = tuple[str | int, ...]
 # Takes an event's text, the event and its bytes.
 Take = Callable[[str, Json, bytes | None], None]
 
@@ -58,6 +62,7 @@ class EventReader:
         self._owes_data = False
         # The last event, until a blank line shows that no `event:` line follows its data.
         self._unnamed: Event | None = None
+        self._is_between_events = True
 
     @property
     def pending_bytes(self) -> int:
@@ -66,25 +71,29 @@ class EventReader:
 
     def feed(self, data: bytes) -> Iterator[Event]:
         """Nearly every event is one block in the usual form. Only the others are read line by line."""
-        if b"\r" in data or len(data) > self._limit or jsonio.may_hold_long_number(data):
+        if _CR in data or len(data) > self._limit or jsonio.may_hold_long_number(data):
             yield from self._feed_lines(data)
             return
         blocks = data.split(b"\n\n")
         rest = blocks.pop()
-        is_between_events = self._is_between_events
         for block in blocks:
-            if is_between_events and (event := _usual_event(block)):
-                yield event
-                continue
+            head, _, line = block.partition(b"data: ")
+            name = _USUAL_HEADS[head] if head in _USUAL_HEADS else _ordinary_name(head)
+            if self._is_between_events and name is not None and line and _LF not in line:
+                if line[0] == _BRACE:
+                    try:
+                        value = orjson.loads(line)
+                    except orjson.JSONDecodeError:
+                        pass
+                    else:
+                        yield name, value, line
+                        continue
+                elif line == b"[DONE]":
+                    yield name, DONE, None
+                    continue
             yield from self._feed_lines(block + b"\n\n")
-            is_between_events = self._is_between_events
         if rest:
             yield from self._feed_lines(rest)
-
-    @property
-    def _is_between_events(self) -> bool:
-        is_in_a_block = self._partial or self._lines or self._name or self._unnamed
-        return not (is_in_a_block or self._after_cr or self._unframed or self._owes_data)
 
     def _feed_lines(self, data: bytes) -> Iterator[Event]:
         for line in self._split(data):
@@ -120,6 +129,8 @@ class EventReader:
                 yield event
         if self._partial_size + self._lines_size > self._limit:
             raise self._too_large()
+        is_in_a_block = self._partial or self._lines or self._name or self._unnamed
+        self._is_between_events = not (is_in_a_block or self._after_cr or self._unframed or self._owes_data)
 
     def close(self) -> Iterator[Event]:
         """The body has ended: the last event needs no line end, but it must be whole."""
@@ -145,7 +156,7 @@ class EventReader:
         if self._after_cr:
             data = data.removeprefix(b"\n")
         self._after_cr = data[-1:] == b"\r"
-        if b"\r" in data:
+        if _CR in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         lines = data.split(b"\n")
         rest = lines.pop()
@@ -226,22 +237,12 @@ class EventReader:
         return over_limit("An event's size", "max_event_bytes", self._limit)
 
 
-def _usual_event(block: bytes) -> Event | None:
-    """One line with an object, with no name or under a delta's."""
-    if block.startswith(b"data: {"):
-        name = b""
-        line = block[6:]
-    else:
-        head, _, line = block.partition(b"\ndata: ")
-        name = head[7:]
-        if name not in _DELTA_NAMES or not (head.startswith(b"event: ") and line.startswith(b"{")):
-            return None
-    if b"\n" in line:
+def _ordinary_name(head: bytes) -> bytes | None:
+    """The name in an `event:` line, unless it is a ping's or an error's."""
+    found = _match_head(head)
+    if found is None or found[1] in _PINGS or found[1].endswith(_ERROR_NAME_ENDINGS):
         return None
-    try:
-        return name, orjson.loads(line), line
-    except orjson.JSONDecodeError:
-        return None
+    return found[1]
 
 
 def _named(name: bytes, value: Any, raw: bytes | None) -> Event:
@@ -315,41 +316,17 @@ def escape_line_breaks(frames: bytes) -> bytes:
     return frames
 
 
-class Pattern:
-    """The fast path's one test: is an event the last one again, apart from its text, padding and counters?
+# A hole equals any value of its type. Its test is a builtin, so a whole pattern is compared with no Python call.
+_HOLES = {
+    kind: type("Hole", (), {"__eq__": type.__instancecheck__.__get__(kind)})() for kind in (str, int, float, list, dict)
+}
 
-    Those are its holes. A hole takes any value of the type that it had.
+
+def open_holes(holder: Json, keys: Iterable[str]) -> None:
+    """Make an event the fast path's pattern: one that equals any event that differs only under these keys.
+
+    `holder` is the event or a part of it. It must be a copy, since readers and writers change theirs in place.
     """
-
-    def __init__(self, event: Json, holes: Iterable[Path]) -> None:
-        """`event` must be a copy of its own, since readers and writers change theirs in place."""
-        self._event = event
-        self._holes: list[tuple[Path, str | int, Any, type]] = []
-        for path in holes:
-            holder: Any = self._event
-            for step in path[:-1]:
-                holder = holder[step]
-            if path[-1] in holder:
-                self._holes.append((path[:-1], path[-1], holder, type(holder[path[-1]])))
-
-    def fits(self, event: Json) -> bool:
-        try:
-            for steps, key, own_holder, kind in self._holes:
-                holder: Any = event
-                for step in steps:
-                    holder = holder[step]
-                value = holder[key]
-                if type(value) is not kind:
-                    return False
-                own_holder[key] = value
-        except (LookupError, TypeError):
-            return False
-        return event == self._event
-
-
-@dataclass(slots=True)
-class Repeat:
-    """What to do with the next event, if it fits."""
-
-    pattern: Pattern
-    take: Take
+    for key in keys:
+        if key in holder:
+            holder[key] = _HOLES.get(type(holder[key]), holder[key])

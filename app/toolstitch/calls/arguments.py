@@ -209,21 +209,24 @@ class Arguments:
     def could_continue(self, fragment: str) -> bool:
         return self._draft is not None and not self.problem and self._draft.scanner.could_take(fragment)
 
-    def feed_plain(self, fragment: str) -> bool:
-        """Take a fragment that only lengthens a string, in the only reading there is. False leaves it unread."""
+    def feed_plain(self, fragment: str) -> str | None:
+        """As `Scanner.feed_plain`, in the only reading there is."""
         draft = self._draft
         if draft is None or self._rival or draft.echo or self.problem or self._half_character:
-            return False
-        may_start_over = "{" in fragment and _begins_object(fragment)
-        if may_start_over or ends_in_half_a_character(fragment) or not draft.scanner.feed_plain(fragment):
-            return False
-        draft.raw.append(fragment)
-        self.fragments.append(fragment)
-        self.size += len(fragment)
-        return True
+            return None
+        if "{" in fragment and _begins_object(fragment):
+            return None
+        if not fragment.isascii() and ends_in_half_a_character(fragment):
+            return None
+        added = draft.scanner.feed_plain(fragment)
+        if added is not None:
+            draft.raw.append(fragment)
+            self.fragments.append(fragment)
+            self.size += len(fragment)
+        return added
 
     def feed(self, fragment: str) -> None:
-        if self.feed_plain(fragment):
+        if self.feed_plain(fragment) is not None:
             return
         self.fragments.append(fragment)
         self.size += len(fragment)

@@ -100,11 +100,12 @@ class Ledger:
         call = self._last_fed
         if call is None or call.twins or self._log.observer or not self._matcher.is_alone_on(index, call):
             return None
-        if not (text and call.arguments.feed_plain(text)):
+        added = call.arguments.feed_plain(text) if text else None
+        if added is None:
             return None
         self._context.budget.charge(len(text) + _FRAGMENT_OVERHEAD)
         self._trailing_name = ""
-        return self.release.lengthen(call, text)
+        return self.release.lengthen(call, added)
 
     def open(self, fragment: CallFragment, *, may_be_copy: bool = False, place: Hashable = None) -> LedgerEntry:
         call = self._new_call(fragment.kind or FUNCTION, fragment.index)

@@ -35,7 +35,7 @@ _VALUE, _KEY, _COLON, _NEXT, _STRING, _WORD, _CLOSED, _BROKEN = range(8)
 # The repeat is bounded because the regex engine keeps a frame for each round.
 _RUN = r"""(?:[^"%s\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}){0,1000}"""
 _STRING_RUNS = {'"': re.compile(_RUN % "").match, "'": re.compile(_RUN % "'").match}
-_is_plain_run = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]){1,64}').fullmatch
+_match_plain_run = re.compile(r'((?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]){0,64})(\\?)').fullmatch
 _find_special = re.compile(r'["\\\x00-\x1f]').search
 _match_unfinished_escape = re.compile(r"\\(?:u[0-9a-fA-F]{0,3}|x[0-9a-fA-F]?|U[0-9a-fA-F]{0,7}|N)?\Z").match
 # Python reads these but never writes them, so `\1` or `C:\apps` may well mean its backslash.
@@ -115,17 +115,19 @@ class Scanner:
     def text(self) -> str:
         return "".join(self.out) + self.closer
 
-    def feed_plain(self, text: str) -> bool:
-        """Take a fragment that only lengthens a string, as most do. False leaves it unread."""
-        if self._state != _STRING or self._escape or self._quote != '"':
-            return False
-        if _find_special(text):
-            if not _is_plain_run(text):
-                return False
+    def feed_plain(self, text: str) -> str | None:
+        """Take a fragment that only lengthens a string, as most do. Returns what it adds; None leaves it unread."""
+        if self._state != _STRING or self._quote != '"':
+            return None
+        if self._escape or _find_special(text):
+            run = _match_plain_run(self._escape + text)
+            if run is None:
+                return None
+            text, self._escape = run.groups()
             self._note_escapes(text)
         if text:
             self._sink.append(text)
-        return True
+        return text
 
     def feed(self, text: str, at: int = 0) -> int:
         """Read until the value closes or breaks; return how many characters are left."""

@@ -114,7 +114,7 @@ class MarkupStage:
         if choice and choice.closing and any(type(e) in (BlockStart, TextDelta, CallStart) for e in frame.events):
             self._close(choice)
         events = [self._filtered(event) for event in frame.events]
-        if any(new is not old for new, old in zip(events, frame.events, strict=True)):
+        if events != frame.events:
             frame.edit([event for event in events if event])
         self._emit(frame)
 

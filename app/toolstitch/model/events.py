@@ -309,8 +309,6 @@ class Frame:
     raw: bytes | None = None
     choice: int = 0
     is_edited: bool = False
-    # It is the first of an attempt that goes on with an earlier one's reply.
-    begins_a_splice: bool = False
     # None for a first attempt that was asked as the client asked.
     provenance: Provenance | None = None
 

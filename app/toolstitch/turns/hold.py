@@ -63,7 +63,6 @@ class Hold:
         self._waits = waits or text is not TextRelease.LIVE
         # Each with its body as bytes, which take a fifth of the memory.
         self._held: list[tuple[Frame, bytes]] = []
-        self._has_begun = False
         self._has_spoken = False
         # How many of `calls` have gone out, if some are carried over.
         self._started = 0
@@ -73,7 +72,7 @@ class Hold:
         frame.raw = None
         if frame.events and type(frame.events[0]) is TurnStart:
             if not self.continues:
-                self._send(frame)
+                self._write(frame)
             return
         if self._waits and any(type(event) is CallStart for event in frame.events):
             if self.text is TextRelease.APPENDED:
@@ -116,7 +115,7 @@ class Hold:
         last = reader.release()
         self._accept()
         if events := self._carried_before(None):
-            self._send(Frame(events, provenance=self._context.provenance))
+            self._write(Frame(events, provenance=self._context.provenance))
         # Otherwise the upstream's own ending says that there is no call.
         return last if has_own_calls else Frame([TurnEnd({0: TOOL_CALLS}, reader.usage, self._context.log)])
 
@@ -141,11 +140,6 @@ class Hold:
             self._set_apart(frame)
         if self.carried and any(type(event) in (CallPending, CallStart) for event in frame.events):
             frame.edit([each for event in frame.events for each in self._among_carried(event)])
-        self._send(frame)
-
-    def _send(self, frame: Frame) -> None:
-        frame.begins_a_splice = self.continues and not self._has_begun
-        self._has_begun = True
         self._write(frame)
 
     def _set_apart(self, frame: Frame) -> None:

@@ -82,13 +82,14 @@ class Blocks:
         self._block(BlockKind.REASONING, events).native = state
         return events + self.end()
 
-    def add_text(self, kind: BlockKind, text: str, events: list[Event]) -> None:
+    def add_text(self, kind: BlockKind, text: str, events: list[Event], lone_key: str | None = None) -> None:
+        """`lone_key` is the text's field, in a chunk that is like the last and says nothing else."""
         self._budget.charge(len(text) + _PIECE_OVERHEAD)
         block = self._open
         if block is None or block.kind is not kind:
             block = self._block(kind, events)
         block.pieces.append(text)
-        events.append(TextDelta(block, text))
+        events.append(TextDelta(block, text, False, lone_key))
 
     def _block(self, kind: BlockKind, events: list[Event]) -> Block:
         if self._open is None or self._open.kind is not kind:

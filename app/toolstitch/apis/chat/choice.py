@@ -159,7 +159,7 @@ class Choice:
             self._add_entry(entry, fragment, whole=False)
             return self.pump()
         self._is_in_doubt = False
-        return self._after_the_text(events)
+        return self._after_the_text(events) if len(events) > 1 else events
 
     def add_summary(self, entries: list[Any]) -> None:
         """Take whole calls that may or may not have been streamed."""

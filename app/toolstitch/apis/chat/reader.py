@@ -23,7 +23,7 @@ from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, loads
-from toolstitch.base.sse import Path, Pattern
+from toolstitch.base.sse import open_holes
 from toolstitch.base.upstream_errors import holds_error, reported_error, section_error, stated_error
 from toolstitch.model.api import Emit
 from toolstitch.model.call import Call, CallFragment
@@ -31,13 +31,11 @@ from toolstitch.model.context import Context
 from toolstitch.model.events import CUTS, TOOL_CALLS, Block, Frame, TurnEnd, Usage
 from toolstitch.model.rules import Rule
 
-_DELTA: Path = ("choices", 0, "delta")
-_ARGUMENTS: Path = (*_DELTA, "tool_calls", 0, "function", "arguments")
-_PADDING: list[Path] = [(key,) for key in PADDING_KEYS]
 # Where these have shown that they vary, the reader looks at them again in each chunk.
-_ENVELOPE: list[Path] = [("id",), ("created",), ("usage",)]
+_ENVELOPE = ("id", "created", "usage")
 # What comes with the text, and is only passed on.
-_BESIDE_TEXT: list[Path] = [("choices", 0, key) for key in ("text", "logprobs", "token_id", "token_ids")]
+_BESIDE_TEXT = ("text", "logprobs", "token_id", "token_ids")
+_SAID_KEYS = (*TEXT_KINDS, *STATE_FIELDS, "refusal")
 _CALL_KEYS = ("tool_calls", "function_call")
 _ENTRY_KEYS = {"index", "id", "type", "function"}
 
@@ -46,9 +44,9 @@ _ENTRY_KEYS = {"index", "id", "type", "function"}
 class TextRepeat:
     """The pattern of a chunk that only added text, by which the next one like it is read unparsed."""
 
-    pattern: Pattern
+    pattern: Json
     choice: Choice
-    # The delta's one field of text, if all its others are blank.
+    # The delta's one field of text, if all its others are empty.
     lone_key: str
     # The fields for calls that the delta has, though they are empty.
     empty_keys: list[str]
@@ -58,7 +56,7 @@ class TextRepeat:
 class CallRepeat:
     """The same for a chunk that only added arguments to a call."""
 
-    pattern: Pattern
+    pattern: Json
     choice: Choice
     fragment: CallFragment
     # The call's entry is as we would write it.
@@ -68,31 +66,33 @@ class CallRepeat:
 
 
 def text_repeat(raw: bytes, choice: Choice, is_steady: bool) -> TextRepeat | None:
-    chunk = loads(raw)
+    chunk = _pattern(raw, is_steady)
     delta = chunk["choices"][0]["delta"]
-    said = [key for key, value in delta.items() if not is_blank(value)]
     if "error" in chunk or delta.get("tool_calls") or delta.get("function_call") is not None:
         return None
-    holes = [(*_DELTA, key) for key in said if key in TEXT_KINDS or key in STATE_FIELDS or key == "refusal"]
+    said = [key for key, value in delta.items() if value not in (None, "") and key not in _CALL_KEYS]
     is_lone = len(said) == 1 and said[0] in TEXT_KINDS and type(delta[said[0]]) is str and delta.get("role") is None
-    has_text_content = isinstance(delta.get("content"), str | None)
-    pattern = _pattern(chunk, [*holes, *_BESIDE_TEXT], is_steady)
+    open_holes(delta, said if is_lone else [key for key in said if key in _SAID_KEYS and not is_blank(delta[key])])
+    open_holes(chunk["choices"][0], _BESIDE_TEXT)
     empty_keys = [key for key in _CALL_KEYS if key in delta]
-    return TextRepeat(pattern, choice, said[0] if is_lone and has_text_content else "", empty_keys)
+    return TextRepeat(chunk, choice, said[0] if is_lone else "", empty_keys)
 
 
 def call_repeat(raw: bytes, fragment: CallFragment, choice: Choice, is_steady: bool) -> CallRepeat | None:
-    chunk = loads(raw)
+    chunk = _pattern(raw, is_steady)
     option = chunk["choices"][0]
     entries = option["delta"].get("tool_calls")
     has_fields = not all(is_blank(value) for key, value in option.items() if key not in CHOICE_KEYS)
     if "error" in chunk or has_fields or option["delta"].get("function_call") or not _is_usual(entries):
         return None
-    return CallRepeat(_pattern(chunk, [_ARGUMENTS], is_steady), choice, fragment, is_bare(entries))
+    open_holes(entries[0]["function"], ["arguments"])
+    return CallRepeat(chunk, choice, fragment, is_bare(entries))
 
 
-def _pattern(chunk: Json, holes: list[Path], is_steady: bool) -> Pattern:
-    return Pattern(chunk, holes + _PADDING if is_steady else holes + _PADDING + _ENVELOPE)
+def _pattern(raw: bytes, is_steady: bool) -> Json:
+    chunk: Json = loads(raw)
+    open_holes(chunk, PADDING_KEYS if is_steady else PADDING_KEYS + _ENVELOPE)
+    return chunk
 
 
 def _is_usual(entries: object) -> bool:
@@ -160,19 +160,26 @@ class ChatReader:
 
     def skim(self, chunk: Json, raw: bytes) -> bool:
         repeat = self._repeat
-        if repeat is None or not repeat.pattern.fits(chunk):
+        if repeat is None or repeat.pattern != chunk:
             return False
-        self._chunk_count += 1
-        frame = Frame([], NAME, chunk, raw, repeat.choice.index)
-        if not self._is_steady:
-            has_envelope = self._reply.has_envelope(chunk)
-            if self._reply.take_usage(chunk) or not has_envelope:
-                frame.raw = None
+        is_untouched = self._is_steady or self._reply.take_envelope(chunk)
+        frame = Frame([], NAME, chunk, raw if is_untouched else None, repeat.choice.index)
         delta = chunk["choices"][0]["delta"]
         if isinstance(repeat, CallRepeat):
             self._skim_call(frame, delta, repeat)
+            return True
+        for key in repeat.empty_keys:
+            del delta[key]
+            frame.raw = None
+        key = repeat.lone_key
+        if key and (text := delta[key]):
+            repeat.choice.blocks.add_text(TEXT_KINDS[key], text, frame.events, key)
         else:
-            self._skim_text(frame, delta, repeat)
+            self._read_delta(frame, delta, repeat.choice)
+        if frame.events:
+            self._emit(frame)
+        else:
+            self._read_empty(frame, repeat.choice, is_closing=False)
         return True
 
     def read(self, event: Json, raw: bytes | None, name: bytes) -> None:
@@ -254,28 +261,15 @@ class ChatReader:
         options = [{**choice.closing_fields, "index": choice.index} for choice in choices]
         return Frame([end], NAME, {**self._reply.closing_fields, "choices": options})
 
-    def _skim_text(self, frame: Frame, delta: Json, repeat: TextRepeat) -> None:
-        for key in repeat.empty_keys:
-            del delta[key]
-            frame.raw = None
-        if repeat.lone_key and (text := delta[repeat.lone_key]):
-            repeat.choice.blocks.add_text(TEXT_KINDS[repeat.lone_key], text, frame.events)
-        else:
-            self._read_delta(frame, delta, repeat.choice)
-        if frame.events:
-            self._emit(frame)
-        else:
-            self._read_empty(frame, repeat.choice, is_closing=False)
-
     def _skim_call(self, frame: Frame, delta: Json, repeat: CallRepeat) -> None:
         choice, fragment = repeat.choice, repeat.fragment
         entry = delta.pop("tool_calls")[0]
         if delta:
             self._read_delta(frame, delta, choice)
-        fragment.arguments = entry["function"]["arguments"]
+        fragment.arguments = text = entry["function"]["arguments"]
         if events := choice.add_repeated_entry(entry, fragment, repeat.is_bare):
             frame.events = events
-            if not (repeat.is_bare and says_only(events, fragment.index, fragment.arguments)):
+            if frame.raw and not (repeat.is_bare and says_only(events, fragment.index, text)):
                 frame.raw = None
             self._emit(frame)
         elif not repeat.is_known:
@@ -342,13 +336,13 @@ class ChatReader:
         self._has_blank_model = chunk.get("model") == "" and chunk.get("system_fingerprint") == "fp_ollama"
         if self._reply.start is None:
             self._open(chunk)
-        has_envelope = self._reply.has_envelope(chunk)
-        has_usage = self._reply.take_usage(chunk)
+        has_usage = bool(chunk.get("usage"))
+        is_untouched = self._reply.take_envelope(chunk)
         was_repaired_before = bool(chunk.pop("toolstitch", None))
         if self._has_reason or options[0].get("finish_reason"):
             self._reply.find_vendor_usage(chunk)
         if len(options) == 1:
-            is_untouched = has_envelope and not (has_usage or was_repaired_before)
+            is_untouched = is_untouched and not was_repaired_before
             self._is_steady = is_untouched
             frame = Frame([], NAME, chunk, raw if is_untouched else None)
             is_routine = not (was_repaired_before or self._section_error or "usage" in options[0])

@@ -27,6 +27,7 @@ class ReplyState:
         self._context = context
         # None if the first chunk lacks a part of it, so that every chunk needs the writer's.
         self._envelope: tuple[Any, ...] | None = None
+        self._created = -1
         self._is_renamed = bool(context.shown_model)
         self._last_fields: Json = {}
 
@@ -34,16 +35,23 @@ class ReplyState:
         created = as_count(chunk.get("created"), -1)
         start = TurnStart(as_str(chunk.get("id")), as_str(chunk.get("model")), created if created >= 0 else None)
         if start.id and start.model and start.created is not None:
-            self._envelope = (start.id, CHUNK, start.created, start.model)
+            self._envelope = (start.id, CHUNK, start.model)
+            self._created = start.created
         start.model = self._context.shown_model or start.model
         self.start = start
         return start
 
-    def has_envelope(self, chunk: Json) -> bool:
-        if (chunk.get("id"), chunk.get("object"), chunk.get("created"), chunk.get("model")) == self._envelope:
-            return not self._is_renamed
-        self._context.log.note(Rule.ENVELOPE)
-        return False
+    def take_envelope(self, chunk: Json) -> bool:
+        """Check a chunk's envelope, and move any usage out. Returns whether the chunk's bytes still hold."""
+        is_own = chunk.get("created") == self._created and (
+            (chunk.get("id"), chunk.get("object"), chunk.get("model")) == self._envelope
+        )
+        if not is_own:
+            self._context.log.note(Rule.ENVELOPE)
+        if chunk.get("usage"):
+            self.take_usage(chunk)
+            return False
+        return is_own and not self._is_renamed
 
     def take_usage(self, holder: Json) -> bool:
         """Move any usage out of a chunk or choice. Returns whether there was some."""
@@ -148,13 +156,19 @@ class Message:
         for key, value in delta.items():
             if value is None or key == "role":
                 continue
-            if type(text := self._fields.get(key)) is _Text and type(value) is str:
-                text.pieces.append(value)
-            elif key == "reasoning_details" and isinstance(value, list):
+            if key == "reasoning_details" and isinstance(value, list):
                 for detail in dicts(value):
                     self._add_detail(detail)
             else:
                 accumulate(self._fields, key, value)
+
+    def add_text(self, key: str, text: str) -> None:
+        """As `add`, for a delta that says nothing else."""
+        known = self._fields.get(key)
+        if type(known) is _Text:
+            known.pieces.append(text)
+        else:
+            accumulate(self._fields, key, text)
 
     def close_details(self) -> None:
         """Another attempt begins. Its signatures would not hold for text that was joined to this one's."""

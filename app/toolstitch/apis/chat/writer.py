@@ -184,13 +184,19 @@ class _StreamWriter(_ChatWriter):
         self._has_own_id = False
 
     def write(self, frame: Frame) -> None:
-        if (frame.provenance and frame.provenance.number != self._attempt) or self._withheld.awaits_text:
+        """Most frames only go on with text or with a call, and take a short way."""
+        event = frame.events[0] if len(frame.events) == 1 else None
+        chunk = frame.body if frame.api == NAME else None
+        is_new_attempt = frame.provenance is not None and frame.provenance.number != self._attempt
+        if is_new_attempt or self._withheld.awaits_text or frame.is_edited:
             self._write_with_care(frame)
-        elif frame.raw is None or frame.api != NAME or not frame.body or self._has_own_id:
-            if not self._write_one_piece(frame):
-                self._write_with_care(frame)
-        elif STATE_KEYS.isdisjoint(frame.body["choices"][0]["delta"]):
-            self._forward(frame, frame.body, frame.raw)
+        elif type(event) is TextDelta and chunk and event.native:
+            self._choices[frame.choice].message.add_text(event.native, event.text)
+            self._pass_on(chunk, frame.raw)
+        elif type(event) is CallDelta and self._goes_on_plainly(event.call):
+            self._write_arguments(frame, event, chunk)
+        elif frame.raw and chunk and STATE_KEYS.isdisjoint(chunk["choices"][0]["delta"]) and not self._has_own_id:
+            self._write_now(frame)
         else:
             self._write_with_care(frame)
 
@@ -221,15 +227,17 @@ class _StreamWriter(_ChatWriter):
     def _write_now(self, frame: Frame) -> None:
         if frame.raw is None or frame.api != NAME or not frame.body or self._has_own_id:
             super().write(frame)
-        else:
-            self._forward(frame, frame.body, frame.raw)
-
-    def _forward(self, frame: Frame, chunk: Json, raw: bytes) -> None:
-        """The upstream's own bytes say it all."""
-        choice = self._choices.get(frame.choice) or self._choice(frame.choice)
+            return
+        choice = self._choice(frame.choice)
         choice.has_role = True
-        if delta := chunk["choices"][0]["delta"]:
-            choice.message.add(delta)
+        choice.message.add(frame.body["choices"][0]["delta"])
+        self.out.append(sse.frame(frame.raw))
+
+    def _pass_on(self, chunk: Json, raw: bytes | None) -> None:
+        """Send the upstream's chunk: as its own bytes, if they still hold."""
+        if raw is None or self._has_own_id:
+            chunk |= self._envelope
+            raw = dumps(chunk)
         self.out.append(sse.frame(raw))
 
     def _turn_to(self, number: int) -> None:
@@ -245,30 +253,18 @@ class _StreamWriter(_ChatWriter):
                 message.close_details()
                 self._send_delta(index, mark)
 
-    def _write_one_piece(self, frame: Frame) -> bool:
-        """A short way for a frame that only goes on with text or with a plain call. False leaves it unwritten."""
-        choice = self._choices.get(frame.choice)
-        if len(frame.events) != 1 or frame.is_edited or frame.begins_a_splice or choice is None or not choice.has_role:
-            return False
-        event = frame.events[0]
-        if type(event) is not TextDelta and type(event) is not CallDelta:
-            return False
-        chunk = frame.body if frame.api == NAME else None
+    def _write_arguments(self, frame: Frame, event: CallDelta, chunk: Json | None) -> None:
         delta = chunk["choices"][0]["delta"] if chunk else {}
-        if "role" in delta or not STATE_KEYS.isdisjoint(delta):
-            return False
-        if type(event) is TextDelta and chunk:
-            choice.message.add(delta)
-        elif type(event) is CallDelta and not delta and self._goes_on_plainly(event.call):
+        if delta and not (frame.raw and STATE_KEYS.isdisjoint(delta)):
+            self._write_with_care(frame)
+        elif delta:
+            self._write_now(frame)
+        else:
             delta["tool_calls"] = [{"index": event.call.position, "function": {"arguments": event.text}}]
-        else:
-            return False
-        if chunk:
-            chunk.update(self._envelope)
-            self._send(chunk)
-        else:
-            self._send_delta(frame.choice, delta)
-        return True
+            if chunk:
+                self._pass_on(chunk, frame.raw)
+            else:
+                self._send_delta(frame.choice, delta)
 
     def _goes_on_plainly(self, call: Call) -> bool:
         return call in self._extras_sent and call.kind == FUNCTION and not (call.extras or call.is_legacy)

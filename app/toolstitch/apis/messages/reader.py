@@ -10,7 +10,7 @@ from toolstitch.apis.messages.tool_uses import ToolUses
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, is_blank, loads
-from toolstitch.base.sse import Pattern, Repeat, Take, is_event_name
+from toolstitch.base.sse import Take, is_event_name, open_holes
 from toolstitch.base.upstream_errors import find_error
 from toolstitch.calls.places import find_arguments
 from toolstitch.model.api import Emit
@@ -81,7 +81,9 @@ class MessagesReader:
         self._start_count = 0
         self._usage: Json = {}
         self._last_event: Json = {}
-        self._repeat: Repeat | None = None
+        # The pattern of the last event, and what takes the next one that fits it.
+        self._pattern: Json = {}
+        self._take: Take | None = None
         self._text_key = ""
         self._repeats_a_call = False
 
@@ -113,13 +115,13 @@ class MessagesReader:
         return read_usage(self._usage) if self._usage else None
 
     def skim(self, event: Json, raw: bytes) -> bool:
-        repeat = self._repeat
-        if repeat is None or not repeat.pattern.fits(event):
+        take = self._take
+        if take is None or self._pattern != event:
             return False
         text = event["delta"][self._text_key]
         events = self._ledger.lengthen(event.get("index"), text) if self._repeats_a_call else None
         if events is None:
-            repeat.take(text, event, raw)
+            take(text, event, raw)
         elif events:
             self._emit(Frame(events))
         return True
@@ -127,7 +129,7 @@ class MessagesReader:
     def read(self, event: Json, raw: bytes | None, name: bytes) -> None:
         kind = event.get("type")
         if kind != "ping":
-            self._repeat = None
+            self._take = None
         if kind == "content_block_delta" and self.has_started and "error" not in event:
             self._read_delta(event, raw)
             return
@@ -309,7 +311,8 @@ class MessagesReader:
             is_sound = kind == delta.get("type") and type(delta.get(key)) is str
             if raw and is_sound and len(delta) == 2 and not (self._stop.finish or may_be_arguments):
                 self._text_key = key
-                self._repeat = Repeat(Pattern(loads(raw), [("delta", key)]), take)
+                self._pattern, self._take = loads(raw), take
+                open_holes(self._pattern["delta"], [key])
             text = arguments_in(delta) if key == "partial_json" else as_text(delta.get(key))
             take(text, event, raw if is_sound else None)
             is_call = key == "partial_json" and not (self._blocks.is_other(index) or self._tool_uses.has_waiting)

@@ -25,7 +25,7 @@ from toolstitch.apis.responses.response import read_usage
 from toolstitch.base.errors import ToolstitchError, quoted
 from toolstitch.base.ids import opaque_index
 from toolstitch.base.jsonio import Json, as_count, as_dict, as_str, as_text, dicts, loads
-from toolstitch.base.sse import Pattern, Repeat, Take, is_event_name
+from toolstitch.base.sse import Take, is_event_name, open_holes
 from toolstitch.base.upstream_errors import find_error, holds_error, reported_error
 from toolstitch.calls.verdict import Ending, refuse_doubts
 from toolstitch.model.api import Emit
@@ -48,7 +48,7 @@ from toolstitch.model.rules import Rule
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response.cancelled")
 _MOST_PROGRESS_KINDS = 4
-_HOLES = [("delta",), ("sequence_number",), ("obfuscation",), ("logprobs",)]
+_HOLES = ("delta", "sequence_number", "obfuscation", "logprobs")
 _STEPS = ("delta", "done")
 _TEXT_EVENTS = {f"{kind.text_event}.{step}": (kind, step) for kind in PART_KINDS.values() for step in _STEPS}
 _CALL_EVENTS = {f"{form.event}.{step}": (form, step) for form in CALL_FORMS.values() for step in _STEPS}
@@ -75,7 +75,9 @@ class ResponsesReader:
         self._emit = emit
         self._items = Items(context, emit)
         self._message_calls = MessageCalls(context, self._items)
-        self._repeat: Repeat | None = None
+        # The pattern of the last event, and what takes the next one that fits it.
+        self._pattern: Json = {}
+        self._take: Take | None = None
         self._count = 0
         self._progress_kinds: set[str] = set()
         self._last_event: Json = {}
@@ -97,17 +99,17 @@ class ResponsesReader:
         return [part for item in self._items.tracker.all if (part := item.call or item.block)]
 
     def skim(self, event: Json, raw: bytes) -> bool:
-        repeat = self._repeat
-        if repeat is None or not repeat.pattern.fits(event) or not event["delta"]:
+        take = self._take
+        if take is None or self._pattern != event or not event["delta"]:
             return False
         if event.get("sequence_number") != self._count:
             self._log.note(Rule.EVENT_NUMBERING)
         self._count += 1
-        repeat.take(event["delta"], event, raw)
+        take(event["delta"], event, raw)
         return True
 
     def read(self, event: Json, raw: bytes | None, name: bytes) -> None:
-        self._repeat = None
+        self._take = None
         if "type" not in event and name.startswith(b"response."):
             event["type"] = name.decode(errors="replace")
             raw = None
@@ -299,7 +301,8 @@ class ResponsesReader:
     def _expect_more(self, raw: bytes, take: Take) -> None:
         event = loads(raw)
         if type(event.get("delta")) is str and "response" not in event:
-            self._repeat = Repeat(Pattern(event, _HOLES), take)
+            open_holes(event, _HOLES)
+            self._pattern, self._take = event, take
 
     def _read_other(self, kind: str, item_id: str, index: Hashable, event: Json) -> None:
         if not is_event_name(kind):
