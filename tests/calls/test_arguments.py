@@ -1,8 +1,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from toolstitch.base.errors import ToolstitchError
 from toolstitch.calls.arguments import BROKEN, CLOSED, OPEN, Arguments
+from toolstitch.calls.scanner import Scanner
 from toolstitch.model.schema_types import SchemaTypes
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -137,3 +141,49 @@ def test_what_stops_short_stays_open(text):
 def test_a_string_is_converted_only_where_the_schema_allows_none(schema, given, expected):
     root = {"type": "object", "properties": {"v": schema}, "$defs": {"n": INTEGER, "loop": {"$ref": "#/$defs/loop"}}}
     assert json.dumps(read(json.dumps({"v": given}), root)) == json.dumps({"v": expected})
+
+
+_LEAVES = st.sampled_from(
+    ["1", "-0", "2.0", "2.5", "1e2", "true", "null", "NaN", '"x"', '"y"', '"7"', '"[1]"', '"\\/"']
+)
+_KEYS = st.sampled_from(["a", "a", "b", "arguments", "a</arg_key>", "x\\ny"])
+_TYPES = st.sampled_from(["string", "integer", "number", "boolean", "null", ["string", "null"]])
+
+
+def _objects(values):
+    members = st.lists(st.tuples(_KEYS, values).map(lambda pair: '"{}": {}'.format(*pair)), max_size=2)
+    return members.map(lambda each: "{" + " ,".join(each) + " }")
+
+
+def _lists(values):
+    return st.lists(values, max_size=2).map(lambda each: f"[{','.join(each)}]")
+
+
+def _object_schemas(members):
+    fields = {"properties": st.fixed_dictionaries({"a": members}), "required": st.sampled_from([[], ["a"]])}
+    return st.fixed_dictionaries({"type": st.just("object"), **fields})
+
+
+_SCHEMAS = st.recursive(
+    st.fixed_dictionaries({"type": _TYPES}) | st.sampled_from([{}, {"type": "string", "enum": ["x"]}]),
+    lambda inner: _object_schemas(inner) | st.fixed_dictionaries({"type": st.just("array"), "items": inner}),
+    max_leaves=2,
+)
+
+
+@given(
+    _objects(st.recursive(_LEAVES, lambda inner: _objects(inner) | _lists(inner), max_leaves=3)),
+    st.none() | _object_schemas(_SCHEMAS),
+)
+def test_a_whole_object_is_read_as_its_pieces_are(text, schema):
+    def reading(*fragments):
+        scanner = Scanner(schema and SchemaTypes(schema), 3)
+        try:
+            for fragment in fragments:
+                scanner.feed(fragment)
+        except ToolstitchError as error:
+            return error.message
+        found = (scanner.problem, scanner.rules, scanner.keys, scanner.has_content, bool(scanner.ruled_out_at))
+        return scanner.text, scanner.closed, found
+
+    assert reading(text) == reading(text[:1], text[1:])

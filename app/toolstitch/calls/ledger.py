@@ -291,7 +291,8 @@ class Ledger:
         """Read a call that is not in the ledger as if it were, to compare it with those that are."""
         arguments: Arguments
         if kind == FUNCTION:
-            types = self._context.facts.tools.within(namespace).shape(self.offered_name(name, namespace))
+            tools = self._context.facts.tools.within(namespace)
+            types = tools.shape(tools.resolve(name)) if name else None
             arguments = Arguments(types, self._context.policy.max_json_depth)
         else:
             arguments = FreeText()

@@ -14,6 +14,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.calls.compare import (
@@ -46,6 +47,15 @@ _match_word = re.compile(r"[\w$.+-]*").match
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _RULES_OF_PYTHON = frozenset((Rule.PYTHON_LITERAL, Rule.TRAILING_COMMA))
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
+
+# Beyond these the scanner is the faster, since it reads long strings and lists in runs.
+_LONGEST_WHOLE = 8192
+_MOST_WHOLE_BRACKETS = 64
+# An object becomes a tuple of its members, so that a repeated key shows. `int` refuses NaN and Infinity.
+_decode_at = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=int).raw_decode
+_TYPE_NAMES: dict[type, str] = {
+    tuple: "object", list: "array", str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null",
+}  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -133,6 +143,8 @@ class Scanner:
         """Read until the value closes or breaks; return how many characters are left."""
         if self._escape:
             text, at, self._escape = self._escape + text[at:], 0, ""
+        elif not (at or self._stack) and self._state == _VALUE and self._takes_whole(text):
+            return 0
         end = len(text)
         while at < end and self._state < _CLOSED:
             if self._state == _STRING:
@@ -162,6 +174,24 @@ class Scanner:
         probe._is_probe = True
         probe.feed(text)
         return not probe.problem
+
+    def _takes_whole(self, text: str) -> bool:
+        """Take one whole object that needs no repair, which a parser reads several times faster."""
+        if len(text) > _LONGEST_WHOLE or not (text.startswith("{") and text.endswith("}")):
+            return False
+        if text.count("{") + text.count("[") > min(self._max_depth, _MOST_WHOLE_BRACKETS):
+            return False
+        try:
+            members, end = _decode_at(text)
+        except ValueError:
+            return False
+        if end < len(text) or not _needs_no_repair(members, self._shape):
+            return False
+        self.out.append(text[:-1])
+        self.closer, self.has_content, self._state = "}", bool(members), _CLOSED
+        if self._shape is not None:
+            self.keys = {key for key, _ in members}
+        return True
 
     def _read_structure(self, text: str, at: int) -> int:
         char, state = text[at], self._state
@@ -531,6 +561,22 @@ class Scanner:
 
     def _break(self, problem: str) -> None:
         self._state, self.problem = _BROKEN, problem
+
+
+def _needs_no_repair(value: Any, shape: SchemaTypes | None) -> bool:
+    """Whether a value from `_decode_at` has only declared keys, and the types and strings that its shape allows."""
+    if shape is None:
+        return True
+    if _TYPE_NAMES[type(value)] not in shape.types:
+        return False
+    if type(value) is tuple:
+        declared = shape.declared_keys
+        for key, member in value:
+            if (declared and key not in declared) or not _needs_no_repair(member, shape.child(key)):
+                return False
+    elif type(value) is list:
+        return all(_needs_no_repair(item, shape.child(at)) for at, item in enumerate(value))
+    return type(value) is not str or not shape.takes_only_listed_strings or value in shape.listed_strings
 
 
 def _is_rest_of_a_value(key: str, shape: SchemaTypes) -> bool:

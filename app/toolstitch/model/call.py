@@ -60,6 +60,9 @@ class Outcome(Enum):
     CUT = auto()
     DROPPED = auto()
 
+    # Enum hashes by name, in Python code.
+    __hash__ = object.__hash__
+
 
 @dataclass(slots=True, eq=False)
 class Call:

@@ -136,7 +136,7 @@ class Attempt:
 
     @property
     def has_cut_call(self) -> bool:
-        return any(call.outcome is Outcome.CUT for call in self.reader.calls)
+        return Outcome.CUT in [call.outcome for call in self.reader.calls]
 
     @property
     def is_empty(self) -> bool:
@@ -155,7 +155,7 @@ class Attempt:
     @property
     def text(self) -> str:
         """Its text as the model wrote it, less the reasoning."""
-        return "".join(block.text for block in self._blocks(BlockKind.TEXT))
+        return "".join([block.text for block in self._blocks(BlockKind.TEXT)])
 
     @property
     def has_text(self) -> bool:
@@ -188,11 +188,13 @@ class Attempt:
 
     def feed(self, data: bytes) -> None:
         self._bytes_read += len(data)
-        self._run(self._events.feed(data))
+        if not self.ended:
+            self._run(self._events.feed(data))
 
     def close(self) -> None:
         """The upstream's body has ended cleanly."""
-        self._run(self._events.close(), is_last=True)
+        if not self.ended:
+            self._run(self._events.close(), is_last=True)
 
     def fail(self, error: ToolstitchError) -> None:
         self.ended = True
@@ -274,8 +276,8 @@ class Attempt:
                 turn.parts.append(PastCall(part.id, part.name, part.text, part.kind, part.state))
         return turn
 
-    def _blocks(self, kind: BlockKind) -> Iterator[Block]:
-        return (part for part in self._parts() if isinstance(part, Block) and part.kind is kind)
+    def _blocks(self, kind: BlockKind) -> list[Block]:
+        return [part for part in self._parts() if isinstance(part, Block) and part.kind is kind]
 
     def _parts(self) -> Sequence[Block | Call]:
         return [*self._think.blocks, *self.reader.parts] if self._think else self.reader.parts
@@ -291,8 +293,6 @@ class Attempt:
         self.error = None
 
     def _run(self, events: Iterator[sse.Event], is_last: bool = False) -> None:
-        if self.ended:
-            return
         try:
             self._read(events)
             if is_last and not self.reader.ended:
@@ -338,7 +338,7 @@ class Attempt:
         if self._think:
             self._think.finish()
         if self._markup:
-            self._markup.finish(self.reader, list(self._blocks(BlockKind.REASONING)))
+            self._markup.finish(self.reader, self._blocks(BlockKind.REASONING))
         if self.correction:
             self._make_the_call(self.correction)
         self.reader.judge()

@@ -15,15 +15,14 @@ Invariants:
 - Until something has gone out, an error can still be an HTTP status, and nothing is written for it.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import copy
 from enum import Enum, auto
 
 from toolstitch.base import sse
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.jsonio import Json
-from toolstitch.model.api import Api, Writer, WriterContext, stamped
+from toolstitch.model.api import Api, Emit, Writer, WriterContext, stamped
 from toolstitch.model.call import Call, Outcome
 from toolstitch.model.context import Context, Gate, Policy
 from toolstitch.model.conversation import Entry
@@ -54,6 +53,9 @@ class TurnState(Enum):
     ANSWERED = auto()
     FAILED = auto()
 
+    # Enum hashes by name, in Python code.
+    __hash__ = object.__hash__
+
 
 _ENDS = (TurnState.ANSWERED, TurnState.FAILED)
 _TRANSITIONS: dict[TurnState, tuple[TurnState, ...]] = {
@@ -68,11 +70,22 @@ _TRANSITIONS: dict[TurnState, tuple[TurnState, ...]] = {
 }
 
 
+class _Outlet:
+    """Where the frames go of an attempt whose call may go live: to the writer, until a mend takes its place."""
+
+    def __init__(self, write: Emit) -> None:
+        self.write = write
+
+    def take(self, frame: Frame) -> None:
+        self.write(frame)
+
+
 class Supervisor:
     """Makes one reply for the client out of one or more attempts."""
 
     # The attempt that is being read; once the turn has ended, the one that it ended as.
     attempt: Attempt
+    _outlet: _Outlet
 
     def __init__(self, api: Api, writer_context: WriterContext) -> None:
         self.state = TurnState.READY
@@ -187,17 +200,11 @@ class Supervisor:
             self._repeats += 1
         self._move(TurnState.READING)
         self._may_be_cured = may_be_cured
+        hold = None
         if self.attempts:
-            self.attempt.abandon()
-            self._held_after[self.attempt] = self.held_bytes
-            context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
-            leaks = (earlier for earlier in self.attempts if earlier.cause == Cause.LEAKED_CALL)
-            context.follows_a_leak = any(earlier.upstream == context.upstream for earlier in leaks)
-            has_output = any(earlier.has_call or earlier.has_sent_text for earlier in self.attempts)
-            context.follows_other_output = has_output and not self._faulty_answer
-            if not self.is_stream:
-                self._writer = self._client_api.writer(self.writer_context)
-        hold = self._new_hold(context)
+            hold = self._follow_earlier_attempts(context)
+        else:
+            self._outlet = _Outlet(self._writer.write)
         context.holds_answer = hold is not None and hold.text is not TextRelease.LIVE
         self._set_gate(context)
         may_keep_bytes = not (self.is_stream or context.is_translated or self.attempts)
@@ -205,7 +212,7 @@ class Supervisor:
         context.provenance.number, context.provenance.api = len(self.attempts), api.name
         self.writer_context.gets_a_summary = context.is_summary
         self.writer_context.may_be_rejected = context.is_checked
-        write = self._write if self.is_patient else self._writer.write
+        write = self._outlet.take if self.is_patient else self._writer.write
         emit = stamped(hold.take if hold else write, context.provenance)
         correction = self.correction_for(api, context.policy)
         if hold and correction:
@@ -259,8 +266,8 @@ class Supervisor:
             return
         # A live call rules out the attempts before its own.
         start = self.attempts.index(self.mend.attempt) if self.mend else 0
-        with self._failing_safely():
-            self._end_with(self._faulty_answer or ending.best_attempt(self.attempts[start:], self._withdrawal))
+        best = self._faulty_answer or ending.best_attempt(self.attempts[start:], self._withdrawal)
+        self._failing_safely(self._end_with, best)
 
     def fail(self, error: ToolstitchError) -> None:
         """End the turn at once."""
@@ -336,22 +343,27 @@ class Supervisor:
         self.state = state
         self.ended = state in _ENDS
 
-    def _write(self, frame: Frame) -> None:
-        """Write a frame of an attempt whose call may go live, or of one that follows it."""
-        if self.mend:
-            self.mend.take(frame)
-        else:
-            self._writer.write(frame)
-
     def _own_retries(self) -> Retries:
         if self._retries is None:
             self._retries = Retries()
         return self._retries
 
+    def _follow_earlier_attempts(self, context: Context) -> Hold | None:
+        """Make way for a further attempt, and tell its context what the earlier ones did. Returns its hold."""
+        self.attempt.abandon()
+        self._held_after[self.attempt] = self.held_bytes
+        context.earlier_calls = sum(len(earlier.reader.calls) for earlier in self.attempts)
+        leaks = (earlier for earlier in self.attempts if earlier.cause == Cause.LEAKED_CALL)
+        context.follows_a_leak = any(earlier.upstream == context.upstream for earlier in leaks)
+        has_output = any(earlier.has_call or earlier.has_sent_text for earlier in self.attempts)
+        context.follows_other_output = has_output and not self._faulty_answer
+        if not self.is_stream:
+            self._writer = self._client_api.writer(self.writer_context)
+        return self._new_hold(context)
+
     def _new_hold(self, context: Context) -> Hold | None:
         """Where the next attempt's frames wait. None if they go straight to the writer."""
-        has_started = any(earlier.reader.has_started for earlier in self.attempts)
-        if not has_started:
+        if not any(earlier.reader.has_started for earlier in self.attempts):
             return None
         text = TextRelease.LIVE
         if self.mend or (self._faulty_answer and self._faulty_answer.has_open_answer):
@@ -364,9 +376,8 @@ class Supervisor:
         elif self._faulty_answer or not self.is_stream or self._own_retries().awaits_a_call:
             text = TextRelease.HELD
         could_end_well = any(earlier.error is None for earlier in self.attempts)
-        continues = self.is_stream and has_started
-        write = self._write if self.is_stream else self._writer.write
-        return Hold(write, context, text, continues=continues, waits=could_end_well)
+        write = self._outlet.take if self.is_stream else self._writer.write
+        return Hold(write, context, text, continues=self.is_stream, waits=could_end_well)
 
     def _set_gate(self, context: Context) -> None:
         """Decide how much of the next attempt's calls may go out before it is judged."""
@@ -391,33 +402,34 @@ class Supervisor:
         if self.state is not TurnState.READING or self.open_refusal:
             return
         self._move(TurnState.JUDGING)
-        attempt = self.attempt
-        with self._failing_safely():
-            fault = fault_of(attempt) if attempt.context.is_checked else None
-            is_first = attempt is self.attempts[0]
-            if attempt.is_committed:
-                self._conclude_committed(attempt, fault)
-            elif not is_first and ending.repeats_what_has_run(attempt, self.attempts):
-                attempt.cause = Cause.EMPTY_REPLY.value
+        self._failing_safely(self._judge, self.attempt)
+
+    def _judge(self, attempt: Attempt) -> None:
+        fault = fault_of(attempt) if attempt.context.is_checked else None
+        is_first = attempt is self.attempts[0]
+        if attempt.is_committed:
+            self._conclude_committed(attempt, fault)
+        elif not is_first and ending.repeats_what_has_run(attempt, self.attempts):
+            attempt.cause = Cause.EMPTY_REPLY.value
+            self.give_up()
+        elif attempt.correction and not (attempt.reader.calls or attempt.error):
+            self._weigh_words(attempt)
+        elif fault:
+            self._reject_for(attempt, fault)
+        elif self._faulty_answer:
+            self._replace_answer(self._faulty_answer, attempt)
+        elif is_first:
+            self._end_with(attempt)
+        elif not ending.brings_an_answer(attempt):
+            attempt.is_unavailable = attempt.was_refused
+            self._reject(attempt, Cause.UNAVAILABLE, asks_again=False)
+            # A fallback would meet the turn's limit too, or run a hosted tool again.
+            if attempt.reader.has_other_output or (attempt.error and attempt.error.origin is Origin.PROXY):
                 self.give_up()
-            elif attempt.correction and not (attempt.reader.calls or attempt.error):
-                self._weigh_words(attempt)
-            elif fault:
-                self._reject_for(attempt, fault)
-            elif self._faulty_answer:
-                self._replace_answer(self._faulty_answer, attempt)
-            elif is_first:
-                self._end_with(attempt)
-            elif not ending.brings_an_answer(attempt):
-                attempt.is_unavailable = attempt.was_refused
-                self._reject(attempt, Cause.UNAVAILABLE, asks_again=False)
-                # A fallback would meet the turn's limit too, or run a hosted tool again.
-                if attempt.reader.has_other_output or (attempt.error and attempt.error.origin is Origin.PROXY):
-                    self.give_up()
-            elif attempt.error or attempt.has_sent_text or attempt.calls:
-                self._end_with(attempt)
-            else:
-                self._weigh_words(attempt)
+        elif attempt.error or attempt.has_sent_text or attempt.calls:
+            self._end_with(attempt)
+        else:
+            self._weigh_words(attempt)
 
     def _reject_for(self, attempt: Attempt, fault: Fault) -> None:
         attempt.is_unavailable = fault.cause is Cause.UNAVAILABLE
@@ -479,6 +491,7 @@ class Supervisor:
         self.expects_a_repeat = is_broken and fault.cause is not Cause.UNAVAILABLE
         if live := open_call_of(attempt):
             self.mend = Mend(attempt, live, self._writer.write)
+            self._outlet.write = self.mend.take
             self._reject_for(attempt, fault)
         else:
             attempt.cause = fault.cause.value
@@ -526,15 +539,16 @@ class Supervisor:
         if self.facts.can_abandon_calls and not (is_auto and self.expects_a_repeat):
             return None
         for call in attempt.reader.calls:
+            if call.outcome is not Outcome.CUT:
+                continue
             would_be_live = is_auto and bool(call.name) and call.received().strip() not in _NO_ARGUMENTS
-            if call.outcome is Outcome.CUT and (call.position is not None or would_be_live):
+            if call.position is not None or would_be_live:
                 return call
         return None
 
-    @contextmanager
-    def _failing_safely(self) -> Iterator[None]:
+    def _failing_safely(self, step: Callable[[Attempt], None], attempt: Attempt) -> None:
         try:
-            yield
+            step(attempt)
         except ToolstitchError as error:
             self.fail(error)
         except RecursionError:

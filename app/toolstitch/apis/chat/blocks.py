@@ -12,7 +12,8 @@ from toolstitch.model.state import ProviderState
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 # What a provider wants back on the assistant message, beside its reasoning.
 STATE_FIELDS = ("reasoning_details", "extra_content", "reasoning_opaque", "thinking_blocks", "reasoning_signature")
-_MODELLED = frozenset(("role", "content", "refusal", "annotations", *REASONING_FIELDS))
+_USUAL_KEYS = frozenset(("role", "content", "refusal", *REASONING_FIELDS))
+_MODELLED = _USUAL_KEYS | {"annotations"}
 _CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _OTHER_OUTPUT = frozenset(("refusal", "annotations", "audio", "images", "content_parts", "executed_tools"))
 _PIECE_OVERHEAD = 8
@@ -29,7 +30,7 @@ class Blocks:
         self._choice = choice
         self._open: Block | None = None
         self._reasoning_field = REASONING_FIELDS[0]
-        self._state = Message()
+        self._state: Message | None = None
 
     @property
     def has_text(self) -> bool:
@@ -39,14 +40,14 @@ class Blocks:
         """Add a delta's events to `events`. Returns whether the delta said anything."""
         count = len(events)
         for key in REASONING_FIELDS:
-            if text := as_str(delta.get(key)):
+            if (text := delta.get(key)) and type(text) is str:
                 self._reasoning_field = key
                 self.add_text(BlockKind.REASONING, text, events)
                 break
-        if text := as_str(delta.get("content")):
+        if (text := delta.get("content")) and type(text) is str:
             self.add_text(BlockKind.TEXT, text, events)
-        if len(delta) == 1 and len(events) > count:
-            return True
+        if _USUAL_KEYS.issuperset(delta) and not delta.get("refusal"):
+            return len(events) > count
         if any(delta[key] for key in _OTHER_OUTPUT.intersection(delta)):
             self.has_other_output = True
         if text := as_str(delta.get("refusal")):
@@ -71,11 +72,10 @@ class Blocks:
 
     def end_with_state(self, is_cut: bool = False) -> list[Event]:
         """Put the provider's state into the open reasoning block, or into one made for it."""
-        message = self._state.fields()
-        self._state = Message()
-        state = {key: message[key] for key in STATE_FIELDS if key in message}
-        if not state:
+        if self._state is None or not (message := self._state.fields()):
             return self.end(is_cut)
+        self._state = None
+        state = {key: message[key] for key in STATE_FIELDS if key in message}
         events: list[Event] = []
         if self._open and self._open.kind is BlockKind.TEXT:
             events += self.end(is_cut)
@@ -106,6 +106,7 @@ class Blocks:
         if is_blank(value):
             return
         if key in STATE_FIELDS:
+            self._state = self._state or Message()
             self._state.add({key: value})
             events.append(Opaque())
         else:

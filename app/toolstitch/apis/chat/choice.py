@@ -87,7 +87,6 @@ class Choice:
 
     def __init__(self, context: Context, index: int) -> None:
         self.index = index
-        self.ledger = Ledger(context, index)
         self.blocks = Blocks(context.budget, index)
         self.has_role = False
         self.has_entries_in_delta = False
@@ -110,8 +109,16 @@ class Choice:
         self._whole_entries = 0
         # Where the text stood when the last piece of a call came.
         self._text_mark = (0, 0)
+        # Most replies have no call, and so no ledger.
+        self._ledger: Ledger | None = None
         # The deprecated field has a ledger of its own, since some upstreams send each call in both forms.
         self._legacy: Ledger | None = None
+
+    @property
+    def ledger(self) -> Ledger:
+        if self._ledger is None:
+            self._ledger = Ledger(self._context, self.index)
+        return self._ledger
 
     @property
     def finished(self) -> bool:
@@ -121,9 +128,10 @@ class Choice:
 
     @property
     def calls(self) -> list[LedgerEntry]:
+        calls = self._ledger.calls if self._ledger else []
         if self._legacy and not self._context.is_translated:
-            return self.ledger.calls + self._legacy.calls
-        return self.ledger.calls
+            return calls + self._legacy.calls
+        return calls
 
     def add_entries(self, entries: Any, whole: bool) -> CallFragment | None:
         """Returns the fragment of a lone, plain entry that went to a call already begun."""
@@ -153,8 +161,8 @@ class Choice:
 
     def add_repeated_entry(self, entry: Json, fragment: CallFragment, is_bare: bool) -> list[Event]:
         """For a lone entry that is like the last. Returns what may go out."""
-        is_plain = is_bare and not (self._legacy or self.error)
-        events = self.ledger.lengthen(fragment.index, fragment.arguments) if is_plain else None
+        ledger = self._ledger if is_bare and not (self._legacy or self.error) else None
+        events = ledger.lengthen(fragment.index, fragment.arguments) if ledger else None
         if events is None:
             self._add_entry(entry, fragment, whole=False)
             return self.pump()
@@ -188,7 +196,7 @@ class Choice:
         if self.reason in CUTS or self.error:
             # Once a limit has struck, whatever is still open is cut, and is better not begun.
             return []
-        events = self.ledger.release.pump()
+        events = self._ledger.release.pump() if self._ledger else []
         if self._legacy and len(self._legacy.calls) == 1 and not self._context.is_translated:
             events += self._legacy.release.pump()
         return self._after_the_text(events)
@@ -230,9 +238,9 @@ class Choice:
         self._is_in_doubt = True
 
     def judge(self) -> None:
-        ending = self._ending()
-        if self.error:
+        if self.error or not (self._ledger or self._legacy):
             return
+        ending = self._ending()
         ends_in_text = (ending is Ending.CUT or self._has_hidden_limit) and self._has_text_after_the_calls()
         if self._has_hidden_limit:
             self.ledger.cut_the_last(ends_in_text)
@@ -245,7 +253,7 @@ class Choice:
 
     @property
     def is_sound(self) -> bool:
-        return not (self.error or any(call.outcome is Outcome.CUT for call in self.calls))
+        return not self.error and Outcome.CUT not in [call.outcome for call in self.calls]
 
     def give_way(self) -> None:
         """Drop what is broken or cut, so that the sound choices can be delivered."""
@@ -262,7 +270,7 @@ class Choice:
     def release(self) -> list[Event]:
         """The rest of the calls, and the end of the last block. Provider state goes ahead of the calls if it can."""
         is_cut = self.reason in CUTS
-        calls = self.ledger.release.finish()
+        calls = self._ledger.release.finish() if self._ledger else []
         if self._legacy and not self._context.is_translated:
             calls += self._legacy.release.finish()
         if calls and type(calls[0]) is not CallStart:
@@ -273,7 +281,7 @@ class Choice:
         if self.error:
             # No standard reason says "broken", and `stop` would pass for an answer.
             return self.reason if self.reason in CUTS else LENGTH
-        outcomes = {call.outcome for call in self.ledger.calls}
+        outcomes = {call.outcome for call in self._ledger.calls} if self._ledger else set()
         is_passed_on = Outcome.PASSED in outcomes and self.reason not in ("", UNKNOWN)
         if is_passed_on or self.reason in _FINAL_REASONS:
             return self.reason
@@ -366,6 +374,8 @@ class Found:
 
 def wrapped_chunk(event: Json) -> Json | None:
     """The chunk that a gateway put inside an event with no choices of its own."""
+    if "choices" in event and event.keys().isdisjoint(_WRAPPER_KEYS):
+        return None
     keys = [key for key in _WRAPPER_KEYS if not _CHUNK_KEYS.isdisjoint(as_dict(event.get(key)))]
     if len(keys) == 1:
         return {"usage": event.get("usage"), **event[keys[0]]} if event.get("usage") else as_dict(event[keys[0]])
@@ -415,7 +425,8 @@ def put_in_place(option: Json, choice: Choice, is_whole_reply: bool, log: Repair
         found.summary = _take_closing_message(message, delta, choice)
     option["index"] = choice.index
     option["delta"] = delta
-    _gather_calls(option, delta, choice, found)
+    if not (_CALL_KEYS.isdisjoint(option) and _ODD_KEYS_IN_DELTA.isdisjoint(delta)):
+        _gather_calls(option, delta, choice, found)
     if found.was_beside_delta:
         log.note(Rule.CALL_MISPLACED)
     return found

@@ -11,19 +11,21 @@ from toolstitch.calls.places import ARGUMENT_KEYS, find_arguments
 from toolstitch.model.call import CUSTOM, FUNCTION, Call, CallFragment
 from toolstitch.model.events import CallDelta, Event
 
+_USUAL_KEYS = frozenset(("index", "id", "type", "function"))
+_FUNCTION_KEYS = frozenset(("name", "arguments"))
 _ENTRY_KEYS = frozenset(("index", "id", "type", "function", "custom", "name", "arguments"))
 _BODY_KEYS = frozenset(("name", "arguments", "input"))
 TEXT_KEYS = {FUNCTION: "arguments", CUSTOM: "input"}
 
 
 def read_entry(entry: Any) -> CallFragment:
-    # Nearly every entry is only an index and some text.
-    if type(entry) is dict and len(entry) == 2:
-        index = entry.get("index")
-        function = entry.get("function")
-        if type(index) is int and type(function) is dict and len(function) == 1:
-            if type(text := function.get("arguments")) is str:
-                return CallFragment(index, "", "", text, FUNCTION)
+    # Nearly every entry is of a function, and has each field in its place.
+    function: Any = entry.get("function") if type(entry) is dict and _USUAL_KEYS.issuperset(entry) else None
+    if type(function) is dict and _FUNCTION_KEYS.issuperset(function) and entry.get("type", FUNCTION) == FUNCTION:
+        call_id, name, text = entry.get("id", ""), function.get("name", ""), function.get("arguments")
+        is_text = type(call_id) is str and type(name) is str and type(text) is str
+        if is_text and not (call_id.isspace() or name.isspace()):
+            return CallFragment(opaque_index(entry.get("index")), call_id, name, text, FUNCTION)
     return _read_any_entry(entry)
 
 

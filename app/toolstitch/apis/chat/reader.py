@@ -18,7 +18,7 @@ from toolstitch.apis.chat.choice import (
     wrapped_chunk,
 )
 from toolstitch.apis.chat.entries import is_bare, says_only
-from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, ReplyState, read_usage
+from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, ReplyState
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
@@ -103,7 +103,7 @@ def _is_usual(entries: object) -> bool:
 
 
 _MAX_CHOICES = 128
-_may_report_an_error = re.compile(rb'"(?:err|base_resp"|message")').search
+_may_report_an_error = re.compile(rb'"(?:err|base_resp")').search
 
 
 class ChatReader:
@@ -148,15 +148,19 @@ class ChatReader:
 
     @property
     def calls(self) -> Sequence[Call]:
+        if not self._context.has_call:
+            return ()
         return [call for choice in self._choices.values() for call in choice.calls]
 
     @property
     def parts(self) -> Sequence[Block | Call]:
-        return [*(block for choice in self._choices.values() for block in choice.blocks.all), *self.calls]
+        parts: list[Block | Call] = [block for choice in self._choices.values() for block in choice.blocks.all]
+        parts += self.calls
+        return parts
 
     @property
     def usage(self) -> Usage | None:
-        return None if self._reply.usage is None else read_usage(self._reply.usage)
+        return self._reply.counted_usage()
 
     def skim(self, chunk: Json, raw: bytes) -> bool:
         repeat = self._repeat
@@ -184,16 +188,20 @@ class ChatReader:
 
     def read(self, event: Json, raw: bytes | None, name: bytes) -> None:
         self._repeat = None
-        if raw is None or not event.get("choices") or _may_report_an_error(raw) or b'Exception"' in raw:
+        section = None
+        is_a_chunk = event.get("choices") or (event.get("usage") and "choices" in event and "type" not in event)
+        if raw is None or not is_a_chunk or _may_report_an_error(raw) or raw.find(b'Exception"') >= 0:
             if error := stated_error(event):
                 raise error
-            if not event.get("choices") and (chunk := wrapped_chunk(event)):
-                self._log.note(Rule.ENVELOPE)
-                self.read(chunk, None, name)
-                return
-            self._note_section_error(event)
-            if event.pop("error", None):
-                raw = None
+            section = section_error(event)
+        if not event.get("choices") and (chunk := wrapped_chunk(event)):
+            self._log.note(Rule.ENVELOPE)
+            self.read(chunk, None, name)
+            return
+        if section:
+            self._note_section_error(section)
+        if event.pop("error", None):
+            raw = None
         if move_calls_into_a_choice(event):
             raw = None
         options = event.get("choices")
@@ -216,7 +224,8 @@ class ChatReader:
             self._open(self._before_envelope[0] if self._before_envelope else {})
         if not self._choices:
             self._choice_at(0)
-        self._choices = dict(sorted(self._choices.items()))
+        elif len(self._choices) > 1:
+            self._choices = dict(sorted(self._choices.items()))
         for choice in self._choices.values():
             choice.add_summary(choice.listed_calls)
         self.ended = True
@@ -235,11 +244,11 @@ class ChatReader:
         choices = self._choices.values()
         for choice in choices:
             choice.judge()
-        errors = [choice.error for choice in choices if choice.error]
-        if any(choice.is_sound for choice in choices):
-            for choice in choices:
+        unsound = [choice for choice in choices if not choice.is_sound]
+        if len(unsound) < len(choices):
+            for choice in unsound:
                 choice.give_way()
-        elif errors:
+        elif errors := [choice.error for choice in unsound if choice.error]:
             raise errors[0]
 
     def pump(self) -> None:
@@ -255,7 +264,8 @@ class ChatReader:
     def release(self) -> Frame:
         choices = self._choices.values()
         for choice in choices:
-            self._emit(Frame(choice.release(), choice=choice.index))
+            if events := choice.release():
+                self._emit(Frame(events, choice=choice.index))
         end = TurnEnd({choice.index: choice.finish_reason() for choice in choices}, self.usage, self._log)
         end.stop_text = next(iter(choices)).stop_text
         options = [{**choice.closing_fields, "index": choice.index} for choice in choices]
@@ -276,11 +286,10 @@ class ChatReader:
             repeat.is_known = True
             self._read_empty(frame, choice, is_closing=False)
 
-    def _note_section_error(self, event: Json) -> None:
-        if error := section_error(event):
-            self._section_error = error
-            for choice in self._choices.values():
-                choice.note_doubt()
+    def _note_section_error(self, error: ToolstitchError) -> None:
+        self._section_error = error
+        for choice in self._choices.values():
+            choice.note_doubt()
 
     def _refuse_an_unfinished_body(self) -> None:
         if not (self._choices or self._before_envelope or self._reply.usage):
@@ -443,8 +452,9 @@ class ChatReader:
         option = frame.body["choices"][0]
         fields = {key: value for key, value in option.items() if key not in CHOICE_KEYS and not is_blank(value)}
         if is_closing:
-            self._context.budget.charge_fields(fields, choice.closing_fields)
-            choice.closing_fields.update(fields)
+            if fields:
+                self._context.budget.charge_fields(fields, choice.closing_fields)
+                choice.closing_fields.update(fields)
             self._reply.keep_for_the_end(frame.body)
         elif self._reply.has_news(frame.body) or fields:
             frame.raw = None

@@ -1,6 +1,5 @@
 """A Chat reply as a whole: its envelope, its usage, its vendor fields, and the message that its deltas add up to."""
 
-from dataclasses import replace
 from typing import Any
 
 from toolstitch.apis.chat.request import NAME
@@ -30,6 +29,7 @@ class ReplyState:
         self._created = -1
         self._is_renamed = bool(context.shown_model)
         self._last_fields: Json = {}
+        self._counted: Usage | None = None
 
     def open(self, chunk: Json) -> TurnStart:
         created = as_count(chunk.get("created"), -1)
@@ -64,9 +64,14 @@ class ReplyState:
             self.usage = usage
         return True
 
+    def counted_usage(self) -> Usage | None:
+        if self.usage is not None and (self._counted is None or self._counted.native is not self.usage):
+            self._counted = read_usage(self.usage)
+        return self._counted
+
     def find_vendor_usage(self, chunk: Json) -> None:
         """Some upstreams put usage only under a key of their own. It stays there too."""
-        if self.usage is not None:
+        if self.usage is not None or dict not in map(type, chunk.values()):
             return
         for value in chunk.values():
             if type(value) is dict and "prompt_tokens" in as_dict(value.get("usage")):
@@ -87,7 +92,8 @@ class ReplyState:
 
     def _vendor_fields(self, chunk: Json, known: Json) -> Json:
         fields = {key: value for key, value in chunk.items() if key not in ENVELOPE_KEYS and value is not None}
-        self._context.budget.charge_fields(fields, known)
+        if not fields.keys() <= known.keys():
+            self._context.budget.charge_fields(fields, known)
         return fields
 
 
@@ -102,13 +108,11 @@ def read_usage(native: Json) -> Usage:
     # Some gateways use the other APIs' names here.
     prompt = as_count(native.get("prompt_tokens", native.get("input_tokens")))
     output = as_count(native.get("completion_tokens", native.get("output_tokens")))
-    return replace(
-        split_counts(prompt, output, input_details, output_details),
-        total=as_count(native.get("total_tokens")) or prompt + output,
-        extras={key: value for key, value in native.items() if key not in _KEYS and value not in (None, {})},
-        source=NAME,
-        native=native,
-    )
+    usage = split_counts(prompt, output, input_details, output_details)
+    usage.total = as_count(native.get("total_tokens")) or prompt + output
+    usage.extras = {key: value for key, value in native.items() if key not in _KEYS and value not in (None, {})}
+    usage.source, usage.native = NAME, native
+    return usage
 
 
 def write_usage(usage: Usage) -> Json:

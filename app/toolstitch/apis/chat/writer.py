@@ -20,6 +20,7 @@ from toolstitch.base.jsonio import Json, dumps
 from toolstitch.model.api import Writer, WriterContext
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import (
+    BlockEnd,
     BlockKind,
     CallDelta,
     CallEnd,
@@ -45,6 +46,8 @@ def delta_of(frame: Frame) -> Json:
         if not frame.is_edited:
             return delta
     written = _written(frame)
+    if not delta:
+        return written
     for key in ("content", "refusal"):
         if delta.get(key):
             delta[key] = ""
@@ -121,8 +124,9 @@ class _ChatWriter:
 
     def write(self, frame: Frame) -> None:
         first = frame.events[0] if frame.events else None
-        self._hides_state = hides_state(frame)
-        take_out_state(frame)
+        self._hides_state = frame.provenance is not None and hides_state(frame)
+        if self._hides_state:
+            take_out_state(frame)
         if type(first) is TurnStart:
             self._start(first)
         elif type(first) is TurnEnd:
@@ -197,7 +201,9 @@ class _StreamWriter(_ChatWriter):
             self._write_arguments(frame, event, chunk)
         elif frame.raw and chunk and STATE_KEYS.isdisjoint(chunk["choices"][0]["delta"]) and not self._has_own_id:
             self._write_now(frame)
-        else:
+        elif type(event) is TurnStart and frame.provenance is None:
+            self._start(event)
+        elif type(event) is not BlockEnd or chunk:
             self._write_with_care(frame)
 
     def heartbeat(self, may_start: bool) -> None:
@@ -220,7 +226,8 @@ class _StreamWriter(_ChatWriter):
             self._turn_to(number)
         for held in self._withheld.released_by(frame, number):
             self._write_now(held)
-        take_out_state(frame)
+        if frame.provenance:
+            take_out_state(frame)
         if not self._withheld.takes_all_of(frame, number):
             self._write_now(frame)
 
