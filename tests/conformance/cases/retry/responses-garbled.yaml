@@ -37,7 +37,7 @@
 - name: a-call-whose-deltas-found-no-item-is-carried-by-its-done-copy
   stream:
     - added: {at: 0, id: '', call_id: c3, name: read}
-    - args: {at: 1, id: '', delta: '{"path":"a"}'}
+    - args: {at: 1, id: '', delta: '{"path":'}
     - item_done: {at: 2, id: '', call_id: c3, name: read, arguments: '{"path":"a"}'}
     - added: {at: 3, id: '', call_id: c4, name: sh}
     - item_done: {at: 4, id: '', call_id: c4, name: sh, arguments: '{"cmd":"make"}'}
