@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,9 @@ def codex_on(request, upstream, start_proxy):
     (ROOT / ".tools").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=ROOT / ".tools") as folder:
 
-        def start(model):
+        def start(model, **more):
             upstream.script = provider(model, route)
-            proxy = start_proxy(**settings)
+            proxy = start_proxy(**settings, **more)
             proxy.service.observers.append(start.reports.append)
             return Codex(Path(folder), f"{proxy.address}/v1", upstream.url.removesuffix("/v1"))
 
@@ -71,6 +72,18 @@ def test_codex_goes_on_after_an_error_on_its_socket(codex_on, upstream):
     codex.settings["model_providers.toolstitch.supports_websockets"] = True
     assert (codex.run("Do it."), codex.read("log")) == ("Done.", "once\n")
     assert refusals
+
+
+def test_heartbeats_keep_codex_on_its_socket_while_the_upstream_is_silent(codex_on):
+    def model(seen):
+        time.sleep(6)
+        return Reply("At last.")
+
+    codex = codex_on(model, timeouts={"heartbeat": 0.2})
+    codex.settings["model_providers.toolstitch.supports_websockets"] = True
+    codex.settings["model_providers.toolstitch.stream_idle_timeout_ms"] = 4000
+    assert codex.run("Think.") == "At last."
+    assert [report.status for report in codex_on.reports if report.status != 200 or report.error] == [101]
 
 
 @pytest.mark.parametrize("namespace", ["multi_agent_v1", "collaboration"])

@@ -20,6 +20,7 @@ from tests.support.process import serving
 from tests.support.scripts import BROKEN, GOOD, PATIENT, SH, calling, in_turn, refusing
 from tests.support.streams import ROLE, chat_stream, chunk, named_frame, payloads, responses_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
+from toolstitch.proxy.memory_limit import Claim
 from toolstitch.server import websocket
 from toolstitch.server.process import protocol
 
@@ -301,6 +302,15 @@ def test_a_native_upstream_continues_by_id_if_it_stored_the_response(upstream, s
     assert (sent.get("previous_response_id"), len(sent["input"])) == (("resp_1", 1) if is_kept else (None, 3))
 
 
+def test_what_only_the_proxys_store_has_outlives_its_lane(upstream, start_proxy):
+    upstream.streams(native_text("Hi.").replace(b'"object"', b'"store": false, "object"'))
+    with open_socket(start_proxy(quirks={**NATIVE, "stored_responses": "proxy"})) as ws:
+        first = turn(ws, store=True)
+        turn(ws, generate=False)
+        assert turn(ws, input="Two.", previous_response_id=first["id"])["status"] == "completed"
+    assert len(json.loads(upstream.bodies[-1])["input"]) == 3
+
+
 @pytest.mark.parametrize(("state", "ids"), [({}, [None]), ({"encrypted_content": "gAAA"}, ["rs_1", "fc_1"])])
 def test_reasoning_goes_back_only_if_it_is_more_than_an_id(upstream, start_proxy, state, ids):
     call = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "sh", "arguments": GOOD}
@@ -574,6 +584,26 @@ def test_what_sockets_remember_counts_toward_the_memory_limit(start_proxy):
         assert proxy.post("/responses", json={"model": "m", "input": "x" * 4 * MIB}).status_code == 503
         assert (failure(turn(one, input="x" * 4 * MIB)), close_code(one)) == ((503, "limit_exceeded"), 1013)
     eventually(lambda: in_flight.used == 0)
+
+
+def test_a_conversation_that_does_not_fit_is_forgotten_and_other_lanes_go_on(upstream, start_proxy):
+    proxy = start_proxy({"limits": {"max_memory_bytes": "1MiB"}}, quirks=CHAT)
+    in_flight, may_answer = proxy.service.in_flight, threading.Event()
+    others = [Claim(in_flight), Claim(in_flight)]
+    upstream.script = after(may_answer, saying("Hi."))
+    with open_socket(proxy) as ws:
+        create(ws)
+        eventually(lambda: upstream.bodies)
+        for claim in others:
+            in_flight.resize(claim, 15 * MIB)
+        refused = turn(ws, stream_id="b")
+        assert (failure(refused), refused["stream_id"]) == ((503, "limit_exceeded"), "b")
+        may_answer.set()
+        first = until_the_end(ws)[-1]["response"]
+        for claim in others:
+            in_flight.resize(claim, 0)
+        assert first["status"] == "completed"
+        assert failure(turn(ws, previous_response_id=first["id"])) == (400, "previous_response_not_found")
 
 
 def test_a_frame_counts_while_it_arrives_and_may_not_stall(start_proxy, monkeypatch):

@@ -132,6 +132,8 @@ class Step:
 
     response_id: str
     items: bytes
+    # The upstream did not store it though the client asked, so the proxy's store may have it.
+    may_be_stored: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,9 +189,9 @@ class Conversations:
         said = dumps(output)[1:-1]
         if command.compacts:
             # A compaction item stands for all that came before it.
-            history = History("", (Step(response_id, said),))
+            history = History("", (Step(response_id, said, command.is_stored),))
         else:
-            step = Step(response_id, b",".join([run for run in (command.items, said) if run]))
+            step = Step(response_id, b",".join([run for run in (command.items, said) if run]), command.is_stored)
             history = History(before.stored_id, (*before.steps, step))
         self._drop(command.lane, history.steps)
         self._by_lane[command.lane] = history
@@ -204,7 +206,7 @@ class Conversations:
     def _drop(self, lane: str, but_for: tuple[Step, ...]) -> None:
         kept = set(but_for)
         steps = self._by_lane.pop(lane, History()).steps
-        self._forgotten.extend([hash(step.response_id) for step in steps if step not in kept])
+        self._forgotten.extend([hash(step.response_id) for step in steps if not (step in kept or step.may_be_stored)])
 
     def _weigh(self) -> None:
         histories = self._by_lane.values()

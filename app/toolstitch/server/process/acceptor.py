@@ -123,8 +123,7 @@ class Acceptor:
         self._timer = self._loop.call_later(seconds, self._resume)
 
     def _resume(self) -> None:
-        waiting = select.poll()
-        waiting.register(self._listener, select.POLLIN)
-        if not waiting.poll(0):
+        if self._pauses and not select.select([self._listener], [], [], 0)[0]:
+            # Another worker has taken what was waiting.
             self._pauses = 0
         self._loop.add_reader(self._listener, self._accept)
