@@ -342,7 +342,7 @@ class Limits(Section):
     max_json_depth: int = Field(
         default=_DEFAULTS.max_json_depth, gt=0, le=200, description="Nesting in a call's arguments."
     )
-    max_streams: Count = Field(default=4096, description="Requests in progress in one worker.")
+    max_streams: Count = Field(default=10_000, description="Requests in progress in one worker.")
     capture_bytes: Size = Field(
         default=ByteSize(64 * MIB), description="The capture folder. The oldest files go first."
     )
