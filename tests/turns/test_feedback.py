@@ -128,7 +128,7 @@ COUNTER = [{"name": "count", "parameters": {"type": "object", "properties": COUN
 
 
 def test_only_the_mistyped_values_are_asked_for_under_the_schema():
-    first, second, _ = requests_after(calls(("count", '{"n":"two","of":"a"}')), COUNTER, grammars=True)
+    first, second, _ = requests_after(calls(("count", '{"n":"2x","of":"a"}')), COUNTER, grammars=True)
     asked = second["response_format"]["json_schema"]["schema"]
     assert (asked["properties"], asked["required"]) == ({"n": COUNT["n"]}, ["n"])
     assert (second["tool_choice"], second["tools"]) == ("none", first["tools"])
@@ -138,10 +138,11 @@ def test_only_the_mistyped_values_are_asked_for_under_the_schema():
     "made",
     [
         [("absent", "{}")],
-        [("count", '{"n":"two"}')],
-        [("count", '{"n":"two","of":"a","by":"line"}')],
+        [("count", '{"n":"2x"}')],
+        [("count", '{"n":"2x","of":"a","by":"line"}')],
         [("count", '{"n":"","of":"a"}')],
-        [("count", '{"n":"two","of":"a"}'), ("count", '{"n":"six","of":"b"}')],
+        [("count", '{"n":"many","of":"a"}')],
+        [("count", '{"n":"2x","of":"a"}'), ("count", '{"n":"6x","of":"b"}')],
     ],
 )
 def test_no_call_is_forced_that_the_model_may_have_invented_or_that_would_lose_another(made):

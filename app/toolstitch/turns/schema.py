@@ -383,7 +383,15 @@ def _kind_of(error: Any) -> FlawKind:
     if error.validator != "type":
         return FlawKind.OTHER
     is_blank = error.instance is None or (isinstance(error.instance, str) and error.instance.lower() in _BLANKS)
-    return FlawKind.LACKING if is_blank else FlawKind.MISTYPED
+    if is_blank:
+        return FlawKind.LACKING
+    return FlawKind.MISTYPED if _holds_a_value(error.instance, error.validator_value) else FlawKind.OTHER
+
+
+def _holds_a_value(instance: Any, expected: Any) -> bool:
+    """Whether it has anything to keep. Under a grammar, a model that wrote "many" would have to invent a number."""
+    wants_a_number = set(as_list(expected) or [expected]) - {"null"} in ({"integer"}, {"number"}, {"integer", "number"})
+    return any(char.isdigit() for char in str(instance)) if wants_a_number else instance not in ([], {})
 
 
 def _compile(schema: bytes, is_strict: bool) -> Any:

@@ -9,7 +9,7 @@
         properties: {city: {type: string}, nights: {type: integer}, room: {type: string, enum: [single, double]}}
         required: [city, nights]
     - {name: now, parameters: {type: object, properties: {}}}
-  stream: &mistyped [call: {index: 0, id: c1, name: book, args: '{"city":"Oslo","nights":"two"}'}]
+  stream: &mistyped [call: {index: 0, id: c1, name: book, args: '{"city":"Oslo","nights":"2 nights"}'}]
   then: [&two {stream: [typed: '{"nights": 2}'], end: &stop [finish: stop, done]}]
   expect: &booked {asked: 2, calls: [[~, book, {city: Oslo, nights: 2}]]}
 - name: schema-answer-cannot-change-a-right-value
@@ -26,7 +26,7 @@
   stream:
     - text: Booking.
     - call: {index: 0, id: c1, name: book, args: '{"city":"Rome","nights":1}'}
-    - call: {index: 1, id: c2, name: book, args: '{"city":"Oslo","nights":"two"}'}
+    - call: {index: 1, id: c2, name: book, args: '{"city":"Oslo","nights":"2 nights"}'}
     - call: {index: 2, id: c3, name: now, args: '{}'}
   then: [*two]
   expect:
@@ -70,6 +70,21 @@
   stream: *mistyped
   then: [{stream: [text: '{"nights": 2'], end: [finish: length, done]}, *call]
   expect: *third
+- name: schema-makes-up-no-number
+  # Under the schema, the second reply would be the call. Here it is only words.
+  quirks: *grammars
+  modes: [live, hold, split, whole]
+  tools: *tools
+  stream: [call: {index: 0, id: c1, name: book, args: '{"city":"Oslo","nights":"a few"}'}]
+  then: [{stream: [text: '{"nights": 3}'], end: *stop}, *call]
+  expect: *third
+- name: schema-makes-up-no-value-for-an-empty-one
+  quirks: *grammars
+  modes: [live, hold, split, whole]
+  tools: *tools
+  stream: [call: {index: 0, id: c1, name: book, args: '{"city":{},"nights":2}'}]
+  then: [{stream: [text: '{"city": "Rome"}'], end: *stop}, *call]
+  expect: *third
 
 # Words after feedback prove nothing, so the client's own request goes again.
 - name: apology-and-then-the-bare-request
@@ -83,7 +98,7 @@
   tools: *tools
   stream: *mistyped
   then: [*sorry]
-  expect: {asked: 3, calls: [[c1, book, {city: Oslo, nights: two}]]}
+  expect: {asked: 3, calls: [[c1, book, {city: Oslo, nights: 2 nights}]]}
 - name: a-call-with-a-missing-key-is-declined
   quirks: *grammars
   modes: [live, hold, split, whole]
@@ -95,7 +110,7 @@
   quirks: *grammars
   modes: [live, hold, split, whole]
   tools: *tools
-  stream: [call: {index: 0, id: c1, name: book, args: '{"city":"Oslo","nights":"two","room":"tent"}'}]
+  stream: [call: {index: 0, id: c1, name: book, args: '{"city":"Oslo","nights":"2 nights","room":"tent"}'}]
   then: *declines
   expect: *declined
 - name: a-call-with-a-blank-value-is-declined
