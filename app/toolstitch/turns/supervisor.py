@@ -185,7 +185,7 @@ class Supervisor:
 
     def correction_for(self, api: Api, policy: Policy) -> Correction | None:
         """What the next request asks for under a schema, if it goes up in this API and under this policy."""
-        return self._retries.correction if self._retries and policy.grammars and api.name == "chat" else None
+        return self._retries.correction if self._retries and policy.grammars and api.has_grammars else None
 
     def turn_to_upstream(self, policy: Policy) -> None:
         """The next attempts go to another upstream. It gets the retries that are left, and no earlier feedback."""
