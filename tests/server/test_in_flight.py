@@ -156,3 +156,10 @@ def test_the_workers_divide_what_their_processes_and_the_store_leave():
 def test_one_wide_character_widens_a_whole_string(character, mib, ensure_ascii):
     body = json.dumps([character + "x" * MIB], ensure_ascii=ensure_ascii).encode()
     assert int(parsed_size(body, 64 * MIB) / MIB) == mib
+
+
+@pytest.mark.parametrize("value", [b"[]", b"0", b'{"":0}'])
+def test_a_short_body_of_many_values_is_never_taken_for_text(value):
+    body = b"[%b]" % b",".join([value] * 100_000)
+    sizes = [parsed_size(body, 64 * MIB) for _ in range(50)]
+    assert min(sizes) > 100_000 * 96

@@ -2,6 +2,8 @@ import json
 import socket
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from toolstitch.turns import schema as schema_check
@@ -232,3 +234,40 @@ def test_problems_are_few_short_and_on_one_line():
     found = problems(schema, {f"{n}{long}": long for n in range(50)})
     assert len(found) == 5
     assert all(len(problem) < 1000 and problem.isprintable() for problem in found)
+
+
+_KEYS = st.sampled_from("ab")
+_SCALARS = st.sampled_from([None, True, 0, 1.0, 1.5, "", "a"])
+_VALUES = st.recursive(
+    _SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner), max_leaves=4
+)
+_TYPES = st.sampled_from(["string", "integer", "number", "boolean", "null", "array", "object"])
+_SCHEMAS = st.recursive(
+    st.booleans() | st.fixed_dictionaries({}, optional={"type": _TYPES, "enum": st.lists(_SCALARS, min_size=1)}),
+    lambda inner: st.fixed_dictionaries(
+        {},
+        optional={
+            "type": _TYPES,
+            "properties": st.dictionaries(_KEYS, inner),
+            "required": st.lists(_KEYS, unique=True),
+            "additionalProperties": inner,
+            "items": inner,
+            "anyOf": st.lists(inner, min_size=1, max_size=2),
+            "minimum": st.just(1),
+        },
+    ),
+    max_leaves=4,
+)
+
+
+def test_what_plainly_fits_is_valid_by_the_standard():
+    verdicts = set()
+
+    @given(_SCHEMAS, _VALUES)
+    def check(schema, value):
+        fits = schema_check._plainly_fits(schema, value, schema_check.Work())
+        verdicts.add(fits)
+        assert not fits or Draft202012Validator(schema).is_valid(value)
+
+    check()
+    assert verdicts == {True, False}

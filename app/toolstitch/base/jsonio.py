@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import orjson
+from pydantic_core import from_json
 
 Json = dict[str, Any]
 
@@ -11,17 +12,22 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
 _STRIDE = 6
 _SAMPLED_RUN = b"0" * (len(_LONG_NUMBER) // _STRIDE)
-_SAMPLED_FROM = 2048
+_SAMPLED_FROM = 8192
+_BYTES_FOR_EACH_LOOK = 2048
+_HUGE = 1 << 20
 
 
 def loads(data: bytes, *, allow_nan: bool = False) -> Any:
     """Parse JSON, or raise ValueError."""
-    # orjson rounds integers beyond 64 bits and rejects lone surrogates; both are legal JSON.
-    if not may_hold_long_number(data):
-        try:
+    # Both refuse lone surrogates, and orjson rounds integers beyond 64 bits; all that is legal JSON.
+    try:
+        if len(data) > _HUGE:
+            # It is about as quick, and takes no second copy of the text.
+            return from_json(data, allow_inf_nan=False, cache_strings="keys")
+        if not may_hold_long_number(data):
             return orjson.loads(data)
-        except orjson.JSONDecodeError:
-            pass
+    except ValueError:
+        pass
     try:
         return json.loads(data.decode(), parse_constant=float if allow_nan else _refuse_constant)
     except RecursionError:
@@ -34,7 +40,7 @@ def may_hold_long_number(data: bytes) -> bool:
     # A long number shows as a run of digits in a sample too, and only those places need a closer look.
     sample = data[::_STRIDE].translate(_DIGITS_AS_ZERO)
     at = -1
-    for _ in range(len(data) // _SAMPLED_FROM + 1):
+    for _ in range(len(data) // _BYTES_FOR_EACH_LOOK):
         at = sample.find(_SAMPLED_RUN, at + 1)
         if at < 0:
             return False

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator, Validatio
 
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError, bad_request
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, loads
+from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, loads, without
 from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error, tell_overflow_in_the_stream
 from toolstitch.capture.replay import Saved, SavedAttempt
@@ -20,7 +20,7 @@ from toolstitch.model.call import ToolAlias
 from toolstitch.model.context import Policy
 from toolstitch.model.facts import RequestFacts
 from toolstitch.model.tools import Tools
-from toolstitch.report.turn import attempt_reports, outcome_of
+from toolstitch.report.turn import TurnReport
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.supervisor import Supervisor
 
@@ -167,13 +167,14 @@ VERSION = 2
 _MOST_PADDINGS = 86_400
 
 
-def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
+def new_capture(report: TurnReport, recording: Recording, secrets: Secrets) -> bytes | None:
     """None if a reply spells out a secret in pieces, where it cannot be found to redact."""
+    # The report says what happened. Only what a replay is set up with, and is compared to, comes from the supervisor.
     supervisor = recording.supervisor
     request = facts_as_json(supervisor.facts)
     turn = {
         "api": supervisor.facts.api,
-        "outcome": outcome_of(supervisor).value,
+        "outcome": str(report.outcome),
         "error": supervisor.error and _turn_error(supervisor.error, recording),
         "expect": what_the_client_got(supervisor),
         "paddings": supervisor.mend.paddings if supervisor.mend else 0,
@@ -182,12 +183,12 @@ def new_capture(recording: Recording, secrets: Secrets) -> bytes | None:
         "request": request,
     }
     attempts = []
-    for attempt, report in zip(supervisor.attempts, attempt_reports(supervisor), strict=True):
+    for attempt, told in zip(supervisor.attempts, report.attempts, strict=True):
         reply = recording.replies[attempt]
         body = secrets.redact(bytes(reply.body))
         if secrets and any(map(secrets.are_in, joined_strings(body))):
             return None
-        entry = {**report, **_course_of(attempt, reply)}
+        entry = {**without(told, "tools", "upstream_message"), **_course_of(attempt, reply)}
         earlier_request, request = request, facts_as_json(attempt.context.facts)
         if request != earlier_request:
             entry["request"] = request

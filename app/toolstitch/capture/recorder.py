@@ -120,12 +120,12 @@ class Recorder:
             return ""
         return new_name()
 
-    async def save(self, name: str, recording: Recording, secrets: Secrets) -> None:
-        size = recording.size + _TURN_OVERHEAD
+    async def save(self, report: TurnReport, recording: Recording, secrets: Secrets) -> None:
+        name, size = report.capture, recording.size + _TURN_OVERHEAD
         self._waiting_bytes += size
         try:
             async with self._one_at_a_time:
-                await asyncio.to_thread(self._write, name, recording, secrets)
+                await asyncio.to_thread(self._write, report, recording, secrets)
         except OSError as error:
             self._drop("write_failed", name, error.strerror)
         except RecursionError:
@@ -133,8 +133,8 @@ class Recorder:
         finally:
             self._waiting_bytes -= size
 
-    def _write(self, name: str, recording: Recording, secrets: Secrets) -> None:
-        data = new_capture(recording, secrets)
+    def _write(self, report: TurnReport, recording: Recording, secrets: Secrets) -> None:
+        name, data = report.capture, new_capture(report, recording, secrets)
         if data is None:
             self._drop("secret", name)
         elif len(data) > self._folder.kept_bytes:

@@ -212,7 +212,7 @@ class Tools:
 
     def resolve(self, name: str) -> str:
         """The one offered tool that `name` is a misspelling of, or else `name`."""
-        if name in self._schemas:
+        if not name or name in self._schemas:
             return name
         matches = self._spelt_like(name) or self._spelt_like(bare_name(name))
         if len(matches) == 1:

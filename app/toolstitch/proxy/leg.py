@@ -20,7 +20,7 @@ from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import fit_to, rewrites_for, with_plain_names, with_token_cap
 from toolstitch.providers.tool_prompt import with_tools_in_the_prompt
 from toolstitch.proxy.client import TurnRequest
-from toolstitch.proxy.plan import UpstreamRequest, translated, with_more_history
+from toolstitch.proxy.plan import UpstreamRequest, translated
 from toolstitch.proxy.routing import apis_to_try, refers_to_history
 from toolstitch.proxy.stored_responses import StoredResponses
 from toolstitch.report.log import log
@@ -112,12 +112,11 @@ class Leg:
         """Add the feedback and apply the quirks. Returns what goes up."""
         api, quirks, payload = self.api, self.quirks, outgoing.payload
         rewrites, request = rewrites_for(api, quirks), payload.json
-        items = api.encode_entries(list(feedback)) if feedback else []
         # A forced call that is asked for in words is a note too, which the client's history will lack.
         has_note = rewrites.quirks.forced_choice == "auto" and payload.facts.requires_a_call
-        outgoing.has_feedback = bool(items) or has_note
-        if items:
-            request = with_more_history(api, request, items)
+        outgoing.has_feedback = bool(feedback) or has_note
+        if feedback:
+            request = outgoing.with_feedback(request, feedback)
         if quirks.max_tokens:
             request = with_token_cap(request, quirks.max_tokens)
         if correction:

@@ -179,6 +179,8 @@ TEXT_FACTOR = 2.5
 _BYTES_PER_VALUE = 96
 _BYTES_PER_MARK = 16
 _SMALL = 4096
+_SAMPLED_FROM = 128 << 10
+_SAMPLE = 768
 _ALWAYS_ALLOWED = 1 << 20
 _LIMIT_BYTES_PER_VALUE = 64
 _STEP = 1 << 16
@@ -192,9 +194,9 @@ def parsed_size(body: bytes, max_request_bytes: int) -> int:
         return int(len(body) * TEXT_FACTOR)
     size = text_size(body)
     most = max(_ALWAYS_ALLOWED, max_request_bytes // _LIMIT_BYTES_PER_VALUE)
-    # A short body cannot have too many values, so a sample will do, taken where no client can foresee.
-    stride = random.randrange(32, 96) if len(body) <= _ALWAYS_ALLOWED else 1
-    marks = stride * len(body[random.randrange(stride) :: stride].translate(None, _OTHER_BYTES))
+    # A body of this size cannot have too many values, so a random sample will do. No pattern can evade that.
+    sample = bytes(random.choices(body, k=_SAMPLE)) if _SAMPLED_FROM < len(body) <= _ALWAYS_ALLOWED else body
+    marks = len(sample.translate(None, _OTHER_BYTES)) * len(body) // len(sample)
     # An ordinary history has few marks even with those in its strings, and is spared the exact count.
     if marks <= min(most, len(body) // 6):
         return size + marks * _BYTES_PER_MARK

@@ -1,14 +1,14 @@
 """A client's request as one upstream API takes it, before any provider's quirks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from toolstitch.base.jsonio import Json
 from toolstitch.model.api import Api, Payload, WriterContext
 from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.context import Context, MemoryBudget, Policy
-from toolstitch.model.conversation import Conversation
+from toolstitch.model.conversation import Conversation, Entry
 from toolstitch.model.provenance import binds_its_signatures
 from toolstitch.turns.supervisor import Supervisor
 
@@ -30,6 +30,9 @@ class UpstreamRequest:
     has_feedback: bool = False
     # A digest of the conversation, if the model's signatures are bound to it.
     prefix: str = ""
+    # The latest request's feedback, and that in the API's form.
+    _feedback: Sequence[Entry] = ()
+    _items: Sequence[Json] = ()
 
     @property
     def api(self) -> Api:
@@ -55,6 +58,17 @@ class UpstreamRequest:
         writer_context.dropped = list(dict.fromkeys(self.dropped))[:_MOST_DROPPED] if self.dropped else []
         return context
 
+    def with_feedback(self, request: Json, feedback: Sequence[Entry]) -> Json:
+        """The request with the feedback at the end of its history. Only what is new in that is encoded."""
+        if feedback[: len(self._feedback)] != self._feedback:
+            self._feedback = self._items = ()
+        self._items = [*self._items, *self.api.encode_entries(list(feedback[len(self._feedback) :]))]
+        self._feedback = list(feedback)
+        history = request.get(self.api.history_key) or []
+        if not isinstance(history, list):
+            history = [{"role": "user", "content": history}]
+        return {**request, self.api.history_key: [*history, *self._items]}
+
     def hide_changes(self, sent: Json) -> None:
         """Have the reply echo the client's own values, where `sent` has others."""
         request = self.payload.json
@@ -66,13 +80,6 @@ class UpstreamRequest:
         self.hide_changes(request)
         renamed = {new: self.aliases.get(old, ToolAlias(FUNCTION, old)) for old, new in new_names.items()}
         self.payload, self.aliases = self.payload.changed_to(request), {**self.aliases, **renamed}
-
-
-def with_more_history(api: Api, request: Json, items: list[Json]) -> Json:
-    history = request.get(api.history_key) or []
-    if not isinstance(history, list):
-        history = [{"role": "user", "content": history}]
-    return {**request, api.history_key: [*history, *items]}
 
 
 def translated(conversation: Conversation, upstream: Api) -> UpstreamRequest:

@@ -218,7 +218,7 @@ class _Router:
     async def save_capture(self, report: TurnReport) -> None:
         turn, recorder = self._turn, self._loaded.recorder
         if turn and turn.recording and recorder:
-            await recorder.save(report.capture, turn.recording, turn.secrets())
+            await recorder.save(report, turn.recording, turn.secrets())
 
     async def _read(self, api: Api, target: Target) -> TurnRequest:
         downstream, upstreams = self._relay.downstream, self._loaded.routes

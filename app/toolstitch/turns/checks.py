@@ -93,25 +93,17 @@ def on_calls(cause: Cause, mistakes_in: Callable[[Attempt], dict[Call, str]]) ->
     """A check on whole calls. `mistakes_in` gives the faulty ones, each with what the model is told of it."""
 
     def find(attempt: Attempt) -> Fault | None:
-        if not (attempt.calls and mistakes_in(attempt)):
+        if not (attempt.calls and (mistakes := mistakes_in(attempt))):
             return None
         # Extraction libraries force a call and ask again by themselves, and the two would multiply.
-        return Fault(cause, feedback.WRONG_CALL, Retry.ONCE if attempt.context.client.forces_a_call else Retry.ALWAYS)
+        retry = Retry.ONCE if attempt.context.client.forces_a_call else Retry.ALWAYS
+        return Fault(cause, feedback.WRONG_CALL, retry, mistakes=mistakes)
 
     return Check(find, (Ending.OTHER,), mistakes_in)
 
 
 def fault_of(attempt: Attempt) -> Fault | None:
     """The attempt's first fault. None if it is sound, or if it must stand as it is."""
-    fault = _first_fault(attempt)
-    if fault and attempt.reader.calls:
-        for check in CHECKS:
-            if check.mistakes_in:
-                fault.mistakes = {**check.mistakes_in(attempt), **fault.mistakes}
-    return fault
-
-
-def _first_fault(attempt: Attempt) -> Fault | None:
     error = attempt.error
     if error and attempt.was_refused and error.origin is not Origin.MODEL:
         return _unavailable() if error.status == 429 or error.status >= 500 else None
@@ -122,8 +114,15 @@ def _first_fault(attempt: Attempt) -> Fault | None:
     ending = _ending_of(attempt)
     for check in CHECKS:
         if ending in check.endings and (fault := check.find(attempt)):
+            _add_other_mistakes(attempt, fault, check)
             return fault
     return None
+
+
+def _add_other_mistakes(attempt: Attempt, fault: Fault, found_by: Check) -> None:
+    for check in CHECKS:
+        if check.mistakes_in and check is not found_by and attempt.reader.calls:
+            fault.mistakes = {**check.mistakes_in(attempt), **fault.mistakes}
 
 
 def _ending_of(attempt: Attempt) -> Ending:
