@@ -105,4 +105,4 @@ def test_the_proxy_loads_no_server_library():
     program = "import sys, toolstitch.proxy.proxy; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "toolstitch.proxy.turn" in loaded
-    assert not {"aiohttp", "fastapi", "starlette", "uvicorn", "prometheus_client"} & set(loaded)
+    assert not {"httptools", "fastapi", "starlette", "uvicorn", "prometheus_client"} & set(loaded)

@@ -17,8 +17,6 @@ from toolstitch.calls.ledger import Ledger
 STREAM = {"model": "m", "messages": [], "stream": True}
 GOOD = chat_stream(call('{"a":1}', "t", index=0, id="c1"))
 HALF = ROLE + call('{"a":', "t", index=0, id="c1")
-# aiohttp's advice on bodies over 1 MiB, which Python hides outside tests.
-SENDS_A_LARGE_BODY = pytest.mark.filterwarnings("ignore:Sending a large body:ResourceWarning")
 
 
 def error_of(reply):
@@ -165,7 +163,6 @@ def test_a_client_that_leaves_closes_a_silent_upstream(upstream, start_proxy, sc
     eventually(lambda: upstream.requests[0].closed_by_proxy and not proxy.service.relays)
 
 
-@SENDS_A_LARGE_BODY
 def test_a_large_request_arrives_whole(upstream, start_proxy):
     upstream.streams(GOOD)
     request = large_request()
@@ -173,7 +170,6 @@ def test_a_large_request_arrives_whole(upstream, start_proxy):
     assert (error_of(reply), upstream.requests[0].body == request) == (None, True)
 
 
-@SENDS_A_LARGE_BODY
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
 def test_a_request_that_its_client_left_is_not_sent_to_its_end(start_proxy, tmp_path, tls):
     def script(up):

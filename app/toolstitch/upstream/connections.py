@@ -87,6 +87,7 @@ class Pool:
     async def _connect(self, seconds: float) -> "Connection":
         dialer, connection = self._dialer, Connection(self._keep)
         loop = asyncio.get_running_loop()
+        timer: asyncio.Handle
 
         def count_down(steps: int) -> None:
             nonlocal timer
@@ -95,9 +96,9 @@ class Pool:
             else:
                 scope.reschedule(0)
 
-        timer: asyncio.Handle = loop.call_soon(count_down, _CONNECT_STEPS)
         try:
             async with asyncio.timeout(None) as scope:
+                count_down(_CONNECT_STEPS)
                 if dialer.has_tunnel:
                     await self._connect_through_a_tunnel(connection)
                 else:
