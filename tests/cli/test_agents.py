@@ -289,6 +289,8 @@ def test_claude_code_keeps_the_models_of_a_shell_that_is_set_up_for_the_provider
         ("claude", {}, {"ANTHROPIC_AUTH_TOKEN": "k", "ANTHROPIC_BASE_URL": "https://a.test"}, {}, "k"),
         ("claude", {}, {"ANTHROPIC_AUTH_TOKEN": "k", "ANTHROPIC_BASE_URL": "https://b.test"}, {}, "toolstitch"),
         ("claude", {"ANTHROPIC_AUTH_TOKEN": "k"}, {}, {"server": {"client_keys": ["c"]}}, "c"),
+        ("claude", {"ANTHROPIC_AUTH_TOKEN": "k"}, {"ANTHROPIC_BASE_URL": "https://b.test"}, {}, "toolstitch"),
+        ("claude", {"ANTHROPIC_BASE_URL": "https://b.test"}, {"ANTHROPIC_AUTH_TOKEN": "k"}, {}, "toolstitch"),
         ("pi", {"ANTHROPIC_AUTH_TOKEN": "k"}, {}, {}, "toolstitch"),
         # It may have one in a .env file.
         ("qwen", {}, {}, {}, None),
@@ -297,6 +299,12 @@ def test_claude_code_keeps_the_models_of_a_shell_that_is_set_up_for_the_provider
 def test_an_agent_sends_only_a_key_that_is_meant_for_the_upstream(start, tmp_path, agent, environ, own, top, key):
     put(tmp_path / ".claude/settings.json", {"env": own})
     assert start(agent, "m", settings=HOSTED, top=top, **environ).values.key == key
+
+
+@pytest.mark.parametrize(("url", "helper"), [("https://a.test", None), ("https://b.test", "")])
+def test_a_helper_that_gives_another_providers_key_is_switched_off(start, tmp_path, url, helper):
+    put(tmp_path / ".claude/settings.json", {"apiKeyHelper": "cat key", "env": {"ANTHROPIC_BASE_URL": url}})
+    assert start("claude", "m", settings=HOSTED).file("settings.json").get("apiKeyHelper") == helper
 
 
 def test_the_list_is_not_shown_another_providers_key(start, upstream):

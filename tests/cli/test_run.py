@@ -179,7 +179,7 @@ def test_a_signal_that_ends_the_command_shows_in_the_status(upstream, send, numb
         (["--demo", "--", "KEY=SECRET", "true"], 127, "'KEY' was not found. No shell reads it"),
         (["--demo", "--", __file__], 126, "cannot be run: Permission denied."),
         (["--demo", "--window", "8.000", "true"], 2, "give a number of tokens"),
-        (["--demo", "--window", "8k", "--max-tokens", "8192", "true"], 2, "must be less than --window"),
+        (["--demo", "--window", "8k", "--max-tokens", "8192", "--model", "m", "pi"], 1, "must be less than the window"),
         (["--demo", "--agent", "clod", "true"], 2, "give one of aider, claude,"),
         (["--demo", "--workers", "2", "true"], 2, "`run` has one worker"),
     ],

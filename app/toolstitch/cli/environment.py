@@ -86,11 +86,21 @@ def with_no_keys(config: Config) -> Config:
     return config.model_copy(update={"upstreams": upstreams})
 
 
+def is_set_up_elsewhere(sdk_name: str, environ: Mapping[str, str], upstream: Upstream) -> bool:
+    """Whether these variables send that SDK's keys to another address than the upstream's."""
+    homes = (_home_in(environ, sdk) for sdk in _SDKS if sdk.name == sdk_name)
+    return not upstream.pass_client_key and next(homes) not in (None, _place_of(upstream.base_url))
+
+
 def with_own_keys(environ: Mapping[str, str], settings: Mapping[str, str], upstream: Upstream) -> dict[str, str]:
-    """The shell's variables, with the keys that an agent's settings hold unless those are for another address."""
+    """The shell's variables, with the keys that an agent's settings would make it send to this upstream."""
     joined = dict(environ)
     for sdk in _SDKS:
-        if _home_in(settings, sdk) in (None, _place_of(upstream.base_url)) and _keys_in(settings, sdk):
+        is_for_it = not is_set_up_elsewhere(sdk.name, {**environ, **settings}, upstream)
+        has_keys = bool(_keys_in(settings, sdk))
+        # Settings with an address and no key send the shell's key there.
+        claims_the_shells = not has_keys and _home_in(settings, sdk) and not is_for_it
+        if (has_keys and is_for_it) or claims_the_shells:
             joined.update({name: settings.get(name, "") for name in sdk.key_variables})
     return joined
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import click
 
 from toolstitch.base.errors import quoted
-from toolstitch.cli.environment import needs_real_key, own_key, wants_the_sign_in, with_own_keys
+from toolstitch.cli.environment import is_set_up_elsewhere, needs_real_key, own_key, wants_the_sign_in, with_own_keys
 from toolstitch.cli.recipes import Agent, Values
 from toolstitch.cli.servers import ModelServer, Sizes
 from toolstitch.config.document import ConfigError
@@ -52,7 +52,7 @@ class Launch:
     def __post_init__(self) -> None:
         self._recipe = self.agent.recipe
         upstreams = self.config.upstreams
-        sdk = "anthropic" if self._recipe.api == "messages" else "openai"
+        sdk = self._sdk = "anthropic" if self._recipe.api == "messages" else "openai"
         # Then the user has already set this agent up for that provider.
         self._is_its_own = self.is_inherited and sdk in upstreams
         self._path = f"/{sdk}/v1" if self._is_its_own and len(upstreams) > 1 else "/v1"
@@ -89,6 +89,7 @@ class Launch:
             *sizes,
             is_makers_model=is_makers,
             can_search=is_makers or is_only_its_api or is_hosted_for_it,
+            is_set_up_elsewhere=is_set_up_elsewhere(self._sdk, {**self.agent.environ, **self._in_files}, settings),
             kept={**kept, **self._tiers_in_the_shell(server)},
         )
 
@@ -185,7 +186,7 @@ class Launch:
     def _safe_name(self, server: ModelServer, model: str) -> str:
         """The name for the agent. If that is a stand-in, the proxy puts the real one back."""
         safe = _UNSAFE_IN_A_NAME.sub("_", model)[:_LONGEST_NAME]
-        is_the_users = model in (self.agent.typed_model, self.agent.model_in_a_variable)
+        is_the_users = model in (self.model, self.agent.typed_model, self.agent.model_in_a_variable)
         if safe == model or (is_the_users and not self._recipe.needs_model):
             return model
         settings = self.config.upstreams[server.provider.name]
@@ -213,9 +214,13 @@ class Launch:
             names = list(dict.fromkeys(provider.settings.aliases.values()))
         else:
             names = [provider.alias_for(model) or model]
-        stated = [Sizes() if self.sizes.window else await server.sizes_of(name, self.say) for name in names]
+        # Such a server states no more than the window, and may have to load the model for that.
+        is_needless = self.sizes.window and server.profile in _SELF_HOSTED
+        stated = [] if is_needless else [await server.sizes_of(name, self.say) for name in names]
         windows = [each.window for each in stated if each.window]
         window = self.sizes.window or min(windows, default=None)
+        if window and (self.sizes.output or 0) >= window:
+            raise ConfigError(f"--max-tokens must be less than the window of {window:,}, which also holds the prompt.")
         told = [size for name in names if (size := provider.rules_for(name)[0].max_tokens)]
         most = min(told or [each.output for each in stated if each.output], default=None)
         # Many providers state the whole window as the limit, which would leave no room for a prompt.

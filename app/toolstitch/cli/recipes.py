@@ -45,11 +45,13 @@ class Recipe:
     # Below this, it has little room beside its own prompt.
     least_window: int
     if_no_request: str
-    # Its `arguments`, `environment` and `files`; and more of them for another maker's model, and for an upstream that
-    # runs no web search. A key that ends in `+` adds to the user's list.
+    # Its `arguments`, `environment` and `files`; and more of them for another maker's model, for an upstream that
+    # runs no web search, and for a user whose own settings are another provider's.
+    # A key that ends in `+` adds to the user's list.
     always: Json
     on_other_models: Json = field(default_factory=dict)
     without_search: Json = field(default_factory=dict)
+    if_set_up_elsewhere: Json = field(default_factory=dict)
     api: str = "chat"
     needs_model: bool = True
     needs_window: bool = False
@@ -98,6 +100,7 @@ class Values(NamedTuple):
     output: int | None = None
     is_makers_model: bool = False
     can_search: bool = False
+    is_set_up_elsewhere: bool = False
     # Variables that stay as the user has them.
     kept: Mapping[str, str] = {}
 
@@ -172,6 +175,7 @@ class Agent:
         layers = [recipe.always]
         layers += [] if values.is_makers_model else [recipe.on_other_models]
         layers += [] if values.can_search else [recipe.without_search]
+        layers += [recipe.if_set_up_elsewhere] if values.is_set_up_elsewhere else []
         known = _placeholders(values, folder)
 
         environment = self._section(layers, "environment", known)

@@ -78,8 +78,6 @@ def run(
     flags = ProxyFlags(**given)
     if is_typed("workers") and given["workers"] != 1:
         raise click.UsageError("`run` has one worker. For more, use `toolstitch serve`.")
-    if window and max_tokens and max_tokens >= window:
-        raise click.UsageError("--max-tokens must be less than --window, which also holds the prompt.")
     flags.server = {**_PRIVATE, **flags.server, "workers": 1}
     summary = Summary()
     with reporting_config_errors(), ExitStack() as stack:

@@ -40,7 +40,8 @@ class ModelServer:
         self.provider = Provider(name, settings, Limits(), transport_for(settings))
         self.listing = Listing(0)
         self._headers: Headers = [OWN_USER_AGENT, UNCOMPRESSED]
-        if settings.quirks.api == "messages" or settings.profile == "anthropic":
+        self._is_like_anthropic = settings.quirks.api == "messages" or settings.profile == "anthropic"
+        if self._is_like_anthropic:
             self._headers.append((b"anthropic-version", b"2023-06-01"))
 
     @property
@@ -68,8 +69,11 @@ class ModelServer:
         return f"answered {status} for its list of models" if status else "did not list its models in time"
 
     def send_key(self, key: str) -> None:
-        if key and key.isascii() and key.isprintable():
-            self._headers.append((b"authorization", b"Bearer " + key.encode()))
+        if not (key and key.isascii() and key.isprintable()):
+            return
+        self._headers.append((b"authorization", b"Bearer " + key.encode()))
+        if self._is_like_anthropic:
+            self._headers.append((b"x-api-key", key.encode()))
 
     async def ask_for_models(self, seconds: float) -> None:
         with suppress(TimeoutError):

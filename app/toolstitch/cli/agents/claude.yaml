@@ -54,6 +54,11 @@ on_other_models:
 without_search:
   files:
     settings.json: {permissions: {deny+: [WebSearch]}}
+# These may hold that provider's key.
+if_set_up_elsewhere:
+  environment: {ANTHROPIC_CUSTOM_HEADERS: ""}
+  files:
+    settings.json: {apiKeyHelper: ""}
 if_small: "`--tools Read,Edit,Write,Bash` makes its first request a third of the size."
 if_no_request: An administrator's managed settings beat those of `run`; `/status` shows the base URL in use.
 notes:

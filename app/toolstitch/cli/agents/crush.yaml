@@ -17,7 +17,7 @@ always:
     CRUSH_GLOBAL_DATA: <folder>
   files:
     crush.json:
-      # Else the `models` of a project's file would lead it past the proxy.
+      # So that it cannot turn to a provider whose key is in the shell.
       options: {disable_default_providers: true}
       models:
         large: {provider: toolstitch, model: <model>}

@@ -10,7 +10,6 @@ other_commands: [auth, extensions, hooks, mcp, sessions, update]
 own_files: [~/.qwen/settings.json]
 project_files: [.qwen/settings.json]
 own_model: [model.name]
-own_environment: env
 overrules: [--auth-type, --openai-base-url]
 keeps: [QWEN_STREAM_IDLE_TIMEOUT_MS]
 # The variable takes the place of an administrator's file.
