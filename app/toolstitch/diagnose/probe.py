@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from toolstitch.apis.registry import APIS, DEFAULT_API
 from toolstitch.base.errors import Origin, ToolstitchError, quoted
-from toolstitch.base.jsonio import Json, as_str, dicts, dumps
+from toolstitch.base.jsonio import Json, as_str, dicts, dumps, without
 from toolstitch.config.model import Config
 from toolstitch.diagnose.wording import counted
 from toolstitch.memory.turn_memory import TurnMemory
@@ -327,7 +327,7 @@ class Probe:
             self.problems.append(f"The second turn fails with every quirk: {str(first).rstrip('.')}.")
             return
         for key in list(needed):
-            fewer = {name: value for name, value in needed.items() if name != key}
+            fewer = without(needed, key)
             if await is_accepted(fewer):
                 needed = fewer
         self._progress(f"  accepted with {_shown(needed) or 'no change, on a later try'}")

@@ -4,7 +4,8 @@ import hashlib
 from collections import deque
 from dataclasses import dataclass, field
 
-from toolstitch.base.jsonio import Json, as_dict, as_str, is_blank
+from toolstitch.base.errors import bad_request
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, is_blank, without
 from toolstitch.model.call import FUNCTION, ToolAlias
 from toolstitch.model.state import PLAIN, ProviderState
 
@@ -78,6 +79,10 @@ class PastCall:
     state: ProviderState | None = None
     # Empty if the client never sent one.
     result: list[Content] = field(default_factory=list)
+
+    @property
+    def result_text(self) -> str:
+        return text_of(self.result) if self.result else INTERRUPTED
 
 
 @dataclass(slots=True)
@@ -171,7 +176,7 @@ class Conversation:
         is_fixed = self.thinks_adaptively and self.effort != "none"
         refused = [key for key in ("temperature", "top_p") if is_fixed and key in self.sampling]
         self.dropped += refused
-        return {key: value for key, value in self.sampling.items() if key not in refused}
+        return without(self.sampling, *refused)
 
     def accepted_terms(self) -> Json:
         """The terms for Chat or Responses. Claude Code always names its user, which most servers have no field for."""
@@ -183,6 +188,21 @@ class Conversation:
         # OpenAI takes 64 characters, and asks for a hash.
         digest = hashlib.sha256(self.user_id.encode(errors="replace")).hexdigest()
         return {**self.terms, "safety_identifier": digest}
+
+
+def messages_in(request: Json) -> list[Json]:
+    """The history of a Chat or Messages request."""
+    messages = dicts(request.get("messages"))
+    if not messages or messages != request["messages"]:
+        raise bad_request("`messages` must be a list of messages, and not empty.", "messages")
+    return messages
+
+
+def required_text(holder: Json, key: str, field: str) -> str:
+    """A string that must be there. `field` is the holder's place in the request."""
+    if text := as_str(holder.get(key)):
+        return text
+    raise bad_request(f"`{field}.{key}` is missing.", f"{field}.{key}")
 
 
 def terms_in(request: Json) -> Json:

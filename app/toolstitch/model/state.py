@@ -23,6 +23,11 @@ class ProviderState(NamedTuple):
     fields: Json
 
 
+def fields_for(api: str, state: ProviderState | None) -> Json:
+    """What an upstream of this API may have of the state."""
+    return state.fields if state and state.source == api else {}
+
+
 def plain_reasoning(text: str) -> ProviderState:
     return ProviderState(PLAIN, {"text": text})
 

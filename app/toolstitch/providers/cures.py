@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import dropwhile, pairwise, takewhile
 from typing import Any
 
-from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps
+from toolstitch.base.jsonio import Json, as_dict, as_list, dicts, dumps, without
 from toolstitch.model.api import Api
 from toolstitch.model.view import RequestView
 from toolstitch.providers.edits import EDITS
@@ -72,7 +72,7 @@ class Cure:
 
     def _for_its_api(self, quirks: Json) -> Json:
         of_request = {name: value for name, value in quirks.items() if name in RequestQuirks.model_fields}
-        others = {name: value for name, value in quirks.items() if name not in of_request}
+        others = without(quirks, *of_request)
         return {**others, "api_quirks": {self.api: of_request}} if of_request else others
 
     def applied(self, request: Json, api: Api) -> Json:

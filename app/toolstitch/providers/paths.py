@@ -6,7 +6,7 @@ A step is a key, or `*` for each element of a list, or `*:x` for each element wh
 from collections.abc import Iterator
 from typing import Any
 
-from toolstitch.base.jsonio import Json, as_dict, as_list, as_str
+from toolstitch.base.jsonio import Json, as_dict, as_list, as_str, without
 
 _GONE = object()
 
@@ -56,5 +56,5 @@ def _changed(value: Any, steps: list[str], new: Any) -> Any:
         return value
     inner = _changed(value.get(step), rest, new)
     if inner is _GONE or (inner == {} and value.get(step)):
-        return {key: each for key, each in value.items() if key != step}
+        return without(value, step)
     return {**value, step: inner}

@@ -6,7 +6,7 @@ The markup reader takes the calls out of the reply. The form is the one that mos
 from typing import Any
 
 from toolstitch.base.errors import bad_request
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, loads
+from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, loads, without
 
 _TOOL_PARAMS = ("tools", "tool_choice", "parallel_tool_calls")
 _RESULT_OPENER = "<tool_response>"
@@ -28,7 +28,7 @@ def with_tools_in_the_prompt(request: Json) -> Json:
     has_past_calls = any(message.get("tool_calls") or message.get("role") == "tool" for message in messages)
     if not (has_past_calls or any(key in request for key in _TOOL_PARAMS)):
         return request
-    rewritten = {key: value for key, value in request.items() if key not in _TOOL_PARAMS}
+    rewritten = without(request, *_TOOL_PARAMS)
     messages = _history_as_text(messages)
     if request.get("tools"):
         messages = _with_instructions(messages, _instructions(request))
@@ -93,7 +93,7 @@ def _history_as_text(messages: list[Json]) -> list[Json]:
             message = {"role": "user", "content": _result(message, names.get(as_str(message.get("tool_call_id")), ""))}
         elif "tool_calls" in message:
             content = _joined(message.get("content"), "\n".join(map(_call_as_text, calls)))
-            message = {**{key: value for key, value in message.items() if key != "tool_calls"}, "content": content}
+            message = {**without(message, "tool_calls"), "content": content}
         if follows_a_result and message.get("role") == "user":
             # Most templates refuse two user messages in a row.
             rewritten[-1] = {"role": "user", "content": _joined(rewritten[-1]["content"], message.get("content"))}

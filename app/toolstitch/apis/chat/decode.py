@@ -6,7 +6,7 @@ from toolstitch.apis.chat.blocks import REASONING_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
 from toolstitch.apis.chat.request import wants_no_output
 from toolstitch.base.errors import bad_request, quoted, unsupported
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, is_blank
+from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, is_blank, without
 from toolstitch.model.call import CUSTOM, FUNCTION
 from toolstitch.model.conversation import (
     TERMS,
@@ -21,6 +21,8 @@ from toolstitch.model.conversation import (
     Text,
     Tool,
     ToolChoice,
+    messages_in,
+    required_text,
     terms_in,
     text_of,
 )
@@ -45,9 +47,7 @@ def decode(request: Json, recalled: int = 0) -> Conversation:
             raise unsupported(key, "this field", advice)
     if request.get("n") not in (None, 1):
         raise unsupported("n", "more than one choice")
-    messages = request.get("messages")
-    if not (isinstance(messages, list) and messages and all(isinstance(each, dict) for each in messages)):
-        raise bad_request("`messages` must be a list of messages, and not empty.", "messages")
+    messages = messages_in(request)
     conversation = _settings_of(request)
     _add_choice(conversation, request.get("tool_choice"))
     history = History(conversation)
@@ -83,13 +83,12 @@ def _tool(tool: Json, field: str) -> Tool:
     if tool.get("type") not in (None, FUNCTION, CUSTOM):
         raise unsupported(f"{field}.type", f"a tool of type {quoted(tool['type'])}")
     kind, body = _kind_and_body(tool)
-    if not as_str(body.get("name")):
-        raise bad_request(f"`{field}.{kind}.name` is missing.", f"{field}.{kind}.name")
+    name = required_text(body, "name", f"{field}.{kind}")
     parameters = as_dict(body.get("parameters"))
     if kind == CUSTOM:
         form = as_dict(body.get("format"))
-        parameters = {key: value for key, value in {**form, **as_dict(form.get("grammar"))}.items() if key != "grammar"}
-    return Tool(body["name"], as_str(body.get("description")), parameters, bool(body.get("strict")), kind)
+        parameters = without({**form, **as_dict(form.get("grammar"))}, "grammar")
+    return Tool(name, as_str(body.get("description")), parameters, bool(body.get("strict")), kind)
 
 
 def _add_choice(conversation: Conversation, choice: Any) -> None:

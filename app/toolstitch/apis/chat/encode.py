@@ -4,9 +4,8 @@ from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.entries import TEXT_KEYS
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import unsupported
-from toolstitch.base.jsonio import Json, as_dict, as_str
+from toolstitch.base.jsonio import Json, as_dict, as_str, without
 from toolstitch.model.conversation import (
-    INTERRUPTED,
     AssistantTurn,
     Content,
     Conversation,
@@ -17,10 +16,10 @@ from toolstitch.model.conversation import (
     Reasoning,
     Text,
     Tool,
-    ToolChoice,
     media_in,
     text_of,
 )
+from toolstitch.model.state import fields_for
 
 
 def encode(conversation: Conversation) -> Json:
@@ -86,9 +85,8 @@ def _add_reasoning(message: Json, reasoning: Reasoning) -> None:
 
 
 def _call(call: PastCall) -> Json:
-    extras = call.state.fields if call.state and call.state.source == NAME else {}
-    entry = {"id": call.id, "type": call.kind, **extras}
-    entry["id"] = call.id
+    extras = fields_for(NAME, call.state)
+    entry = {"id": call.id, "type": call.kind, **without(extras, "id")}
     if call.kind in TEXT_KEYS:
         entry[call.kind] = {**as_dict(extras.get(call.kind)), "name": call.name, TEXT_KEYS[call.kind]: call.arguments}
     return entry
@@ -99,7 +97,7 @@ def _results(calls: list[PastCall]) -> list[Json]:
     messages: list[Json] = []
     attached: list[Content] = []
     for call in calls:
-        text = text_of(call.result) if call.result else INTERRUPTED
+        text = call.result_text
         if media := media_in(call.result):
             attached += [Text(f"Attached to the result of call {call.id}:"), *media]
             text = text or "The result is attached to the next user message."
@@ -131,8 +129,9 @@ def _part(part: Content) -> Json:
 
 def _tool_settings(conversation: Conversation) -> Json:
     settings: Json = {"tools": [_tool(tool) for tool in conversation.tools]}
-    if conversation.tool_choice:
-        settings["tool_choice"] = _tool_choice(conversation.tool_choice)
+    if choice := conversation.tool_choice:
+        named = {"type": "function", "function": {"name": choice.name}}
+        settings["tool_choice"] = named if choice.name else choice.mode
     if conversation.parallel_calls is not None:
         settings["parallel_tool_calls"] = conversation.parallel_calls
     return settings
@@ -144,16 +143,10 @@ def _tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def _tool_choice(choice: ToolChoice) -> str | Json:
-    if choice.name:
-        return {"type": "function", "function": {"name": choice.name}}
-    return choice.mode
-
-
 def _response_format(form: Json) -> Json:
     if form["type"] != "json_schema":
         return form
-    return {"type": "json_schema", "json_schema": {key: value for key, value in form.items() if key != "type"}}
+    return {"type": "json_schema", "json_schema": without(form, "type")}
 
 
 def _filled(**fields: object) -> Json:

@@ -19,6 +19,8 @@ from toolstitch.model.conversation import (
     Text,
     Tool,
     ToolChoice,
+    messages_in,
+    required_text,
     text_of,
 )
 from toolstitch.model.facts import PREWARM_TOKENS
@@ -98,9 +100,7 @@ _BILLING_LINE = re.compile(r"^x-anthropic-billing-header:.*\n*", re.MULTILINE)
 
 def decode(request: Json, recalled: int = 0) -> Conversation:
     _refuse_what_cannot_be_honoured(request)
-    messages = request.get("messages")
-    if not (isinstance(messages, list) and messages and all(isinstance(each, dict) for each in messages)):
-        raise bad_request("`messages` must be a list of messages, and not empty.", "messages")
+    messages = messages_in(request)
     conversation = _settings_of(request)
     if isinstance(stop := conversation.sampling.get("stop"), str):
         conversation.sampling["stop"] = [stop]
@@ -163,10 +163,9 @@ def _add_tools(conversation: Conversation, request: Json) -> None:
             else:
                 conversation.dropped.append(f"tools.{as_text(tool['type'])[:40]}")
             continue
-        if not as_str(tool.get("name")):
-            raise bad_request(f"`tools[{at}].name` is missing.", f"tools[{at}].name")
+        name = required_text(tool, "name", f"tools[{at}]")
         schema = as_dict(tool.get("input_schema"))
-        conversation.tools.append(Tool(tool["name"], as_str(tool.get("description")), schema, bool(tool.get("strict"))))
+        conversation.tools.append(Tool(name, as_str(tool.get("description")), schema, bool(tool.get("strict"))))
     if request.get("tool_choice") is not None:
         _add_choice(conversation, as_dict(request["tool_choice"]))
     if tools and not conversation.tools and conversation.tool_choice != ToolChoice("none"):
@@ -215,7 +214,8 @@ def _add_assistant_block(history: History, block: Json, field: str) -> bool:
     if kind == "text":
         history.add_text(as_str(block.get("text")))
     elif kind == "tool_use":
-        history.add_call(_call(block, field))
+        call_id, name = required_text(block, "id", field), required_text(block, "name", field)
+        history.add_call(PastCall(original(call_id), name, as_text(block.get("input")) or "{}"))
     elif kind == "thinking":
         state, call_fields = unpack(block.get("signature")) or (None, None)
         history.add_reasoning(Reasoning(as_str(block.get("thinking")), state), call_fields)
@@ -225,13 +225,6 @@ def _add_assistant_block(history: History, block: Json, field: str) -> bool:
     else:
         return False
     return True
-
-
-def _call(block: Json, field: str) -> PastCall:
-    for key in ("id", "name"):
-        if not as_str(block.get(key)):
-            raise bad_request(f"`{field}.{key}` is missing.", f"{field}.{key}")
-    return PastCall(original(block["id"]), block["name"], as_text(block.get("input")) or "{}")
 
 
 def _result(block: Json, field: str) -> list[Content]:

@@ -8,11 +8,10 @@ from toolstitch.apis.messages.marks import in_form
 from toolstitch.apis.messages.request import ADAPTIVE_EFFORTS, BUDGETS, NAME, SMALLEST_BUDGET
 from toolstitch.apis.messages.strict_schema import enforceable
 from toolstitch.base.errors import bad_request, quoted, unsupported
-from toolstitch.base.jsonio import Json, as_count, as_text, object_in
+from toolstitch.base.jsonio import Json, as_count, as_text, object_in, without
 from toolstitch.model.call import FUNCTION
 from toolstitch.model.conversation import (
     GUARDS,
-    INTERRUPTED,
     AssistantTurn,
     Audio,
     Content,
@@ -26,8 +25,8 @@ from toolstitch.model.conversation import (
     Tool,
     UserTurn,
     media_in,
-    text_of,
 )
+from toolstitch.model.state import fields_for
 
 # The API demands a limit. This one is for the answer, where neither the client nor the quirk `max_tokens` gives one.
 _DEFAULT_TOKENS = 8192
@@ -92,7 +91,7 @@ def _messages(conversation: Conversation) -> list[Json]:
     if not messages or messages[0]["role"] != "user":
         messages.insert(0, _message("user", []))
     # Here alone a last message of the assistant's is continued, and newer models refuse that.
-    if messages[-1]["role"] != "user" and not conversation.takes_prefill:
+    if messages[-1]["role"] != "user" and "prefill" not in conversation.carry:
         messages.append(_message("user", _blocks([Text(_GO_ON)])))
     return messages
 
@@ -135,11 +134,11 @@ def _turns_of(entry: Entry) -> list[tuple[str, list[Json]]]:
 def _assistant_blocks(part: Text | Reasoning | PastCall) -> list[Json]:
     if isinstance(part, Text):
         return _blocks([part])
-    own_fields = part.state.fields if part.state and part.state.source == NAME else {}
+    own_fields = fields_for(NAME, part.state)
     if isinstance(part, Reasoning):
         # Thinking that this API has not signed would be refused.
         return [own_fields] if own_fields else []
-    extras = {key: value for key, value in own_fields.items() if key not in _CALL_KEYS}
+    extras = without(own_fields, *_CALL_KEYS)
     return [{"type": "tool_use", "id": part.id, "name": part.name, "input": _input_of(part), **extras}]
 
 
@@ -151,9 +150,7 @@ def _input_of(call: PastCall) -> Json:
 
 
 def _result(call: PastCall) -> Json:
-    content: str | list[Json] = text_of(call.result) if call.result else INTERRUPTED
-    if media_in(call.result):
-        content = _blocks(call.result)
+    content = _blocks(call.result) if media_in(call.result) else call.result_text
     return {"type": "tool_result", "tool_use_id": call.id, "content": content}
 
 

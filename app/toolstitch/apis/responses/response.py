@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from toolstitch.apis.responses.request import NAME
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json, as_count, as_dict, dicts
+from toolstitch.base.jsonio import Json, as_count, as_dict, dicts, without
 from toolstitch.model.events import Usage, split_counts, with_count
 
 # Each marks ids that no upstream has heard of: those of a native reply that had none, and those of a translated one.
@@ -82,7 +82,7 @@ def read_usage(stated: Json) -> Usage:
     return replace(
         split_counts(native["input_tokens"], native["output_tokens"], input_details, output_details),
         total=native["total_tokens"],
-        extras={key: value for key, value in native.items() if key not in _KEYS},
+        extras=without(native, *_KEYS),
         source=NAME,
         native=native,
     )
@@ -105,7 +105,7 @@ def write_usage(usage: Usage) -> Json:
 def _in_standard_form(stated: Json) -> Json:
     filled = {key: value for key, value in stated.items() if value not in (None, {})}
     fields = {_RENAMED[key]: value for key, value in filled.items() if key in _RENAMED}
-    fields.update({key: value for key, value in filled.items() if key not in _RENAMED})
+    fields.update(without(filled, *_RENAMED))
     for key in ("input_tokens", "output_tokens"):
         fields[key] = as_count(fields.get(key))
     fields["total_tokens"] = as_count(fields.get("total_tokens")) or fields["input_tokens"] + fields["output_tokens"]

@@ -123,7 +123,7 @@ def _read_request(command: Command, event: Json) -> None:
     command.previous_id = as_str(event.get("previous_response_id"))
     command.has_input = event.get("input") is not None
     command.items = dumps(input_items(event))[1:-1]
-    command.fields = dumps({key: value for key, value in event.items() if key not in _NOT_FIELDS} | {"stream": True})
+    command.fields = dumps(without(event, *_NOT_FIELDS) | {"stream": True})
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -21,6 +21,7 @@ from toolstitch.model.conversation import (
     Tool,
     ToolChoice,
     media_in,
+    required_text,
     terms_in,
     text_of,
 )
@@ -135,7 +136,8 @@ def _add_item(history: History, item: Json, field: str) -> bool:
     if kind == "message":
         _add_message(history, item, field)
     elif kind == "function_call":
-        history.add_call(_call(item, field))
+        call_id, name = required_text(item, "call_id", field), required_text(item, "name", field)
+        history.add_call(PastCall(call_id, name, as_text(item.get("arguments")) or "{}"))
     elif kind == "function_call_output":
         history.add_result(as_str(item.get("call_id")), content_of(item.get("output"), f"{field}.output"))
     elif kind == "reasoning" and (carried := unpack(item.get("encrypted_content"))):
@@ -164,13 +166,6 @@ def _add_message(history: History, item: Json, field: str) -> None:
         raise unsupported(f"{field}.content", "an assistant message with an image or file")
     else:
         history.add_text(text_of(content, ""))
-
-
-def _call(item: Json, field: str) -> PastCall:
-    for key in ("call_id", "name"):
-        if not as_str(item.get(key)):
-            raise bad_request(f"`{field}.{key}` is missing.", f"{field}.{key}")
-    return PastCall(item["call_id"], item["name"], as_text(item.get("arguments")) or "{}")
 
 
 def _refuse_what_cannot_be_honoured(request: Json) -> None:

@@ -6,7 +6,6 @@ from toolstitch.base.errors import unsupported
 from toolstitch.base.jsonio import Json, as_count
 from toolstitch.model.call import FUNCTION
 from toolstitch.model.conversation import (
-    INTERRUPTED,
     AssistantTurn,
     Content,
     Conversation,
@@ -18,8 +17,8 @@ from toolstitch.model.conversation import (
     Text,
     Tool,
     media_in,
-    text_of,
 )
+from toolstitch.model.state import fields_for
 
 # An item's id would make the upstream look it up, and demand the items that stood beside it.
 _NOT_REPLAYED = ("id", "status", "call_id", "name", "arguments", "input", "function", "parameters")
@@ -105,7 +104,7 @@ def _assistant_items(turn: AssistantTurn) -> list[Json]:
 
 
 def _own_fields(part: Reasoning | PastCall) -> Json:
-    fields = part.state.fields if part.state and part.state.source == NAME else {}
+    fields = fields_for(NAME, part.state)
     return {key: value for key, value in fields.items() if key not in _NOT_REPLAYED and value is not None}
 
 
@@ -124,9 +123,7 @@ def _call(call: PastCall) -> Json:
 
 
 def _result(call: PastCall) -> Json:
-    output: str | list[Json] = text_of(call.result) if call.result else INTERRUPTED
-    if media_in(call.result):
-        output = [_part(part) for part in call.result]
+    output = [_part(part) for part in call.result] if media_in(call.result) else call.result_text
     return {"type": f"{CALL_FORMS[call.kind].item_type}_output", "call_id": call.id, "output": output}
 
 

@@ -6,17 +6,16 @@ from typing import Any
 from toolstitch.apis.responses.forms import CUSTOM_CALL, FUNCTION_CALL, TOOL_SEARCH_CALL
 from toolstitch.apis.responses.request import declared_tools
 from toolstitch.base.errors import bad_request, quoted
-from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts
+from toolstitch.base.jsonio import Json, as_dict, as_str, as_text, dicts, without
 from toolstitch.model.api import FunctionTools
 from toolstitch.model.call import CUSTOM, FUNCTION, TOOL_SEARCH, ToolAlias
 from toolstitch.model.tools import LONGEST_NAME, hashed_name
 
-AGENT_MESSAGE = "agent_message"
 # How OpenAI's ciphertext begins.
 _CIPHERTEXT = "gAAAA"
 
 
-def as_user_message(item: Json) -> Json:
+def _as_user_message(item: Json) -> Json:
     """What one of Codex's agents says to another, as an ordinary message. The text itself names the sender."""
     content = item.get("content")
     if isinstance(content, list):
@@ -75,7 +74,7 @@ class Toolset:
     def flattened(self) -> Json:
         """The request with function tools only; the same object if it had no others."""
         request = self._request
-        flat = {key: value for key, value in request.items() if key not in ("tools", "tool_choice")}
+        flat = without(request, "tools", "tool_choice")
         tools, choice = self._choice(request.get("tool_choice"))
         if tools or request.get("tools") == []:
             flat["tools"] = tools
@@ -90,7 +89,7 @@ class Toolset:
         kind, name = tool.get("type"), as_str(tool.get("name"))
         if kind in ("function", "custom") and not name:
             raise bad_request(f"A {kind} tool has no `name`.", "tools")
-        function = {key: value for key, value in tool.items() if key not in ("defer_loading", "encrypted")}
+        function = without(tool, "defer_loading", "encrypted")
         if kind == "function":
             alias = ToolAlias(FUNCTION, name, namespace, asks_for_encryption=_without_encrypted(tool) != tool)
         elif kind == "custom":
@@ -160,10 +159,10 @@ class Toolset:
     def _item(self, item: Json) -> Json:
         kind, call_id = item.get("type"), item.get("call_id")
         is_client_search = item.get("execution") != "server"
-        if kind == AGENT_MESSAGE:
-            return as_user_message(item)
+        if kind == "agent_message":
+            return _as_user_message(item)
         if kind == FUNCTION_CALL and (item.get("namespace") or "encrypted_function_args" in item):
-            plain = {key: value for key, value in item.items() if key not in ("namespace", "encrypted_function_args")}
+            plain = without(item, "namespace", "encrypted_function_args")
             return {**plain, "name": self._name_of(item)}
         if kind == CUSTOM_CALL or (kind == TOOL_SEARCH_CALL and is_client_search):
             arguments = {"input": as_text(item.get("input"))} if kind == CUSTOM_CALL else item.get("arguments") or {}
