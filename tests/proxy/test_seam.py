@@ -4,7 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -55,7 +55,7 @@ async def test_the_report_tells_of_a_retry_and_is_frozen():
     assert [each.arguments for each in read_stream("chat", client.received).calls] == ['{"n":1}']
     assert (report.status, report.outcome, list(report.tools)) == (200, "saved", ["t"])
     assert [attempt["cause"] for attempt in report.attempts] == ["broken-call", None]
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError):
         report.status = 500
 
 

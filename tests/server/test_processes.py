@@ -55,8 +55,7 @@ def test_the_proxy_serves_and_exits_with_nobody_reading_its_log(upstream):
 
 def test_every_line_is_written_or_counted_as_dropped():
     reading, writing = os.pipe()
-    handler = BackgroundHandler(writing)
-    handler.setFormatter(LineFormatter(as_json=True))
+    handler = BackgroundHandler(writing, LineFormatter(as_json=True))
     for _ in range(3000):
         handler.handle(logging.makeLogRecord({"msg": "x" * 1000, "levelname": "INFO"}))
     written = dropped = 0

@@ -74,8 +74,7 @@ class Downstream:
     """Reads one client's request within the limits, and writes its reply in order, whoever adds to it."""
 
     def __init__(self, request: Request, client: Client, claim: Claim, clock: Clock) -> None:
-        self.method = request.method
-        self.path = unquote(request.raw_path.decode("latin-1"))
+        # Python stores up to 30 attributes with no dict, which would take each stream 1.5 KB more.
         self.query = request.query
         self.headers = request.headers
         self.claim = claim
@@ -106,6 +105,14 @@ class Downstream:
         self._now = clock.now
         self._content_began_at: float | None = None
         self._timers_write: asyncio.Task[None] | None = None
+
+    @property
+    def method(self) -> str:
+        return self._request.method
+
+    @property
+    def path(self) -> str:
+        return unquote(self._request.raw_path.decode("latin-1"))
 
     @cached_property
     def api(self) -> Api:

@@ -103,9 +103,11 @@ class Claim:
 
     def hold_upstream_request(self, body: bytes, clients_body: bytes) -> None:
         """Count a changed request as a second copy. A turn that has begun is not refused for its further attempts."""
-        # What it has beyond the client's was recalled, and is parsed too.
-        recalled_share = max(0, 1 - len(clients_body) / len(body))
-        size = 0 if body is clients_body else int(text_size(body) * (1 + recalled_share))
+        size = 0
+        if body is not clients_body:
+            # What it has beyond the client's was recalled, and is parsed too.
+            recalled_share = max(0, 1 - len(clients_body) / len(body))
+            size = int(text_size(body) * (1 + recalled_share))
         if "upstream" in self._parts:
             self._set("upstream", size)
         else:

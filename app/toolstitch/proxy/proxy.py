@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 import httpx
 
@@ -212,7 +211,7 @@ class _Router:
         turn, recorder = self._turn, self._loaded.recorder
         report = self._relay.downstream.report(turn.report_fields() if turn else {})
         if turn and turn.recording and recorder:
-            report = replace(report, capture=recorder.name_for(report, turn.recording))
+            report = report._replace(capture=recorder.name_for(report, turn.recording))
         return report
 
     async def save_capture(self, report: TurnReport) -> None:

@@ -84,7 +84,8 @@ class Pump:
                         return
                     self._weigh()
                     await self._pass_on(data)
-                    timer = None
+                    # An open stream would hold its last read.
+                    data, timer = b"", None
                     if self._deadline:
                         timer = clock.call_later(self._deadline - clock.now(), partial(grace.cut, TimeoutError()))
             finally:

@@ -18,6 +18,7 @@ from toolstitch.base.jsonio import Json
 from toolstitch.report.turn import TurnOutcome, TurnReport
 
 logger = logging.getLogger("toolstitch")
+_LEVEL_NAMES = {level: logging.getLevelName(level).lower() for level in logging.getLevelNamesMapping().values()}
 
 
 def log(level: int, message: str, **fields: Any) -> None:
@@ -26,6 +27,11 @@ def log(level: int, message: str, **fields: Any) -> None:
 
 
 def _log(level: int, message: str, fields: Json) -> None:
+    handlers = logging.root.handlers
+    if len(handlers) == 1 and type(own := handlers[0]) is BackgroundHandler and not logger.handlers:
+        # Nobody else listens, and a record would cost as much as its line.
+        own.add(own.lines.line(time.time(), _LEVEL_NAMES[level], message, fields))
+        return
     # Not `logger.log`, which searches the stack for a caller that the line never shows.
     record = logger.makeRecord(logger.name, level, "", 0, message, (), None)
     record.fields = fields
@@ -46,34 +52,36 @@ class BackgroundHandler(logging.Handler):
     It takes a descriptor, since a thread stuck in a stream holds a lock that Python needs in order to exit.
     """
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, lines: "LineFormatter") -> None:
         super().__init__()
+        self.lines = lines
         self._descriptor = descriptor
         self._waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        # These only grow, and each in one place, so they need no lock.
+        # These only grow, so the thread can read those that others add to with no lock.
+        self._adding = threading.Lock()
         self._added_bytes = self._written_bytes = 0
         self._dropped = self._reported_dropped = 0
         threading.Thread(target=self._write_for_ever, name="log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            line = self._line(record)
+            self.add(self.lines.format(record))
         except Exception:
             self.handleError(record)
-            return
-        if self._added_bytes - self._written_bytes >= _MOST_WAITING_BYTES:
-            self._dropped += 1
-        else:
-            self._added_bytes += len(line)
-            self._waiting.put(line)
+
+    def add(self, text: str) -> None:
+        line = f"{text}\n".encode(errors="backslashreplace")
+        with self._adding:
+            if self._added_bytes - self._written_bytes >= _MOST_WAITING_BYTES:
+                self._dropped += 1
+            else:
+                self._added_bytes += len(line)
+                self._waiting.put(line)
 
     def flush(self) -> None:
         deadline = time.monotonic() + _FLUSH_SECONDS
         while self._written_bytes < self._added_bytes and time.monotonic() < deadline:
             time.sleep(_PAUSE_SECONDS / 10)
-
-    def _line(self, record: logging.LogRecord) -> bytes:
-        return f"{self.format(record)}\n".encode(errors="backslashreplace")
 
     def _write_for_ever(self) -> None:
         while True:
@@ -100,8 +108,7 @@ class BackgroundHandler(logging.Handler):
         if dropped := self._dropped - self._reported_dropped:
             self._reported_dropped += dropped
             message = "log lines were dropped, because standard error was not read in time"
-            notice = {"levelname": "WARNING", "msg": message, "fields": {"lines": dropped}}
-            self._write(self._line(logging.makeLogRecord(notice)))
+            self._write(self.lines.line(time.time(), "warning", message, {"lines": dropped}).encode() + b"\n")
 
 
 STANDARD_ERROR = 2
@@ -179,23 +186,26 @@ class LineFormatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        given = getattr(record, "fields", {})
-        fields = {key: value for key, value in given.items() if value or value == 0}
+        fields = dict(getattr(record, "fields", {}))
         if record.exc_info and record.exc_info[0]:
             # An exception's own text may quote a prompt, so only its type and place are logged.
             frames = traceback.extract_tb(record.exc_info[2])
             fields["exception"] = record.exc_info[0].__name__
             fields["traceback"] = [f"{frame.filename}:{frame.lineno}:{frame.name}" for frame in frames[-_LONGEST_LIST:]]
-        second, millisecond = divmod(int(record.created * 1000), 1000)
+        return self.line(record.created, record.levelname.lower(), record.getMessage().strip(), fields)
+
+    def line(self, at: float, level: str, message: str, fields: Json) -> str:
+        """Fields that are empty are left out."""
+        second, millisecond = divmod(int(at * 1000), 1000)
         moment = f"{_date_and_time(second)}.{millisecond:03}+00:00"
-        level, message = record.levelname.lower(), record.getMessage().strip()
         if self._as_json:
-            short = {key: _short(value) for key, value in fields.items()}
+            short = {key: _short(value) for key, value in fields.items() if value or value == 0}
             return json.dumps({"time": moment, "level": level, "message": message, **short})
         words = [moment, level, message if message.isprintable() else json.dumps(message)]
         for key, value in fields.items():
-            text = ",".join(_short(value)) if type(value) is list else str(value)[:_LONGEST_VALUE]
-            words.append(f"{key}={text if _is_a_word(text) else json.dumps(text)}")
+            if value or value == 0:
+                text = ",".join(_short(value)) if type(value) is list else str(value)[:_LONGEST_VALUE]
+                words.append(f"{key}={text if _is_a_word(text) else json.dumps(text)}")
         return " ".join(words)
 
 
@@ -215,8 +225,7 @@ def is_noise(record: logging.LogRecord) -> bool:
 
 
 def log_handler(log_format: str, descriptor: int) -> logging.Handler:
-    handler = BackgroundHandler(descriptor)
-    handler.setFormatter(LineFormatter(log_format == "json"))
+    handler = BackgroundHandler(descriptor, LineFormatter(log_format == "json"))
     handler.addFilter(lambda record: not is_noise(record))
     return handler
 
@@ -224,8 +233,6 @@ def log_handler(log_format: str, descriptor: int) -> logging.Handler:
 def configure_logging(log_format: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[log_handler(log_format, STANDARD_ERROR)], force=True)
     logger.setLevel(logging.INFO)
-    # No line shows these, and every record would look them up.
-    vars(logging).update(logThreads=False, logProcesses=False, logMultiprocessing=False, logAsyncioTasks=False)
 
 
 def flush_log() -> None:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
@@ -29,8 +29,7 @@ class TurnOutcome(StrEnum):
     LOST = "lost"
 
 
-@dataclass(frozen=True, slots=True)
-class TurnReport:
+class TurnReport(NamedTuple):
     """One request that has ended. It is made once, at the end, so no decision in that request can read it."""
 
     method: str
