@@ -159,6 +159,7 @@ class RejectedCalls:
         pair(faulty, _is_same_tool)
         # The model may have put a faulty call right with another tool.
         pair(faulty, lambda _, new: not any(_is_same_tool(old, new) for old in sound if old not in remade))
+        pair(faulty, lambda _, new: new not in self.faulty)
         pair(faulty, lambda _, __: True)
         pair(sound, _is_same_tool)
         return remade
