@@ -284,7 +284,7 @@ class Downstream:
             # An upstream that is a toolstitch too may have sent its own.
             headers = [pair for pair in headers if pair[0] != _RETRIES]
             own.append((_RETRIES, b"%d" % self.retries))
-        if b"html" in given.get(b"content-type", b""):
+        if given.get(b"content-type", b"").find(b"html") >= 0:
             own.append((b"content-security-policy", b"sandbox; default-src 'none'"))
         await self._client.start(status, headers + own)
 

@@ -15,16 +15,17 @@ from starlette.types import Receive, Scope, Send
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
 from toolstitch.memory.stores import open_store, ping
-from toolstitch.proxy.client import Request
+from toolstitch.proxy.client import Request, client_left
 from toolstitch.proxy.proxy import Proxy, TransportFactory
 from toolstitch.report.log import flush_log
 from toolstitch.report.turn import TurnReport
-from toolstitch.server.client import client_of
 from toolstitch.server.guards import Guards
 from toolstitch.server.metrics import Metrics
 from toolstitch.server.process.drain import Drain
+from toolstitch.server.process.protocol import GONE, UvicornClient
 from toolstitch.server.process.reload import follow
 from toolstitch.upstream.connections import transport_for
+from toolstitch.upstream.headers import Headers
 
 _LATEST_TURNS = 50
 _MOST_MODELS = 50
@@ -107,6 +108,45 @@ class Activity:
         return self.counts.setdefault(key, Counter())
 
 
+class AsgiClient:
+    """The `Client` of a request that did not come through our uvicorn, as with httpx's `ASGITransport`."""
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive = receive
+        self._send = send
+        self._body_read = asyncio.Event()
+
+    async def body(self) -> AsyncIterator[bytes]:
+        while not self._body_read.is_set():
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise client_left()
+            if not message.get("more_body"):
+                self._body_read.set()
+            if message.get("body"):
+                yield message["body"]
+
+    async def start(self, status: int, headers: Headers) -> None:
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    def has_room(self) -> bool:
+        return False
+
+    def write_now(self, data: bytes) -> None:
+        raise RuntimeError("ASGI has only writes that can wait")
+
+    async def wait_until_gone(self) -> None:
+        await self._body_read.wait()
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+
+    def abort(self) -> None:
+        """ASGI has no way to."""
+
+
 class Service:
     """The ASGI application for every path under /v1: a `Proxy`, with the guards and metrics of a server."""
 
@@ -130,7 +170,11 @@ class Service:
 
             await (await page_for(self, scope))(scope, receive, send)
             return
-        client = client_of(scope, receive, send)
+        client: UvicornClient | AsgiClient
+        if own := scope.get("extensions", {}).get(GONE):
+            client = UvicornClient(send.__self__, own["future"])  # type: ignore[attr-defined]
+        else:
+            client = AsgiClient(receive, send)
         raw_path = scope.get("raw_path") or scope["path"].encode()
         request = Request(scope["method"], raw_path, scope["query_string"], scope["headers"], client.body())
         self.metrics.count_start()

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterable, Callable
-from typing import cast
+from typing import Self, cast
 
 import httptools
 import httpx
@@ -366,6 +366,9 @@ class _Reply(Body):
             raise self._failure or StopAsyncIteration
         self._waiter = asyncio.get_running_loop().create_future()
         return self._waiter
+
+    def __aiter__(self) -> Self:
+        return self
 
     async def __anext__(self) -> bytes:
         if self._is_in_a_burst:

@@ -47,7 +47,7 @@ def first(headers: Headers, name: bytes) -> bytes:
 def as_lines(headers: Headers) -> bytes:
     """The headers as HTTP/1.1 has them, up to the empty line. Raises ValueError if one could forge another."""
     lines = b"\r\n".join(map(b": ".join, headers)) + b"\r\n\r\n"
-    if len(lines) - len(lines.translate(None, b"\r\n\0")) != 2 * len(headers) + 2:
+    if lines.count(b"\n") + lines.count(b"\r") + lines.count(0) != 2 * len(headers) + 2:
         raise ValueError("A header holds a line break or a null byte.")
     return lines
 
@@ -119,10 +119,10 @@ def forbidding_a_retry(headers: Headers) -> Headers:
 
 
 def is_json(content_type: bytes) -> bool:
+    if content_type == JSON_TYPE[1]:
+        return True
     media_type = content_type.partition(b";")[0].strip().lower()
-    return media_type == b"application/json" or (
-        media_type.startswith(b"application/") and media_type.endswith(b"+json")
-    )
+    return media_type.startswith(b"application/") and (media_type == JSON_TYPE[1] or media_type.endswith(b"+json"))
 
 
 # Where keys are, in an upstream's settings and in a request, and which of a client's an upstream may see.
@@ -231,7 +231,12 @@ class KeyFilter:
         self._warned: set[str] = set()
 
     def headers(self, headers: Headers) -> Headers:
-        return [(name, value) for name, value in without_stand_in(headers) if self._may_pass(name, value)]
+        kept = []
+        for name, value in without_stand_in(headers):
+            may_be_a_key = name in self._sdk_places or carries_a_key(name) or value.find(CLAUDE_SIGN_IN) >= 0
+            if not may_be_a_key or self._may_pass(name, value):
+                kept.append((name, value))
+        return kept
 
     def query(self, query: bytes) -> bytes:
         kept = []
@@ -242,7 +247,7 @@ class KeyFilter:
         return b"&".join(kept)
 
     def _may_pass(self, name: bytes, value: bytes) -> bool:
-        if CLAUDE_SIGN_IN in value and not self._takes_sign_in:
+        if value.find(CLAUDE_SIGN_IN) >= 0 and not self._takes_sign_in:
             return self._withhold(_SIGN_IN_KEPT)
         is_sdk_place = name in self._sdk_places
         if not (is_sdk_place or carries_a_key(name)):

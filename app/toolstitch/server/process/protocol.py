@@ -1,15 +1,19 @@
-"""uvicorn's HTTP protocol, with three things that ASGI cannot do."""
+"""uvicorn's HTTP protocol, with what ASGI cannot do, or cannot do cheaply."""
 
 import asyncio
 import sys
+from collections.abc import AsyncIterator
 from http import HTTPStatus
+from typing import cast
 
 import httptools
 from uvicorn._types import ASGI3Application
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import dumps
+from toolstitch.proxy.client import client_left
+from toolstitch.upstream.headers import Headers, as_lines, first
 
 # Limits on the size of a request's headers and on the wait for them. uvicorn has neither.
 
@@ -149,3 +153,89 @@ class ServerProtocol(HeadLimits):
         head = b"%b %b HTTP/1.1\r\n%b\r\n" % (self.scope["method"].encode(), self.url, fields)
         self.parser = httptools.HttpRequestParser(self)
         self.data_received(head + self._data[upgrade.args[0] :])
+
+
+_STATUSES_WITH_NO_BODY = (204, 304)
+
+
+class UvicornClient:
+    """The `Client` of one request, which writes to the socket and keeps uvicorn's record of it true.
+
+    ASGI would take a write for the head, a coroutine for each token, and a task to learn that the client has left.
+    """
+
+    def __init__(self, cycle: RequestResponseCycle, gone: asyncio.Future[None]) -> None:
+        self._cycle = cycle
+        self._socket = cycle.transport
+        self._flow = cycle.flow
+        self._gone = gone
+        self._head = b""
+        self._is_chunked = False
+        self._has_body = cycle.scope["method"] != "HEAD"
+
+    def body(self) -> bytes | AsyncIterator[bytes]:
+        return self._pieces() if self._cycle.more_body or self._cycle.disconnected else bytes(self._take())
+
+    async def _pieces(self) -> AsyncIterator[bytes]:
+        cycle = self._cycle
+        if cycle.waiting_for_100_continue and not self._socket.is_closing():
+            cycle.waiting_for_100_continue = False
+            self._socket.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        while not (cycle.disconnected or cycle.response_complete):
+            if cycle.body:
+                yield cast(bytes, self._take())
+            elif not cycle.more_body:
+                return
+            else:
+                cycle.message_event.clear()
+                await cycle.message_event.wait()
+        raise client_left()
+
+    def _take(self) -> bytearray:
+        data, self._cycle.body = self._cycle.body, bytearray()
+        if self._flow.read_paused and not self._socket.is_closing():
+            self._flow.resume_reading()
+        return data
+
+    async def start(self, status: int, headers: Headers) -> None:
+        cycle = self._cycle
+        cycle.response_started, cycle.waiting_for_100_continue = True, False
+        headers = cycle.default_headers + headers
+        if not cycle.keep_alive:
+            headers.append((b"connection", b"close"))
+        self._has_body = self._has_body and status not in _STATUSES_WITH_NO_BODY
+        if self._has_body and not first(headers, b"content-length"):
+            self._is_chunked = True
+            headers.append((b"transfer-encoding", b"chunked"))
+        self._head = STATUS_LINE[status] + as_lines(headers)
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        if self._flow.write_paused:
+            await self._flow.drain()
+        if self._socket.is_closing():
+            self._cycle.disconnected = True
+            return
+        if not self._has_body:
+            data = b""
+        elif self._is_chunked:
+            data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
+        self._socket.write(self._head + data)
+        self._head = b""
+        if last:
+            self._cycle.response_complete = True
+            self._cycle.message_event.set()
+            if not self._cycle.keep_alive:
+                self._socket.close()
+            self._cycle.on_response()
+
+    def has_room(self) -> bool:
+        return self._is_chunked and not (self._flow.write_paused or self._socket.is_closing())
+
+    def write_now(self, data: bytes) -> None:
+        self._socket.write(b"%x\r\n%b\r\n" % (len(data), data))
+
+    def wait_until_gone(self) -> asyncio.Future[None]:
+        return self._gone
+
+    def abort(self) -> None:
+        self._socket.abort()
