@@ -6,9 +6,9 @@ from pathlib import Path
 
 from toolstitch.apis.registry import APIS
 from toolstitch.base.jsonio import Json, loads
+from toolstitch.library import supervisor_for
 from toolstitch.model.api import Api
 from toolstitch.model.context import Policy
-from toolstitch.proxy.plan import supervisor_for
 
 _WORST_SHOWN = 10
 

@@ -1,6 +1,7 @@
 """Repair a stream that the caller has fetched. Nothing here sends a request."""
 
 import contextlib
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints
 
@@ -9,9 +10,8 @@ from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, dumps, loads
 from toolstitch.base.upstream_errors import find_error
-from toolstitch.model.api import Api
-from toolstitch.model.context import Policy
-from toolstitch.proxy.plan import supervisor_for
+from toolstitch.model.api import Api, Payload, WriterContext
+from toolstitch.model.context import Context, Policy
 from toolstitch.turns.supervisor import Supervisor
 
 Out = TypeVar("Out")
@@ -106,6 +106,14 @@ class RepairedStream(Generic[Out]):
             yield data
         if supervisor.error:
             raise supervisor.error
+
+
+def supervisor_for(api: Api, request: Json, policy: Policy) -> Supervisor:
+    """A supervisor that expects a reply to the request as it is."""
+    turn = WriterContext(Payload(api, request), policy, time.time)
+    supervisor = Supervisor(api, turn)
+    supervisor.begin(api, Context(turn.facts, turn.facts, policy, turn.budget))
+    return supervisor
 
 
 def _first_api(events: Iterator[sse.Event]) -> Api | None:

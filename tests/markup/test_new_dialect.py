@@ -5,11 +5,11 @@ import runpy
 import pytest
 
 from toolstitch.apis.chat.api import CHAT
+from toolstitch.library import supervisor_for
 from toolstitch.markup import dialects, finder
 from toolstitch.markup.dialect import Dialect, TextCall
 from toolstitch.markup.families.json_calls import named_json
 from toolstitch.model.context import Policy
-from toolstitch.proxy.plan import supervisor_for
 
 
 def toy(tape):

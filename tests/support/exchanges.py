@@ -16,8 +16,8 @@ from toolstitch.apis.registry import APIS
 from toolstitch.config.load import build_config
 from toolstitch.proxy import turn
 from toolstitch.proxy.client import Request
-from toolstitch.proxy.plan import supervisor_of
 from toolstitch.proxy.proxy import Proxy
+from toolstitch.turns.supervisor import Supervisor
 
 # A silent upstream outlasts the patience, and no other time-out.
 TIMEOUTS = {"patience": 1, "grace": 200, "heartbeat": 200}
@@ -46,7 +46,7 @@ class ScriptedProxy:
         headers = [(b"content-type", b"application/json"), (b"user-agent", user_agent.encode())]
         sent = Request("POST", f"/v1/{APIS[self.api].path}".encode(), b"", headers, json.dumps(request).encode())
         self.output = b""
-        with patch.object(turn, "supervisor_of", self._checked_supervisor):
+        with patch.object(turn, "Supervisor", self._checked_supervisor):
             self.report = report = asyncio.run(self._proxy.serve(sent, self))
         assert report.error != "internal_error"
         if report.status != 200:
@@ -55,7 +55,7 @@ class ScriptedProxy:
         return outcome(self.api, self.supervisor, self.output)
 
     def _checked_supervisor(self, *given):
-        self.supervisor = supervisor_of(*given)
+        self.supervisor = Supervisor(*given)
         check_grammar(self.supervisor)
         return self.supervisor
 

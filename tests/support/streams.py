@@ -8,9 +8,10 @@ from tests.conformance.read_messages import MessagesReader, read_whole_message
 from tests.conformance.read_responses import ResponsesReader, read_whole_response
 from tests.support.grammar import check_grammar
 from toolstitch.apis.registry import APIS
-from toolstitch.model.api import Payload
+from toolstitch.model.api import Payload, WriterContext
 from toolstitch.model.context import Policy
-from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
+from toolstitch.proxy.leg import UpstreamRequest, translated
+from toolstitch.turns.supervisor import Supervisor
 
 DONE = b"data: [DONE]\n\n"
 USAGE = {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 7}
@@ -85,6 +86,10 @@ def apis_of(route):
     """The client's API and the upstream's. A route is one API, `CLIENT-on-UPSTREAM`, or `bridge`."""
     client, _, upstream = route.replace("bridge", "responses-on-chat").partition("-on-")
     return client, upstream or client
+
+
+def new_supervisor(api, request, policy, now=lambda: 2):
+    return Supervisor(api, WriterContext(Payload(api, request), policy, now))
 
 
 def repairer_for(route, request=None, **quirks):

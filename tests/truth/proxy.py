@@ -4,14 +4,14 @@ from functools import cache
 
 from tests.conformance.outcome import parsed
 from tests.support.grammar import check_grammar
-from tests.support.streams import apis_of, outcome
+from tests.support.streams import apis_of, new_supervisor, outcome
 from tests.truth.draft import split
 from tests.truth.intent import SCHEMAS
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.load import build_config
 from toolstitch.model.api import Payload
-from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
+from toolstitch.proxy.leg import UpstreamRequest, translated
 from toolstitch.upstream.provider import Provider
 
 FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]

@@ -13,7 +13,7 @@ from tests.support.streams import READERS, apis_of, outcome, payloads, repairer_
 from toolstitch.apis.registry import APIS
 from toolstitch.capture.format import facts_as_json, facts_from, facts_model
 from toolstitch.model.api import Payload
-from toolstitch.proxy.plan import UpstreamRequest
+from toolstitch.proxy.leg import UpstreamRequest
 from toolstitch.turns.answer_text import read_answer
 
 ROUTES = [f"{client}-on-{upstream}" for client in READERS for upstream in READERS]

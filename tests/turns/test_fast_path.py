@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.streams import new_supervisor
 from toolstitch.apis.registry import APIS
 from toolstitch.model.api import Payload
 from toolstitch.model.context import Policy
-from toolstitch.proxy.plan import UpstreamRequest, new_supervisor
+from toolstitch.proxy.leg import UpstreamRequest
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}, "n": {"type": "integer"}}}
 REQUESTS = {

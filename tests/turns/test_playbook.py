@@ -6,13 +6,13 @@ import pytest
 
 from tests.conformance.notation import reply_of
 from tests.support.grammar import check_grammar
-from tests.support.streams import payloads, read_stream
+from tests.support.streams import new_supervisor, payloads, read_stream
 from toolstitch.apis.registry import APIS
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.model.api import Payload
 from toolstitch.model.context import Policy
 from toolstitch.model.provenance import CHAT_MARK
-from toolstitch.proxy.plan import UpstreamRequest, new_supervisor, translated
+from toolstitch.proxy.leg import UpstreamRequest, translated
 
 SH = {"name": "sh", "parameters": {"type": "object", "properties": {"cmd": {"type": "string"}}, "required": ["cmd"]}}
 NOTHING = b""

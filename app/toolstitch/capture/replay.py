@@ -9,7 +9,7 @@ from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json
 from toolstitch.model.api import Api, Payload, WriterContext
 from toolstitch.model.call import Call, CallFragment, ToolAlias
-from toolstitch.model.context import Context, MemoryBudget, Policy
+from toolstitch.model.context import Context, Policy
 from toolstitch.model.facts import RequestFacts
 from toolstitch.turns.attempt import ErrorFilter
 from toolstitch.turns.supervisor import Supervisor
@@ -61,8 +61,7 @@ class Replay:
     """Drives a supervisor through a saved turn's attempts, as the turn loop did."""
 
     def __init__(self, saved: Saved, observer: Observer | None = None) -> None:
-        budget = MemoryBudget(saved.policy.max_held_bytes)
-        writer_context = WriterContext(Payload(saved.api, {}), saved.facts, saved.policy, budget, time.time)
+        writer_context = WriterContext(Payload(saved.api, {}, facts=saved.facts), saved.policy, time.time)
         self.supervisor = Supervisor(saved.api, writer_context)
         self._saved = saved
         self._observer = observer

@@ -103,11 +103,11 @@ class Reader(Protocol):
 class Payload:
     """A request in one API: its JSON, its bytes and its facts. Each is made when it is first needed."""
 
-    def __init__(self, api: "Api", json: Json, body: bytes = b"") -> None:
+    def __init__(self, api: "Api", json: Json, body: bytes = b"", facts: RequestFacts | None = None) -> None:
         self.api = api
         self._json: Json | None = json
         self._body = body
-        self._facts: RequestFacts | None = None
+        self._facts = facts
 
     @property
     def json(self) -> Json:
@@ -137,22 +137,22 @@ class Payload:
         self._body, self._json = self.body, None
 
 
-@dataclass(slots=True)
 class WriterContext:
     """What a writer knows of the client's request and of the turn."""
 
-    payload: Payload
-    facts: RequestFacts
-    policy: Policy
-    budget: MemoryBudget
-    # For the times that the upstream does not state. The core has no clock of its own.
-    now: Callable[[], float]
-    # The client asked for compaction, and the reply is the model's summary.
-    gets_a_summary: bool = False
-    # Another attempt may follow the one that is being read.
-    may_be_rejected: bool = False
-    # The request's fields and tools that the upstream did not get.
-    dropped: list[str] = field(default_factory=list)
+    def __init__(self, payload: Payload, policy: Policy, now: Callable[[], float]) -> None:
+        self.payload = payload
+        self.facts = payload.facts
+        self.policy = policy
+        self.budget = MemoryBudget(policy.max_held_bytes)
+        # For the times that the upstream does not state. The core has no clock of its own.
+        self.now = now
+        # The client asked for compaction, and the reply is the model's summary.
+        self.gets_a_summary = False
+        # Another attempt may follow the one that is being read.
+        self.may_be_rejected = False
+        # The request's fields and tools that the upstream did not get.
+        self.dropped: list[str] = []
 
     @property
     def request(self) -> Json:

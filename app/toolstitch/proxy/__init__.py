@@ -10,8 +10,8 @@ A transport hands `Proxy.serve` (proxy.py) a `Request` and a `Client` (client.py
     relay.py             one request's cancellation, timers and upstream connection
     pump.py              one reply's bytes, from the upstream through the supervisor to the client
 
-The loop works with client.py (what the client asked), plan.py (what goes up), routing.py (to whom, and in
-which API), stored_responses.py (a conversation that the client only names), timers.py and memory_limit.py.
+The loop works with client.py (what the client asked), routing.py (whom to ask, and in which API),
+stored_responses.py (a conversation that the client only names), timers.py and memory_limit.py.
 
 routes.py, models.py and passthrough.py serve the routes that are no turn.
 """

@@ -9,6 +9,7 @@ module does the asking, in three loops, one inside the other:
 """
 
 import logging
+import time
 from dataclasses import dataclass, field
 
 from toolstitch.base.errors import Origin, ToolstitchError
@@ -17,10 +18,10 @@ from toolstitch.base.redaction import Secrets
 from toolstitch.base.upstream_errors import status_error
 from toolstitch.capture.recorder import Recorder
 from toolstitch.memory.lessons import Lessons
+from toolstitch.model.api import WriterContext
 from toolstitch.proxy.client import TurnRequest
 from toolstitch.proxy.learning import Learner, learn_to_read_text
-from toolstitch.proxy.leg import Leg
-from toolstitch.proxy.plan import UpstreamRequest, supervisor_of
+from toolstitch.proxy.leg import Leg, UpstreamRequest
 from toolstitch.proxy.pump import Pump
 from toolstitch.proxy.relay import Relay
 from toolstitch.proxy.remedies import REMEDIES, Refusal, wrong_address_error
@@ -32,6 +33,7 @@ from toolstitch.report.turn import turn_fields
 from toolstitch.store.scoped import Store
 from toolstitch.turns.attempt import Attempt
 from toolstitch.turns.checks import Cause
+from toolstitch.turns.supervisor import Supervisor
 from toolstitch.upstream.headers import Headers, forbidding_a_retry
 from toolstitch.upstream.reply import UpstreamReply
 
@@ -70,7 +72,7 @@ class Turn:
         # The reply to a request that only starts a background job, and so has nothing to repair.
         self._job_receipt: UpstreamReply | None = None
 
-        self.supervisor = supervisor_of(incoming.payload, self._first_leg.policy)
+        self.supervisor = Supervisor(incoming.api, WriterContext(incoming.payload, self._first_leg.policy, time.time))
         self.recording = recorder.begin(self.supervisor, len(incoming.payload.body)) if recorder else None
 
     async def run(self) -> None:
