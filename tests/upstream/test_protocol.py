@@ -175,10 +175,11 @@ async def test_a_cut_body_gives_what_came_and_then_fails(writes):
         [b"SSH-2.0-OpenSSH\r\n"],
         [b"HTTP/1.1 000 X\r\n\r\n"],
         [OK + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\nhi"],
+        [OK + b"Content-Length: 1\r\n" + CHUNKED[len(OK) :] + b"2\r\nhi\r\n0\r\n\r\n"],
         [OK + b"X: ", *[b"x" * 60_000] * 30],
         [b"HTTP/1.1 100 Continue\r\n\r\n" * 3000] * 20,
     ],
-    ids=range(5),
+    ids=range(6),
 )
 @on_both_loops
 async def test_a_head_that_is_not_http_or_never_ends_is_refused(writes):

@@ -60,6 +60,7 @@ class Pool:
 
     async def aclose(self) -> None:
         self._is_closed = True
+        self._dialer.close()
         if self._sweep:
             self._sweep.cancel()
         while self._idle:

@@ -74,6 +74,10 @@ class Dialer:
             raise httpx.ConnectError(f"Cannot connect to host {self.address.decode()} [{error}]") from error
         protocol.connection_made(secured)
 
+    def close(self) -> None:
+        if self._look_up:
+            self._look_up.cancel()
+
     async def _addresses(self) -> list[Any]:
         """The name's addresses, each first in its turn. A burst of connections shares one look-up."""
         if self._look_up is None or (self._look_up.done() and time.monotonic() > self._look_up_due):

@@ -170,7 +170,8 @@ class UvicornClient:
         self._flow = cycle.flow
         self._gone = gone
         self._head = b""
-        self._is_chunked = False
+        # What is left of a body whose length was declared. Any other is chunked.
+        self._left: int | None = None
         self._has_body = cycle.scope["method"] != "HEAD"
 
     def body(self) -> bytes | AsyncIterator[bytes]:
@@ -203,9 +204,11 @@ class UvicornClient:
         headers = cycle.default_headers + headers
         if not cycle.keep_alive:
             headers.append((b"connection", b"close"))
-        self._has_body = self._has_body and status not in _STATUSES_WITH_NO_BODY
-        if self._has_body and not first(headers, b"content-length"):
-            self._is_chunked = True
+        if status in _STATUSES_WITH_NO_BODY or not self._has_body:
+            self._has_body, self._left = False, 0
+        elif declared := first(headers, b"content-length"):
+            self._left = int(declared)
+        else:
             headers.append((b"transfer-encoding", b"chunked"))
         self._head = STATUS_LINE[status] + as_lines(headers)
 
@@ -215,10 +218,14 @@ class UvicornClient:
         if self._socket.is_closing():
             self._cycle.disconnected = True
             return
-        if not self._has_body:
-            data = b""
-        elif self._is_chunked:
+        if self._left is None:
             data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
+        elif self._has_body:
+            self._left -= len(data)
+            if self._left < 0 or (last and self._left):
+                raise RuntimeError("a body does not have its declared length")
+        else:
+            data = b""
         self._socket.write(self._head + data)
         self._head = b""
         if last:
@@ -229,7 +236,7 @@ class UvicornClient:
             self._cycle.on_response()
 
     def has_room(self) -> bool:
-        return self._is_chunked and not (self._flow.write_paused or self._socket.is_closing())
+        return self._left is None and not (self._flow.write_paused or self._socket.is_closing())
 
     def write_now(self, data: bytes) -> None:
         self._socket.write(b"%x\r\n%b\r\n" % (len(data), data))
