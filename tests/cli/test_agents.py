@@ -142,6 +142,7 @@ def test_even_a_hostile_value_stays_data(tmp_path):
         ("codex exec --model=org/c", None, {}, "org/c", "exec --model=org/c"),
         ('codex -c model="b" exec', None, {}, "b", '-c model="b" exec'),
         ("opencode run -m ollama/b", None, {}, "b", "run -m toolstitch/b"),
+        ("opencode run -m ollama/d", None, {}, "d", "run -m toolstitch/d"),
         ("opencode run -m org/c", None, {}, "org/c", "run -m toolstitch/org/c"),
         ("opencode -m toolstitch/new", None, {}, "new", "-m toolstitch/new"),
         ("aider --model openai/b", None, {}, "b", "--model openai/b"),
@@ -151,7 +152,7 @@ def test_even_a_hostile_value_stays_data(tmp_path):
     ],
 )
 def test_the_model_is_the_one_that_the_user_named(start, upstream, command, flag, environ, model, last_words):
-    lists(upstream, "a", "b", "org/c")
+    lists(upstream, "a", "b", "org/c", "d:latest")
     started = start(command, flag, **environ)
     assert started.values.model == model
     assert " ".join(started.arguments).endswith(last_words)

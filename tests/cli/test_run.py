@@ -114,13 +114,19 @@ main(["run", "--upstream", "http://a.test", "true"])
 """
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "toolstitch.cli.run" in loaded
-    assert {"fastapi", "jsonschema", "toolstitch.proxy.proxy", "toolstitch.turns.supervisor"}.isdisjoint(loaded)
+    assert {"fastapi", "jsonschema", "toolstitch.apis", "toolstitch.proxy", "toolstitch.turns"}.isdisjoint(loaded)
 
 
-def test_a_folder_that_cannot_hold_captures_stops_the_run_before_the_command(tmp_path):
-    (tmp_path / "file").touch()
-    status, output, errors = run("--demo", "--capture", tmp_path / "file/captures", "echo", "ran")
-    assert (status, output, "Traceback" in errors) == (1, "", False)
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--capture", f"{__file__}/captures"), "captures"),
+        (("--host", "0.0.0.0", "--api-key", "k"), "could spend the key"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_the_command(upstream, flags, message):
+    status, output, errors = run("--upstream", upstream.url, *flags, "echo", "ran")
+    assert (status, output, message in errors, "Traceback" in errors) == (1, "", True, False)
 
 
 def test_it_says_why_a_turn_was_lost(upstream):

@@ -131,7 +131,7 @@ class Launch:
 
     def _is_listed(self, name: str) -> bool:
         server = self._server_of(name)
-        return bool(server and (name in server.models or server.provider.alias_for(name)))
+        return bool(server and (server.lists(name) or server.provider.alias_for(name)))
 
     def _without_prefix(self, name: str) -> str:
         return name.removeprefix(self._recipe.model_prefix)

@@ -26,7 +26,6 @@ from toolstitch.cli.servers import USUAL_PORTS, Sizes, local_servers
 from toolstitch.cli.summary import Summary
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import MEMORY_STORE, Config
-from toolstitch.server.guards import refuse_open_access
 from toolstitch.server.process.listener import address_of, in_thread, listen
 from toolstitch.upstream.connections import transport_for
 
@@ -106,7 +105,7 @@ def run(
             summary.warn("--model, --window and --max-tokens have no effect, since the command starts no known agent")
 
         start_the_proxy = cache(partial(_start, config, listener, summary, log, stack))
-        if config.server.capture or config.store != MEMORY_STORE:
+        if config.server.capture or config.store != MEMORY_STORE or config.server.host != _PRIVATE["host"]:
             # A mistake in these must stop the run before the command has done anything.
             start_the_proxy()
         status = run_to_its_end(command, environment, meanwhile=start_the_proxy)
@@ -124,7 +123,6 @@ def _config(flags: ProxyFlags, model: str | None, summary: Summary, stack: ExitS
         flags.base_urls = {**inherited} or {"local": _local_server(model, summary)}
     is_found = summary.is_keyless_on_purpose = not (flags.has_source or inherited)
     config = with_no_keys(flags.config()) if is_found else with_keys_kept_home(flags.config(), os.environ)
-    refuse_open_access(config)
     for upstream in config.upstreams.values():
         # It opens no connection, and finds a mistake in the certificates or the outbound proxy.
         transport_for(upstream)
@@ -141,7 +139,7 @@ def _local_server(model: str | None, summary: Summary) -> str:
             f"No server on this machine lists a model on a usual port ({ports}). "
             f"{NEEDS_ONE_SOURCE} OPENAI_BASE_URL would do too, but is not set."
         )
-    url = next((url for url, server in found.items() if model in server.models), next(iter(found)))
+    url = next((url for url, server in found.items() if model and server.lists(model)), next(iter(found)))
     profile = found[url].profile
     others = ", ".join(each for each in found if each != url)
     summary.say(
@@ -169,7 +167,9 @@ def _opened(log_file: Path) -> int:
 def _start(config: Config, listener: socket.socket, summary: Summary, log: int | None, stack: ExitStack) -> None:
     from toolstitch.report.log import is_noise, log_handler, logger
     from toolstitch.server.app import create_app
+    from toolstitch.server.guards import refuse_open_access
 
+    refuse_open_access(config)
     summary.addFilter(lambda record: not is_noise(record))
     if log is not None:
         logging.getLogger().addHandler(log_handler(config.server.log_format, log))

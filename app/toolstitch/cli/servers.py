@@ -18,6 +18,7 @@ from toolstitch.upstream.recognition import Listing, profile_in, window_in
 
 USUAL_PORTS = {11434: "Ollama", 1234: "LM Studio", 8080: "llama.cpp or MLX LM", 8000: "vLLM", 30000: "SGLang"}
 _NEAR_SECONDS = 2
+_ANSWER_SECONDS = 5
 _LOADING_SECONDS = 120
 _LARGEST_REPLY = 8 << 20
 # As hosted providers state them.
@@ -67,6 +68,10 @@ class ModelServer:
         if self.listing.models is not None:
             return "lists no model that can chat"
         return f"answered {status} for its list of models" if status else "did not list its models in time"
+
+    def lists(self, name: str) -> bool:
+        # Ollama's default tag need not be typed.
+        return any(model.get("id") in (name, f"{name}:latest") for model in self.listing.models or ())
 
     def send_key(self, key: str) -> None:
         if not (key and key.isascii() and key.isprintable()):
@@ -119,7 +124,7 @@ class ModelServer:
         running = dicts((await self._ask("api/ps")).get("models"))
         return _first_size([each for each in running if each.get("name") in (name, f"{name}:latest")], "context_length")
 
-    async def _ask(self, path: str, body: Json | None = None, seconds: float = _NEAR_SECONDS) -> Json:
+    async def _ask(self, path: str, body: Json | None = None, seconds: float = _ANSWER_SECONDS) -> Json:
         """A route of the server's own, beside /v1. Empty if that fails."""
         settings = self.provider.settings
         beside = settings.model_copy(update={"base_url": re.sub(r"/v1(?=$|\?)", "", settings.base_url)})
