@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import httpx
 import openai
@@ -20,6 +20,7 @@ from tests.support.process import serving
 from tests.support.scripts import BROKEN, GOOD, PATIENT, SH, calling, in_turn, refusing
 from tests.support.streams import ROLE, chat_stream, chunk, named_frame, payloads, responses_stream
 from tests.support.upstream import ONE_ATTEMPT, PATIENCE, eventually
+from toolstitch.apis.responses import socket as wire
 from toolstitch.proxy.memory_limit import Claim
 from toolstitch.server import websocket
 from toolstitch.server.process import protocol
@@ -292,9 +293,38 @@ def test_another_connection_knows_a_stored_response_and_no_other(upstream, start
     assert said_upstream(upstream) == ["Go.", "Hi.", "Two.", "Hi.", "Three."]
 
 
-@pytest.mark.parametrize("is_kept", [True, False])
+def test_an_unstored_id_of_another_connection_is_not_left_to_the_upstream(upstream, start_proxy):
+    proxy = start_proxy(quirks=NATIVE)
+    upstream.script = saying("Hi.")
+    with open_socket(proxy) as ws:
+        ids = [turn(ws, generate=False)["id"], turn(ws)["id"]]
+    with open_socket(proxy) as ws:
+        for each in ids:
+            assert failure(turn(ws, previous_response_id=each)) == (400, "previous_response_not_found")
+    assert len(upstream.bodies) == 1
+
+
+def test_the_unstored_ids_are_bounded_and_give_way_to_a_stored_one(monkeypatch):
+    monkeypatch.setattr(wire, "_MOST_UNSTORED_IDS", 2)
+    unstored = wire.UnstoredIds()
+    for each in "abc":
+        unstored.note(each, may_be_stored=False)
+    unstored.note("c", may_be_stored=True)
+    assert [each for each in "abc" if each in unstored] == ["b"]
+
+
+def test_a_failed_response_is_not_left_to_the_upstream(upstream, start_proxy):
+    upstream.streams(b"\n\n".join(native_text("Hi.").split(b"\n\n")[:4]) + b"\n\n")
+    with open_socket(start_proxy(quirks={**NATIVE, **ONE_ATTEMPT})) as ws:
+        failed = turn(ws)
+        assert failed["status"] == "failed"
+        assert failure(turn(ws, previous_response_id=failed["id"])) == (400, "previous_response_not_found")
+    assert len(upstream.bodies) == 1
+
+
+@pytest.mark.parametrize("is_kept", [True, False, None])
 def test_a_native_upstream_continues_by_id_if_it_stored_the_response(upstream, start_proxy, is_kept):
-    says_so = b'"store": %b, "object"' % json.dumps(is_kept).encode()
+    says_so = b'"object"' if is_kept is None else b'"store": %b, "object"' % json.dumps(is_kept).encode()
     upstream.streams(native_text("Hi.").replace(b'"object"', says_so))
     with open_socket(start_proxy(quirks=NATIVE)) as ws:
         turn(ws, input="Two.", store=True, previous_response_id=turn(ws, store=True)["id"])
@@ -346,6 +376,26 @@ def test_a_compaction_stands_for_all_before_it(upstream, start_proxy):
         turn(ws, input="On.", previous_response_id=compacted["id"])
     notes, request = said_upstream(upstream)
     assert (notes.endswith("My notes."), request) == (True, "On.")
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer", "kept"),
+    [
+        ([{"type": "compaction_trigger"}], native_text("What?"), ["Go.", "Hi.", "compaction_trigger", "What?"]),
+        ("More.", native_stream({"type": "compaction", "id": "cmp_1", "encrypted_content": "gAAA"}), ["compaction"]),
+    ],
+    ids=["ignored", "unasked"],
+)
+def test_only_a_compaction_that_came_replaces_the_history(upstream, start_proxy, asked, answer, kept):
+    def gist(item):
+        content = item.get("content") or item["type"]
+        return content if isinstance(content, str) else content[0]["text"]
+
+    in_turn(upstream, saying("Hi."), lambda exchange: exchange.stream(answer), saying("Yes."))
+    with open_socket(start_proxy(quirks={**NATIVE, **ONE_ATTEMPT})) as ws:
+        second = turn(ws, input=asked, previous_response_id=turn(ws)["id"])
+        turn(ws, input="On.", previous_response_id=second["id"])
+    assert list(map(gist, json.loads(upstream.bodies[2])["input"])) == [*kept, "On."]
 
 
 # Lanes.
@@ -406,6 +456,7 @@ def test_the_sdks_session_forks_an_earlier_response_onto_another_lane(upstream, 
         ('{"type": "response.create", "stream_id": 1}', "invalid_stream_id", "`stream_id`"),
         ('{"type": "response.create", "background": true}', "unsupported_parameter", "`background`"),
         ('{"type": "response.create", "previous_response_id": 1}', "invalid_request", "`previous_response_id`"),
+        ('{"type": "response.create", "generate": "false"}', "invalid_request", "`generate`"),
         pytest.param('{"type": "response.create", "a": ' + "[" * 10**5, "invalid_request", "JSON", id="deep"),
     ],
 )
@@ -461,6 +512,32 @@ def test_a_silent_upstream_brings_heartbeats_that_are_messages(upstream, start_p
 )
 def test_a_stranger_gets_no_socket(start_proxy, options, refusal):
     assert refusal_of(start_proxy({"server": {"client_keys": ["ours"]}}), **options) == refusal
+
+
+@pytest.mark.parametrize(
+    ("server", "host", "origin", "is_welcome"),
+    [
+        ({}, "127.0.0.1:81", "http://127.0.0.1:81", True),
+        ({}, "localhost", "http://localhost", True),
+        ({}, "[::1]:81", "http://[::1]:81", True),
+        ({"host": "0.0.0.0", "client_keys": ["ours"]}, "llm.test", "https://llm.test", True),
+        ({}, "localhost:81", "http://localhost:3000", False),
+        ({}, "localhost:81", "null", False),
+        ({}, "rebound.test:81", "http://rebound.test:81", False),
+        ({"host": "0.0.0.0"}, "rebound.test:81", "http://rebound.test:81", False),
+    ],
+)
+def test_a_library_may_give_the_sockets_own_address_as_its_origin(
+    upstream, start_proxy, server, host, origin, is_welcome
+):
+    upstream.script = saying("Hi.")
+    port = int(start_proxy({"server": server}, quirks=CHAT).address.rpartition(":")[2])
+    with (
+        socket.create_connection(("127.0.0.1", port)) as sock,
+        nullcontext() if is_welcome else pytest.raises(InvalidStatus, match="403"),
+        connect(f"ws://{host}/v1/responses", sock=sock, origin=origin, additional_headers={"x-api-key": "ours"}) as ws,
+    ):
+        assert turn(ws)["status"] == "completed"
 
 
 def test_a_foreign_host_gets_no_socket(start_proxy):

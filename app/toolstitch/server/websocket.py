@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from starlette.types import Receive, Scope, Send
 from websockets.frames import CloseCode
@@ -15,6 +17,7 @@ from toolstitch.apis.responses.socket import (
     Conversations,
     History,
     ReplyFrames,
+    UnstoredIds,
     read_command,
     warm_up_stream,
     without_beta,
@@ -29,7 +32,8 @@ from toolstitch.proxy.timers import Clock, Timer
 from toolstitch.report.log import log, logger
 from toolstitch.report.turn import TurnReport
 from toolstitch.server.process.socket_protocol import SOCKET, SocketProtocol
-from toolstitch.upstream.headers import JSON_TYPE, Headers, for_new_body
+from toolstitch.upstream.headers import JSON_TYPE, Headers, first, for_new_body
+from toolstitch.upstream.network import is_loopback
 
 if TYPE_CHECKING:
     from toolstitch.server.app import Service
@@ -46,6 +50,8 @@ _SMALL_FRAME_BYTES = 64 << 10
 # An idempotency key names one request, and under it an upstream would replay the first turn.
 _HANDSHAKE_HEADERS = (b"upgrade", b"sec-websocket-", b"idempotency-key", b"x-idempotency-key")
 _CLOSE_CODES = {413: CloseCode.MESSAGE_TOO_BIG, 503: CloseCode.TRY_AGAIN_LATER}
+# Not in `Service`, which would then have to load this code.
+_unstored_ids: "WeakKeyDictionary[Service, UnstoredIds]" = WeakKeyDictionary()
 
 
 class Connection:
@@ -64,7 +70,7 @@ class Connection:
         self._gone = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._last_in_lane: dict[str, _FrameClient] = {}
-        self._conversations = Conversations()
+        self._conversations = Conversations(_unstored_ids.setdefault(service, UnstoredIds()))
         self._claim = Claim(self._proxy.in_flight)
         self._arriving_bytes = self._command_bytes = 0
         self._timer: Timer | None = None
@@ -81,7 +87,7 @@ class Connection:
             self._protocol.close(CloseCode.INTERNAL_ERROR)
             await asyncio.gather(*self._tasks, return_exceptions=True)
             self._watch_silence()
-            self._conversations = Conversations()
+            self._conversations.clear()
             self._claim.release()
             self._service.open_sockets -= self._is_admitted
 
@@ -95,8 +101,20 @@ class Connection:
     def _check_client(self, downstream: Downstream) -> None:
         """Each frame is checked too, since a reload may have taken the key or the origin away."""
         guards = self._service.guards
-        guards.check_source(downstream.headers)
+        guards.check_source(self._without_own_origin(downstream.headers))
         downstream.key_name, downstream.headers = guards.authenticate(downstream.headers)
+
+    def _without_own_origin(self, headers: Headers) -> Headers:
+        """Some libraries, such as websocket-client, give the socket's own address as its `Origin`.
+
+        So does a page whose name was rebound to this machine. But its name is not loopback's, and it has no key.
+        """
+        host = first(headers, b"host")
+        name = re.sub(r":\d*$", "", host.decode("latin-1")).strip("[]")
+        if not (is_loopback(name) or self._service.settings.client_keys):
+            return headers
+        own = ((b"origin", b"http://" + host), (b"origin", b"https://" + host))
+        return [pair for pair in headers if pair not in own]
 
     async def _shake_hands(self, downstream: Downstream) -> None:
         """Accept the socket. On any other route, the proxy goes on to refuse it."""

@@ -1,12 +1,11 @@
 """Responses over a WebSocket: a client's frames as HTTP requests, their replies as frames, and the history between."""
 
 import re
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from toolstitch.apis.responses.compaction import asks_for_compaction
-from toolstitch.apis.responses.request import input_items
+from toolstitch.apis.responses.request import COMPACTION, input_items
 from toolstitch.apis.responses.response import BRIDGED_PREFIX, new_response
 from toolstitch.base import sse
 from toolstitch.base.errors import ToolstitchError, bad_request, quoted
@@ -32,7 +31,7 @@ _NO_USAGE: Json = {
 }
 
 _MOST_LANES = 256
-_MOST_FORGOTTEN = 128
+_MOST_UNSTORED_IDS = 16384
 # What a frame or a response takes in memory beside its text.
 _OVERHEAD = 512
 
@@ -57,8 +56,7 @@ class Command:
     is_in_order: bool = False
     error: ToolstitchError | None = None
     generates: bool = True
-    is_stored: bool = True
-    compacts: bool = False
+    asks_to_store: bool = True
     previous_id: str = ""
     # The input as a list's inside, and the other fields as an object.
     items: bytes = b""
@@ -117,9 +115,10 @@ def _read_request(command: Command, event: Json) -> None:
         raise bad_request("`background` is not supported over a WebSocket.", "background", "unsupported_parameter")
     if not isinstance(event.get("previous_response_id"), str | None):
         raise bad_request("`previous_response_id` must be a string.", "previous_response_id")
+    if not isinstance(event.get("generate"), bool | None):
+        raise bad_request("`generate` must be true or false.", "generate")
     command.generates = event.get("generate") is not False
-    command.is_stored = command.generates and event.get("store") is not False
-    command.compacts = command.generates and asks_for_compaction(event)
+    command.asks_to_store = command.generates and event.get("store") is not False
     command.previous_id = as_str(event.get("previous_response_id"))
     command.has_input = event.get("input") is not None
     command.items = dumps(input_items(event))[1:-1]
@@ -132,8 +131,6 @@ class Step:
 
     response_id: str
     items: bytes
-    # The upstream did not store it though the client asked, so the proxy's store may have it.
-    may_be_stored: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,14 +151,34 @@ class History:
         return [*body, b"}"]
 
 
+class UnstoredIds:
+    """The ids of the latest responses that nobody has stored, from all of a process's connections.
+
+    Some upstreams would answer for such an id as if nothing had come before.
+    """
+
+    def __init__(self) -> None:
+        # An id is an upstream's text, of any length.
+        self._hashes: OrderedDict[int, None] = OrderedDict()
+
+    def __contains__(self, response_id: str) -> bool:
+        return hash(response_id) in self._hashes
+
+    def note(self, response_id: str, may_be_stored: bool) -> None:
+        self._hashes.pop(hash(response_id), None)
+        if not may_be_stored:
+            self._hashes[hash(response_id)] = None
+        if len(self._hashes) > _MOST_UNSTORED_IDS:
+            self._hashes.popitem(last=False)
+
+
 class Conversations:
     """One connection's memory: the latest conversation of each lane, as far as nobody else has stored it."""
 
-    def __init__(self) -> None:
+    def __init__(self, unstored: UnstoredIds) -> None:
         self.size = 0
         self._by_lane: dict[str, History] = {}
-        # Some upstreams would answer for such an id as if nothing had come before.
-        self._forgotten: deque[int] = deque(maxlen=_MOST_FORGOTTEN)
+        self._unstored = unstored
 
     def before(self, command: Command) -> History:
         """The conversation that a command continues. An unknown id is left to the store or the upstream."""
@@ -171,10 +188,11 @@ class Conversations:
             for at in range(len(history.steps), 0, -1):
                 if history.steps[at - 1].response_id == command.previous_id:
                     return History(history.stored_id, history.steps[:at])
-        if hash(command.previous_id) in self._forgotten:
+        if command.previous_id in self._unstored:
             message = (
-                f"The previous response {quoted(command.previous_id)} is no longer in this connection's memory. Its "
-                "lane went on to another conversation, or limits.max_memory_bytes was reached. Send the whole history."
+                f"The previous response {quoted(command.previous_id)} was not stored, and is not in this connection's "
+                "memory. It failed, or was another connection's, or its lane went on to another conversation, or "
+                "limits.max_memory_bytes was reached. Send the whole history."
             )
             raise bad_request(message, "previous_response_id", "previous_response_not_found")
         return History(command.previous_id)
@@ -182,31 +200,34 @@ class Conversations:
     def remember(self, command: Command, before: History, response: Json) -> None:
         """Add a response as the client got it. One that is stored needs no memory, and is continued by its id."""
         response_id, output = as_str(response.get("id")), dicts(response.get("output"))
-        if command.is_stored and response.get("store") is not False:
+        self._unstored.note(response_id, may_be_stored=command.asks_to_store)
+        # Most servers that store nothing take `store` all the same, and leave it out of their response.
+        is_stored = command.asks_to_store and response.get("store") is True
+        if is_stored or response.get("status") == "failed":
             return
         if not response_id.startswith(BRIDGED_PREFIX):
             output = _without_unstored_reasoning(output)
         said = dumps(output)[1:-1]
-        if command.compacts:
-            # A compaction item stands for all that came before it.
-            history = History("", (Step(response_id, said, command.is_stored),))
+        if any(item.get("type") == COMPACTION for item in output):
+            # It stands for all that came before it.
+            history = History("", (Step(response_id, said),))
         else:
-            step = Step(response_id, b",".join([run for run in (command.items, said) if run]), command.is_stored)
+            step = Step(response_id, b",".join([run for run in (command.items, said) if run]))
             history = History(before.stored_id, (*before.steps, step))
-        self._drop(command.lane, history.steps)
+        # The lane that was used longest ago comes first.
+        self._by_lane.pop(command.lane, None)
         self._by_lane[command.lane] = history
         if len(self._by_lane) > _MOST_LANES:
-            self._drop(next(iter(self._by_lane)), ())
+            del self._by_lane[next(iter(self._by_lane))]
         self._weigh()
 
     def forget(self, lane: str) -> None:
-        self._drop(lane, ())
+        self._by_lane.pop(lane, None)
         self._weigh()
 
-    def _drop(self, lane: str, but_for: tuple[Step, ...]) -> None:
-        kept = set(but_for)
-        steps = self._by_lane.pop(lane, History()).steps
-        self._forgotten.extend([hash(step.response_id) for step in steps if not (step in kept or step.may_be_stored)])
+    def clear(self) -> None:
+        self._by_lane.clear()
+        self._weigh()
 
     def _weigh(self) -> None:
         histories = self._by_lane.values()
@@ -244,7 +265,7 @@ class ReplyFrames:
     """Turns the HTTP reply to one command into frames, of which exactly one ends it."""
 
     def __init__(self, command: Command) -> None:
-        # Gets a response that can be continued, before the client does.
+        # Gets the finished response, before the client does.
         self.on_response: Callable[[Json], None] | None = None
         self.has_ended = False
         self._previous_id = command.previous_id
@@ -288,7 +309,7 @@ class ReplyFrames:
             response["previous_response_id"] = self._previous_id
         if name in _ENDINGS:
             self.has_ended = True
-            if self.on_response and name != b"response.failed":
+            if self.on_response:
                 self.on_response(response)
         return self._in_lane(dumps(event))
 
