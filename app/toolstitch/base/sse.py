@@ -28,17 +28,11 @@ _PINGS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
 _LF: Final = 10
 _CR: Final = 13
 _BRACE: Final = 123
-# What stands before `data: ` in most events, and the name that it gives them.
-_USUAL_HEADS = {b"": b""} | {
-    b"event: %b\n" % name: name
-    for name in b"content_block_delta response.output_text.delta response.function_call_arguments.delta "
-    b"response.reasoning_text.delta response.reasoning_summary_text.delta response.custom_tool_call_input.delta".split()
-}
 _TELLING_KEYS = frozenset(("choices", "type", "error", "output", "usage"))
 _ERROR_NAME_ENDINGS = (b"Exception", b"exception", b"Error", b"_error")
 # A line break in a name would forge an event.
 is_event_name = re.compile(r"[\x21-\x7e]{1,200}").fullmatch
-_match_head = re.compile(rb"event: ([\w.]+)\n").fullmatch
+_match_head = re.compile(rb"(?:event: ([\w.]+)\n)?").fullmatch
 _match_field = re.compile(rb"([A-Za-z][\w.-]*):(.*)").fullmatch
 _find_event_key = re.compile(rb'data:\s*\{|"(?:choices|delta|content|arguments|tool_calls|partial_json)"\s*:').search
 
@@ -63,6 +57,9 @@ class EventReader:
         # The last event, until a blank line shows that no `event:` line follows its data.
         self._unnamed: Event | None = None
         self._is_between_events = True
+        # What stood before the last block's `data: `, and the ordinary name that it gave.
+        self._head = b""
+        self._head_name: bytes | None = b""
 
     @property
     def pending_bytes(self) -> int:
@@ -78,18 +75,18 @@ class EventReader:
         rest = blocks.pop()
         for block in blocks:
             head, _, line = block.partition(b"data: ")
-            name = _USUAL_HEADS[head] if head in _USUAL_HEADS else _ordinary_name(head)
-            if self._is_between_events and name is not None and line and _LF not in line:
-                if line[0] == _BRACE:
-                    try:
-                        value = orjson.loads(line)
-                    except orjson.JSONDecodeError:
-                        pass
-                    else:
-                        yield name, value, line
-                        continue
-                elif line == b"[DONE]":
-                    yield name, DONE, None
+            if head != self._head:
+                self._head, self._head_name = head, _ordinary_name(head)
+            if self._is_between_events and self._head_name is not None and line and _LF not in line:
+                try:
+                    value = orjson.loads(line) if line[0] == _BRACE else None
+                except orjson.JSONDecodeError:
+                    value = None
+                if value is not None:
+                    yield self._head_name, value, line
+                    continue
+                if line == b"[DONE]":
+                    yield self._head_name, DONE, None
                     continue
             yield from self._feed_lines(block + b"\n\n")
         if rest:
@@ -238,11 +235,10 @@ class EventReader:
 
 
 def _ordinary_name(head: bytes) -> bytes | None:
-    """The name in an `event:` line, unless it is a ping's or an error's."""
+    """The name in an `event:` line, which may be absent. None for a ping's or an error's, and for any other line."""
     found = _match_head(head)
-    if found is None or found[1] in _PINGS or found[1].endswith(_ERROR_NAME_ENDINGS):
-        return None
-    return found[1]
+    name = found.groups(b"")[0] if found else None
+    return None if name is None or name in _PINGS or name.endswith(_ERROR_NAME_ENDINGS) else name
 
 
 def _named(name: bytes, value: Any, raw: bytes | None) -> Event:

@@ -6,9 +6,9 @@ Chat clients join what repeats, and the format has no place for a mark that woul
 
 from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.request import NAME
-from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, without
-from toolstitch.model.api import Destination, WriterContext
-from toolstitch.model.events import BlockKind, CallStart, Event, Frame, Opaque, TextDelta, TurnEnd
+from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, is_blank, without
+from toolstitch.model.api import Destination
+from toolstitch.model.events import Frame, Opaque, TextDelta
 from toolstitch.model.provenance import CHAT_MARK, OWN_UPSTREAM
 
 # The fields that list pieces of reasoning: each with its pieces' type, and their key for the text.
@@ -78,86 +78,24 @@ def without_state_on_calls(message: Json) -> Json:
     return message
 
 
-STATE_KEYS = frozenset(STATE_FIELDS)
-_FRAME_OVERHEAD = 256
-
-
-def hides_state(frame: Frame) -> bool:
-    """Whether the state of the frame's attempt must not go to the upstream that the client asks."""
-    return frame.provenance is not None and frame.provenance.scope != OWN_UPSTREAM
-
-
-def take_out_state(frame: Frame) -> None:
-    """Of a frame that hides it. Turn memory still has it for a fallback."""
-    option = _option_of(frame)
-    if option and hides_state(frame) and not STATE_KEYS.isdisjoint(option["delta"]):
-        option["delta"] = without(option["delta"], *STATE_FIELDS)
-        frame.raw = None
-
-
-class Withheld:
-    """Holds an attempt's signatures and logprobs until the turn is sure to end as that attempt."""
-
-    def __init__(self, context: WriterContext) -> None:
-        # It holds something for a turn that can have no call, which its first words settle.
-        self.awaits_text = False
-        self._context = context
-        # By the number of their attempt.
-        self._frames: dict[int, list[Frame]] = {}
-        self._is_settled = False
-
-    def released_by(self, frame: Frame, attempt: int) -> list[Frame]:
-        """What the attempt has had withheld, if the frame settles that the turn ends as it."""
-        if not any(map(self._settles, frame.events)):
-            return []
-        self._is_settled = True
-        frames = self._frames.get(attempt, [])
-        self.forget()
-        return frames
-
-    def forget(self) -> None:
-        self._frames = {}
-        self.awaits_text = False
-
-    def takes_all_of(self, frame: Frame, attempt: int) -> bool:
-        """Take out of a frame what must wait. True if nothing is left to write."""
-        option = _option_of(frame)
-        if not option or self._is_settled or not self._context.may_be_rejected or self._context.facts.choices > 1:
-            return False
-        delta = option["delta"]
-        state = _signed_part(delta)
-        has_text = any(type(event) is TextDelta for event in frame.events)
-        has_logprobs = not has_text and any(as_dict(option.get("logprobs")).values())
-        if not (state or has_logprobs):
-            return False
-        rest = _unsigned_part(delta, state)
-        if is_blank(rest) and all(type(event) is Opaque for event in frame.events):
-            self._hold(frame, attempt)
-            return True
-        held: Json = {"index": frame.choice, "delta": state, "finish_reason": None}
-        if has_logprobs:
-            held["logprobs"] = option["logprobs"]
-            option["logprobs"] = None
-        option["delta"] = rest
-        frame.raw = None
-        self._hold(Frame([], NAME, {"choices": [held]}, choice=frame.choice, provenance=frame.provenance), attempt)
-        return False
-
-    def _settles(self, event: Event) -> bool:
-        if type(event) is TextDelta and not self._context.facts.may_call:
-            return event.block.kind is BlockKind.TEXT and bool(event.text.strip())
-        return type(event) is CallStart or type(event) is TurnEnd
-
-    def _hold(self, frame: Frame, attempt: int) -> None:
-        self._context.budget.charge(len(frame.raw or dumps(frame.body)) + _FRAME_OVERHEAD)
-        self._frames.setdefault(attempt, []).append(frame)
-        self.awaits_text = not self._context.facts.may_call
-
-
-def _option_of(frame: Frame) -> Json | None:
-    """The choice of a Chat upstream's chunk."""
-    options = frame.body.get("choices") if frame.api == NAME and frame.body else None
-    return options[0] if options and "delta" in options[0] else None
+def take_out_what_must_wait(frame: Frame, option: Json) -> Frame | None:
+    """The signatures and logprobs in a chunk's choice, as a frame. It is the same frame if that has nothing else."""
+    delta = option["delta"]
+    state = _signed_part(delta)
+    has_text = any(type(event) is TextDelta for event in frame.events)
+    has_logprobs = not has_text and any(as_dict(option.get("logprobs")).values())
+    if not (state or has_logprobs):
+        return None
+    rest = _unsigned_part(delta, state)
+    if is_blank(rest) and all(type(event) is Opaque for event in frame.events):
+        return frame
+    held: Json = {"index": frame.choice, "delta": state, "finish_reason": None}
+    if has_logprobs:
+        held["logprobs"] = option["logprobs"]
+        option["logprobs"] = None
+    option["delta"] = rest
+    frame.raw = None
+    return Frame([], NAME, {"choices": [held]}, choice=frame.choice, provenance=frame.provenance)
 
 
 def _signed_part(delta: Json) -> Json:

@@ -148,9 +148,7 @@ class ChatReader:
 
     @property
     def calls(self) -> Sequence[Call]:
-        if not self._context.has_call:
-            return ()
-        return [call for choice in self._choices.values() for call in choice.calls]
+        return [call for choice in self._choices.values() for call in choice.calls] if self._context.has_call else ()
 
     @property
     def parts(self) -> Sequence[Block | Call]:

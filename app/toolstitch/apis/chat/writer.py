@@ -2,21 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from toolstitch.apis.chat.blocks import REASONING_FIELDS
+from toolstitch.apis.chat.blocks import REASONING_FIELDS, STATE_FIELDS
 from toolstitch.apis.chat.entries import call_delta, whole_entry
-from toolstitch.apis.chat.marks import (
-    STATE_KEYS,
-    Withheld,
-    hides_state,
-    mark_behind,
-    take_out_state,
-    without_state_on_calls,
-)
+from toolstitch.apis.chat.marks import mark_behind, take_out_what_must_wait, without_state_on_calls
 from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, ENVELOPE_KEYS, Message, accumulate, finished, write_usage
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base import sse
 from toolstitch.base.ids import fresh_id
-from toolstitch.base.jsonio import Json, dumps
+from toolstitch.base.jsonio import Json, dumps, without
 from toolstitch.model.api import Writer, WriterContext
 from toolstitch.model.call import FUNCTION, Call, Outcome
 from toolstitch.model.events import (
@@ -24,7 +17,9 @@ from toolstitch.model.events import (
     BlockKind,
     CallDelta,
     CallEnd,
+    CallStart,
     Citation,
+    Event,
     Frame,
     Opaque,
     TextDelta,
@@ -34,6 +29,10 @@ from toolstitch.model.events import (
     Usage,
     turn_report,
 )
+from toolstitch.model.provenance import OWN_UPSTREAM
+
+_STATE_KEYS = frozenset(STATE_FIELDS)
+_FRAME_OVERHEAD = 256
 
 
 def delta_of(frame: Frame) -> Json:
@@ -123,10 +122,18 @@ class _ChatWriter:
         self._hides_state = False
 
     def write(self, frame: Frame) -> None:
+        self._take_out_state(frame)
+        self._write_events(frame)
+
+    def _take_out_state(self, frame: Frame) -> None:
+        """Of a frame whose attempt hides it. Turn memory still has it for a fallback."""
+        self._hides_state = frame.provenance is not None and frame.provenance.scope != OWN_UPSTREAM
+        if self._hides_state and (option := _option_of(frame)) and not _STATE_KEYS.isdisjoint(option["delta"]):
+            option["delta"] = without(option["delta"], *STATE_FIELDS)
+            frame.raw = None
+
+    def _write_events(self, frame: Frame) -> None:
         first = frame.events[0] if frame.events else None
-        self._hides_state = frame.provenance is not None and hides_state(frame)
-        if self._hides_state:
-            take_out_state(frame)
         if type(first) is TurnStart:
             self._start(first)
         elif type(first) is TurnEnd:
@@ -181,7 +188,9 @@ class _StreamWriter(_ChatWriter):
     def __init__(self, context: WriterContext) -> None:
         super().__init__(context)
         self._extras_sent: dict[Call, Json] = {}
-        self._withheld = Withheld(context)
+        # Each attempt's signatures and logprobs, by its number, until the turn is sure to end as one of them.
+        self._withheld: dict[int, list[Frame]] = {}
+        self._is_settled = False
         # The number of the attempt that wrote last.
         self._attempt = 0
         # A heartbeat gave the reply its id, before the upstream had.
@@ -191,17 +200,18 @@ class _StreamWriter(_ChatWriter):
         """Most frames only go on with text or with a call, and take a short way."""
         event = frame.events[0] if len(frame.events) == 1 else None
         chunk = frame.body if frame.api == NAME else None
+        choice = self._choices.get(frame.choice)
         is_new_attempt = frame.provenance is not None and frame.provenance.number != self._attempt
-        if is_new_attempt or self._withheld.awaits_text or frame.is_edited:
+        if is_new_attempt or frame.is_edited or (self._withheld and not self._context.facts.may_call):
             self._write_with_care(frame)
-        elif type(event) is TextDelta and chunk and event.native:
-            self._choices[frame.choice].message.add_text(event.native, event.text)
+        elif type(event) is TextDelta and chunk and event.native and choice and choice.has_role:
+            choice.message.add_text(event.native, event.text)
             self._pass_on(chunk, frame.raw)
         elif type(event) is CallDelta and self._goes_on_plainly(event.call):
             self._write_arguments(frame, event, chunk)
-        elif frame.raw and chunk and STATE_KEYS.isdisjoint(chunk["choices"][0]["delta"]) and not self._has_own_id:
+        elif frame.raw and chunk and _STATE_KEYS.isdisjoint(chunk["choices"][0]["delta"]) and not self._has_own_id:
             self._write_now(frame)
-        elif type(event) is TurnStart and frame.provenance is None:
+        elif type(event) is TurnStart:
             self._start(event)
         elif type(event) is not BlockEnd or chunk:
             self._write_with_care(frame)
@@ -224,16 +234,36 @@ class _StreamWriter(_ChatWriter):
         number = frame.provenance.number if frame.provenance else 0
         if number != self._attempt and not any(type(event) is TurnFailed for event in frame.events):
             self._turn_to(number)
-        for held in self._withheld.released_by(frame, number):
-            self._write_now(held)
-        if frame.provenance:
-            take_out_state(frame)
-        if not self._withheld.takes_all_of(frame, number):
+        self._take_out_state(frame)
+        if not self._is_settled and any(map(self._settles, frame.events)):
+            self._is_settled = True
+            for held in self._withheld.get(number, ()):
+                self._write_now(held)
+            self._withheld.clear()
+        if not self._withholds_all_of(frame, number):
             self._write_now(frame)
+
+    def _settles(self, event: Event) -> bool:
+        """Whether the turn is sure to end as the event's attempt. One that can have no call is, by its first words."""
+        if type(event) is TextDelta and not self._context.facts.may_call:
+            return event.block.kind is BlockKind.TEXT and bool(event.text.strip())
+        return type(event) is CallStart or type(event) is TurnEnd
+
+    def _withholds_all_of(self, frame: Frame, number: int) -> bool:
+        """Take out of a frame what must wait. True if nothing is left to write."""
+        option = None if self._is_settled else _option_of(frame)
+        if not option or (_STATE_KEYS.isdisjoint(option["delta"]) and not option.get("logprobs")):
+            return False
+        if not self._context.may_be_rejected or self._context.facts.choices > 1:
+            return False
+        if held := take_out_what_must_wait(frame, option):
+            self._context.budget.charge(len(held.raw or dumps(held.body)) + _FRAME_OVERHEAD)
+            self._withheld.setdefault(number, []).append(held)
+        return held is frame
 
     def _write_now(self, frame: Frame) -> None:
         if frame.raw is None or frame.api != NAME or not frame.body or self._has_own_id:
-            super().write(frame)
+            self._write_events(frame)
             return
         choice = self._choice(frame.choice)
         choice.has_role = True
@@ -253,8 +283,8 @@ class _StreamWriter(_ChatWriter):
         for index, choice in self._choices.items():
             message = choice.message
             message.close_details()
-            if mark := mark_behind(message.fields()):
-                self._withheld.forget()
+            if (fields := message.fields()) and (mark := mark_behind(fields)):
+                self._withheld.clear()
                 mark = message.renumbered(mark)
                 message.add(mark)
                 message.close_details()
@@ -262,16 +292,16 @@ class _StreamWriter(_ChatWriter):
 
     def _write_arguments(self, frame: Frame, event: CallDelta, chunk: Json | None) -> None:
         delta = chunk["choices"][0]["delta"] if chunk else {}
-        if delta and not (frame.raw and STATE_KEYS.isdisjoint(delta)):
-            self._write_with_care(frame)
-        elif delta:
-            self._write_now(frame)
+        if delta:
+            if any(delta.values()) or delta.get("role") is not None or not _STATE_KEYS.isdisjoint(delta):
+                self._write_with_care(frame)
+                return
+            self._choices[frame.choice].message.add(delta)
+        delta["tool_calls"] = [{"index": event.call.position, "function": {"arguments": event.text}}]
+        if chunk:
+            self._pass_on(chunk, frame.raw)
         else:
-            delta["tool_calls"] = [{"index": event.call.position, "function": {"arguments": event.text}}]
-            if chunk:
-                self._pass_on(chunk, frame.raw)
-            else:
-                self._send_delta(frame.choice, delta)
+            self._send_delta(frame.choice, delta)
 
     def _goes_on_plainly(self, call: Call) -> bool:
         return call in self._extras_sent and call.kind == FUNCTION and not (call.extras or call.is_legacy)
@@ -301,7 +331,7 @@ class _StreamWriter(_ChatWriter):
         for event in frame.events:
             if type(event) is CallDelta:
                 is_live = may_be_mended and not event.call.is_delivered
-                deltas.append(call_delta(event, self._extras_sent, STATE_KEYS if is_live else ()))
+                deltas.append(call_delta(event, self._extras_sent, _STATE_KEYS if is_live else ()))
             elif type(event) is CallEnd and event.is_mended and event.call.extras:
                 deltas.append(call_delta(CallDelta(event.call, ""), self._extras_sent))
         return deltas
@@ -402,6 +432,12 @@ class _BodyWriter(_ChatWriter):
         self._keep(fields, _closing_fields(closing, index), CHOICE_KEYS)
         message = self._handed_out(self._choice(index).final_message())
         return {"index": index, **finished(fields), "message": message, "finish_reason": reason}
+
+
+def _option_of(frame: Frame) -> Json | None:
+    """The choice of a Chat upstream's chunk."""
+    options = frame.body.get("choices") if frame.api == NAME and frame.body else None
+    return options[0] if options and "delta" in options[0] else None
 
 
 def _closing_fields(closing: Json, index: int) -> Json:
