@@ -159,9 +159,10 @@ class Choice:
             self._log.note(Rule.TYPE_MISSING, call)
         return not is_new
 
-    def add_repeated_entry(self, entry: Json, fragment: CallFragment, is_bare: bool) -> list[Event]:
+    def add_repeated_entry(self, entry: Json, fragment: CallFragment) -> list[Event]:
         """For a lone entry that is like the last. Returns what may go out."""
-        ledger = self._ledger if is_bare and not (self._legacy or self.error) else None
+        needs_matching = fragment.id or fragment.name or fragment.extras or self._legacy or self.error
+        ledger = None if needs_matching else self._ledger
         events = ledger.lengthen(fragment.index, fragment.arguments) if ledger else None
         if events is None:
             self._add_entry(entry, fragment, whole=False)

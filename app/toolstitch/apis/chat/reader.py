@@ -275,7 +275,7 @@ class ChatReader:
         if delta:
             self._read_delta(frame, delta, choice)
         fragment.arguments = text = entry["function"]["arguments"]
-        if events := choice.add_repeated_entry(entry, fragment, repeat.is_bare):
+        if events := choice.add_repeated_entry(entry, fragment):
             frame.events = events
             if frame.raw and not (repeat.is_bare and says_only(events, fragment.index, text)):
                 frame.raw = None

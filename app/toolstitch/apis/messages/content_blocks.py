@@ -234,11 +234,12 @@ class ContentBlocks:
             kind = slot.content["type"]
             event = {"type": _DELTA, **(event or {}), "delta": {"type": f"{kind}_delta", kind: text}}
         self._outbox.put(slot, event, raw)
-        if text:
+        if text and not slot.is_ready:
             self._outbox.show(slot)
 
     def _put_json(self, slot: Slot, text: str) -> None:
-        self._outbox.put(slot, {"type": _DELTA, "delta": {"type": "input_json_delta", "partial_json": text}})
+        delta = {"type": "input_json_delta", "partial_json": text}
+        self._outbox.put(slot, {"type": _DELTA, "delta": delta, "index": slot.index})
 
     def _add(self, owner: Block | Call, content: Json) -> Slot:
         self._close_foreign()
