@@ -1,11 +1,13 @@
 """Responses over a WebSocket, with the real SDK and with a bare client, on real sockets."""
 
+import gc
 import json
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import tracemalloc
 from contextlib import contextmanager, nullcontext
 
 import httpx
@@ -681,6 +683,26 @@ def test_a_conversation_that_does_not_fit_is_forgotten_and_other_lanes_go_on(ups
             in_flight.resize(claim, 0)
         assert first["status"] == "completed"
         assert failure(turn(ws, previous_response_id=first["id"])) == (400, "previous_response_not_found")
+
+
+@pytest.mark.parametrize("fields", [{"generate": False}, {"model": "other"}], ids=["warm-up", "refused"])
+def test_what_no_longer_counts_is_freed_without_a_collection(start_proxy, fields):
+    def frames_text():
+        traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, wire.__file__)]).traces
+        return sum(trace.size for trace in traces)
+
+    proxy = start_proxy(quirks=CHAT, models=["m"])
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with open_socket(proxy) as ws:
+            first = turn(ws, generate=False, input="x" * MIB)
+            turn(ws, input="y" * MIB, previous_response_id=first["id"], **fields)
+            assert frames_text() > MIB
+        eventually(lambda: frames_text() < MIB / 8)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_a_frame_counts_while_it_arrives_and_may_not_stall(start_proxy, monkeypatch):

@@ -191,6 +191,9 @@ class Connection:
             if self._last_in_lane.get(command.lane) is client:
                 del self._last_in_lane[command.lane]
             self._command_bytes -= _OPEN_FRAME_BYTES + command.size
+            # A request's objects refer to each other, and would keep its text until a collection.
+            command.items = command.fields = b""
+            client.frames.on_response = None
             self._weigh()
 
     async def _answer(self, command: Command, client: "_FrameClient") -> None:
@@ -216,6 +219,7 @@ class Connection:
                 await self._warm_up(command, size, downstream)
 
         report = await self._serve("POST", self._headers, _each(body), client, guard)
+        body.clear()
         client.end()
         if not is_welcome:
             self._protocol.close(CloseCode.POLICY_VIOLATION, report.error)
