@@ -127,6 +127,11 @@ class RejectedCalls:
 
     def _remade_in(self, later: Sequence[Call]) -> dict[Call, Call]:
         """For each of these calls, the later one that takes its place."""
+        if not self.calls:
+            return {}
+        if len(self.calls) == len(later) == 1 and not self.sound:
+            # The usual retry has one way to pair, so long arguments need not be compared.
+            return {self.calls[0]: later[0]}
         remade: dict[Call, Call] = {}
         spare = list(later)
 
