@@ -64,6 +64,8 @@ async def at_the_root(server=None, peer="127.0.0.1", own="127.0.0.1", method="GE
     [
         {},
         {"method": "HEAD"},
+        {"accept": "*/*"},
+        {"accept": ""},
         {"peer": "::1", "own": "[::1]", "host": "[::1]:8787"},
         {"peer": "::ffff:127.0.0.1", "server": {"host": "::"}},
         {"server": {"host": "0.0.0.0"}},
@@ -86,7 +88,6 @@ async def test_a_browser_on_this_machine_gets_the_page(case):
 @pytest.mark.parametrize(
     ("case", "code"),
     [
-        ({"accept": "*/*"}, "not_found"),
         ({"accept": "application/json"}, "not_found"),
         ({"method": "POST"}, "not_found"),
         ({"server": {"page": False}}, "not_found"),

@@ -189,6 +189,10 @@ class Server(Section):
     log_format: Literal["text", "json"] = Field(default="text", description="The form of the log on standard error.")
 
     @property
+    def shows_the_page(self) -> bool:
+        return not self.client_keys if self.page is None else self.page
+
+    @property
     def accepted_keys(self) -> list[str]:
         return list(self.client_keys.values() if isinstance(self.client_keys, dict) else self.client_keys)
 

@@ -1,11 +1,8 @@
 """The ASGI application. FastAPI serves the health checks and metrics, and all but the page goes to the proxy."""
 
 import asyncio
-import time
-from collections import Counter, deque
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
 
 import fastapi
 from fastapi import FastAPI, Response
@@ -18,94 +15,13 @@ from toolstitch.memory.stores import open_store, ping
 from toolstitch.proxy.client import Request, client_left
 from toolstitch.proxy.proxy import Proxy, TransportFactory
 from toolstitch.report.log import flush_log
-from toolstitch.report.turn import TurnReport
 from toolstitch.server.guards import Guards
-from toolstitch.server.metrics import Metrics
+from toolstitch.server.metrics import Activity, Metrics
 from toolstitch.server.process.drain import Drain
 from toolstitch.server.process.protocol import GONE, UvicornClient
 from toolstitch.server.process.reload import follow
 from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import Headers
-
-_LATEST_TURNS = 50
-_MOST_MODELS = 50
-_MOST_TOOLS = 6
-
-
-class Ended(NamedTuple):
-    """What the page shows of a turn. Its report is not kept, since that holds the whole request and reply."""
-
-    number: int
-    at: float
-    upstream: str
-    model: str
-    # None if the request was refused, or its client left.
-    outcome: str | None
-    error: str
-    upstream_status: int
-    seconds: float
-    tools: Sequence[str]
-    call_count: int
-    attempts: int
-    causes: Sequence[str]
-    repairs: Sequence[str]
-    cures: Sequence[str]
-    capture: str
-
-
-class Activity:
-    """This process's latest turns, and its counts of all of them, for the page."""
-
-    def __init__(self) -> None:
-        self.began_at = time.time()
-        self.latest: deque[Ended] = deque(maxlen=_LATEST_TURNS)
-        # Outcomes by upstream and model. Under None are those of the models that had to make room.
-        self.counts: dict[tuple[str, str] | None, Counter[str]] = {}
-        self.further_attempts = self.unused_tokens = 0
-        self._number = 0
-
-    def note(self, report: TurnReport) -> None:
-        outcome = report.outcome
-        if not (outcome or (report.error and report.method == "POST")):
-            return
-        attempts, tools = report.attempts, report.tools
-        causes: Sequence[str] = ()
-        if outcome != "sound" and attempts:
-            causes = list(dict.fromkeys(each["cause"] for each in attempts if each["cause"]))
-            self.further_attempts += len(attempts) - 1
-            unused = (each["usage"] for each in attempts if not each["accepted"])
-            self.unused_tokens += sum(usage["total_tokens"] for usage in unused if usage)
-        if outcome:
-            key = (report.upstream, report.model)
-            (self.counts.get(key) or self._new_counts(key))[outcome] += 1
-        self._number += 1
-        self.latest.append(
-            Ended(
-                self._number,
-                time.time(),
-                report.upstream,
-                report.model,
-                outcome,
-                report.error,
-                report.upstream_status,
-                report.seconds,
-                tools[:_MOST_TOOLS],
-                len(tools),
-                len(attempts),
-                causes,
-                report.repairs,
-                report.cures,
-                report.capture,
-            )
-        )
-
-    def _new_counts(self, key: tuple[str, str]) -> Counter[str]:
-        """A model's name is the client's text, so the least used one makes room."""
-        named = [each for each in self.counts if each]
-        if len(named) >= _MOST_MODELS:
-            rarest = min(named, key=lambda each: self.counts[each].total())
-            self.counts.setdefault(None, Counter()).update(self.counts.pop(rarest))
-        return self.counts.setdefault(key, Counter())
 
 
 class AsgiClient:

@@ -40,14 +40,14 @@ class Guards:
         keys = server.client_keys
         named_keys = keys.items() if isinstance(keys, dict) else [("", key) for key in keys]
         self._names_by_key = {key.encode(): name for name, key in named_keys}
-        self._shows_the_page = not keys if server.page is None else server.page
+        self._shows_the_page = server.shows_the_page
 
     def is_for_the_page(self, scope: Scope) -> bool:
-        """Whether a browser on this machine asks for the page. Any other request at `/` is the proxy's to answer."""
+        """Whether someone on this machine asks for the page. Any other request at `/` is the proxy's to answer."""
         headers = scope["headers"]
-        if not (
-            self._shows_the_page and scope["method"] in ("GET", "HEAD") and b"text/html" in first(headers, b"accept")
-        ):
+        accept = first(headers, b"accept") or b"*/*"
+        takes_html = any(kind in accept for kind in (b"text/html", b"text/*", b"*/*"))
+        if not (self._shows_the_page and scope["method"] in ("GET", "HEAD") and takes_html):
             return False
         # Another site may link to the page, but not load it.
         is_own = first(headers, b"sec-fetch-site") in (b"", b"none", b"same-origin")

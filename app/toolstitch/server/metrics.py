@@ -1,9 +1,15 @@
-"""Prometheus metrics. Every label comes from the configuration or the code, so their number is bounded."""
+"""What is counted of the requests' reports: Prometheus metrics, and the activity that the page shows.
 
+Every label of a metric comes from the configuration or the code, so their number is bounded.
+"""
+
+import collections
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
@@ -12,6 +18,9 @@ from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE
 from toolstitch.report.turn import TurnReport
 
 _BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_LATEST_TURNS = 50
+_MOST_MODELS = 50
+_MOST_TOOLS = 6
 
 
 class Metrics:
@@ -99,3 +108,79 @@ def _forget_dead_workers(folder: Path) -> None:
             os.kill(int(path.stem.rpartition("_")[2]), 0)
         except ProcessLookupError:
             path.unlink(missing_ok=True)
+
+
+class Ended(NamedTuple):
+    """What the page shows of a turn. Its report is not kept, since that holds the whole request and reply."""
+
+    number: int
+    at: float
+    upstream: str
+    model: str
+    # None if the request was refused, or its client left.
+    outcome: str | None
+    error: str
+    upstream_status: int
+    seconds: float
+    tools: Sequence[str]
+    call_count: int
+    attempts: int
+    causes: Sequence[str]
+    repairs: Sequence[str]
+    cures: Sequence[str]
+    capture: str
+
+
+class Activity:
+    """This process's latest turns, and its counts of all of them, for the page."""
+
+    def __init__(self) -> None:
+        self.began_at = time.time()
+        self.latest: collections.deque[Ended] = collections.deque(maxlen=_LATEST_TURNS)
+        # Outcomes by upstream and model. Under None are those of the models that had to make room.
+        self.counts: dict[tuple[str, str] | None, collections.Counter[str]] = {}
+        self.further_attempts = self.unused_tokens = 0
+        self._number = 0
+
+    def note(self, report: TurnReport) -> None:
+        outcome = report.outcome
+        if not (outcome or (report.error and report.method == "POST")):
+            return
+        attempts, tools = report.attempts, report.tools
+        causes: Sequence[str] = ()
+        if outcome != "sound" and attempts:
+            causes = list(dict.fromkeys(each["cause"] for each in attempts if each["cause"]))
+            self.further_attempts += len(attempts) - 1
+            unused = (each["usage"] for each in attempts if not each["accepted"])
+            self.unused_tokens += sum(usage["total_tokens"] for usage in unused if usage)
+        if outcome:
+            key = (report.upstream, report.model)
+            (self.counts.get(key) or self._new_counts(key))[outcome] += 1
+        self._number += 1
+        self.latest.append(
+            Ended(
+                self._number,
+                time.time(),
+                report.upstream,
+                report.model,
+                outcome,
+                report.error,
+                report.upstream_status,
+                report.seconds,
+                tools[:_MOST_TOOLS],
+                len(tools),
+                len(attempts),
+                causes,
+                report.repairs,
+                report.cures,
+                report.capture,
+            )
+        )
+
+    def _new_counts(self, key: tuple[str, str]) -> collections.Counter[str]:
+        """A model's name is the client's text, so the least used one makes room."""
+        named = [each for each in self.counts if each]
+        if len(named) >= _MOST_MODELS:
+            rarest = min(named, key=lambda each: self.counts[each].total())
+            self.counts.setdefault(None, collections.Counter()).update(self.counts.pop(rarest))
+        return self.counts.setdefault(key, collections.Counter())

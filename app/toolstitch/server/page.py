@@ -30,11 +30,12 @@ from toolstitch.diagnose.saved import read_saved
 from toolstitch.memory.lessons import Lesson
 from toolstitch.model.rules import Rule
 from toolstitch.report.turn import TurnOutcome
+from toolstitch.server.metrics import Ended
 from toolstitch.upstream.headers import first
 from toolstitch.upstream.provider import Provider
 
 if TYPE_CHECKING:
-    from toolstitch.server.app import Ended, Service
+    from toolstitch.server.app import Service
 
 _STYLE = STYLE + files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 _SCRIPT = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
@@ -266,7 +267,7 @@ class _Overview:
             parts.append(_note("With <code>--capture DIR</code>, each turn that had a fault opens here in full."))
         return parts
 
-    def _turn(self, turn: "Ended") -> list[str]:
+    def _turn(self, turn: Ended) -> list[str]:
         unfinished = "left" if turn.error == "client_disconnected" else "refused"
         calls = ", ".join(map(self._name, turn.tools))
         if left_out := turn.call_count - len(turn.tools):
@@ -280,7 +281,7 @@ class _Overview:
             f"{turn.seconds:.1f} s" if turn.seconds >= 1 else f"{turn.seconds * 1000:.0f} ms",
         ]
 
-    def _what_happened(self, turn: "Ended") -> list[str]:
+    def _what_happened(self, turn: Ended) -> list[str]:
         told = []
         if turn.error == "client_disconnected":
             told.append("The client left before the end.")
