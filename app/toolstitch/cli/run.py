@@ -26,7 +26,7 @@ from toolstitch.cli.servers import USUAL_PORTS, Sizes, local_servers
 from toolstitch.cli.summary import Summary
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import MEMORY_STORE, Config
-from toolstitch.server.process.listener import address_of, in_thread, listen
+from toolstitch.server.process.address import address_of, listen
 from toolstitch.upstream.connections import transport_for
 
 # A file that also serves a team names an address that is taken, or open to others.
@@ -168,6 +168,7 @@ def _start(config: Config, listener: socket.socket, summary: Summary, log: int |
     from toolstitch.report.log import is_noise, log_handler, logger
     from toolstitch.server.app import create_app
     from toolstitch.server.guards import refuse_open_access
+    from toolstitch.server.process.listener import in_thread
 
     refuse_open_access(config)
     summary.addFilter(lambda record: not is_noise(record))
