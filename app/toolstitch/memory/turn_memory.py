@@ -41,7 +41,7 @@ class TurnMemory:
     async def with_provider_state(self, request: Json, api: Api, quirks: Quirks) -> Json:
         """The request with the signatures, reasoning and ids that its client dropped."""
         keys = recall.lacking(request, api, quirks)
-        stored = await self._store.get(keys, "placeholders stand in for signatures and reasoning")
+        stored = await self._store.get(list(keys.values()), "placeholders stand in for signatures and reasoning")
         return recall.restore(request, api, dict(zip(keys, stored, strict=True)), quirks)
 
     async def restore_reasoning(self, conversation: Conversation, api: Api, prefixes: list[str]) -> None:

@@ -41,6 +41,7 @@ _MOST_SHARED_BYTES = 8 << 20
 _BYTES_PER_VALUE = 96
 _VALUES_OF_AN_ENTRY = 8
 _LARGEST_SHARED_SCHEMA = 4 << 10
+_find_multipliers = re.compile(rb'"(?:\$ref|allOf|oneOf)"').search
 
 _NO_SEPARATORS = str.maketrans("", "", "_-. \t\r\n")
 
@@ -144,9 +145,9 @@ def _exact_text(value: Any) -> bytes:
 
 
 def _shape_of(schema: Json) -> SchemaTypes:
-    """A shape counts the work done on it, and these keywords can multiply that. So only plain ones are shared."""
+    """A shape counts the work done on it, and references and products can multiply that. So only plain ones are shared."""
     text = _exact_text(schema)
-    if not text or len(text) > _LARGEST_SHARED_SCHEMA or b"$ref" in text or b"allOf" in text or b"oneOf" in text:
+    if not text or len(text) > _LARGEST_SHARED_SCHEMA or _find_multipliers(text):
         return SchemaTypes(schema)
     return _shared_shape(bytes(memoryview(text)))
 

@@ -1,6 +1,7 @@
 """Says what turn memory stores of a reply, and puts it back into a request whose client has dropped it."""
 
 from collections import Counter
+from typing import Any
 
 from toolstitch.base.jsonio import Json, as_dict
 from toolstitch.model.api import Api
@@ -10,6 +11,9 @@ from toolstitch.model.view import Recall, WantedState
 from toolstitch.providers.history import with_new_ids
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import rewrites_for
+
+# A past call's id, name and arguments.
+Spelling = tuple[str, str, str]
 
 _STORED_TYPES: dict[str, type] = {
     "reasoning_content": str,
@@ -36,17 +40,22 @@ def entries_for(api: Api, turn: AssistantTurn, own_ids: dict[str, str], quirks: 
     return entries
 
 
-def lacking(request: Json, api: Api, quirks: Quirks) -> list[str]:
-    """The keys under which something that the request lacks may be stored."""
-    keys: dict[str, Json] = {}
-    _restored(request, api, lambda call: keys.setdefault(_key(call), {}), quirks)
-    return list(keys)
+def lacking(request: Json, api: Api, quirks: Quirks) -> dict[Spelling, str]:
+    """The calls that lack something, each with the key under which that may be stored."""
+    calls: dict[Spelling, PastCall] = {}
+
+    def note(call: PastCall) -> Json:
+        calls[call.id, call.name, call.arguments] = call
+        return {}
+
+    _restored(request, api, note, quirks)
+    return {spelling: _key(call) for spelling, call in calls.items()}
 
 
-def restore(request: Json, api: Api, recalled: Json, quirks: Quirks) -> Json:
+def restore(request: Json, api: Api, recalled: dict[Spelling, Any], quirks: Quirks) -> Json:
     """The request with what was recalled, and placeholders for the rest; the same object if nothing is missing."""
-    entries = {key: entry for key, entry in recalled.items() if _is_entry(entry)}
-    restored = _restored(request, api, lambda call: entries.get(_key(call), {}) if entries else {}, quirks)
+    entries = {spelling: entry for spelling, entry in recalled.items() if _is_entry(entry)}
+    restored = _restored(request, api, lambda call: entries.get((call.id, call.name, call.arguments), {}), quirks)
     return request if restored == request else restored
 
 

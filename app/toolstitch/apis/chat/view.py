@@ -178,8 +178,14 @@ class ChatView(RequestView):
         messages = self.history(request)
         if not any(message.get("tool_calls") for message in messages):
             return request
-        has_tools = self.has_tools(request)
-        return self.with_history(request, [_restored(message, recall, wanted, has_tools) for message in messages])
+        has_tools, fields = self.has_tools(request), _wanted_fields(wanted)
+
+        def restored(message: Json) -> Json:
+            if message.get("role") != "assistant" or not _lacks_something(message, wanted, fields):
+                return message
+            return _restored(message, recall, wanted, fields, has_tools)
+
+        return self.with_history(request, list(map(restored, messages)))
 
     def with_text_for_images(self, entry: Json, text: str) -> Json:
         changed = super().with_text_for_images(entry, text)
@@ -211,16 +217,14 @@ def _only(fields: Json, known: list[str]) -> Json:
     return {key: value for key, value in fields.items() if key in known and (value is not None or key == "content")}
 
 
-def _restored(message: Json, recall: Recall, wanted: WantedState, has_tools: bool) -> Json:
-    if message.get("role") != "assistant" or not _lacks_something(message, wanted):
-        return message
+def _restored(message: Json, recall: Recall, wanted: WantedState, fields: list[str], has_tools: bool) -> Json:
     message, calls = dict(message), dicts(message.get("tool_calls"))
     entries = [recall(_past_call(call)) for call in calls]
     found = {key: value for entry in reversed(entries) for key, value in entry.items()}
     if message.get("reasoning_content") not in (None, "", found.get("reasoning_content")):
         # It signs other words than the client's.
         found.pop(_PART_SIGNATURE, None)
-    for key in _wanted_fields(wanted):
+    for key in fields:
         if not message.get(key) and found.get(key):
             message[key] = found[key]
     placeholder = wanted.reasoning_placeholder
@@ -241,9 +245,9 @@ def _wanted_fields(wanted: WantedState) -> list[str]:
     return [key for key in is_wanted if is_wanted[key]]
 
 
-def _lacks_something(message: Json, wanted: WantedState) -> bool:
+def _lacks_something(message: Json, wanted: WantedState, fields: list[str]) -> bool:
     is_unsigned = wanted.signatures and not all(map(_signature, dicts(message.get("tool_calls"))))
-    return is_unsigned or not all(map(message.get, _wanted_fields(wanted)))
+    return is_unsigned or not all(map(message.get, fields))
 
 
 def _signature(call: Json) -> object:

@@ -143,7 +143,7 @@ def input_items(request: Json) -> list[Json]:
         return []
     if isinstance(given, str):
         return [{"role": "user", "content": given}]
-    if not (isinstance(given, list) and all(isinstance(item, dict) for item in given)):
+    if not (isinstance(given, list) and set(map(type, given)) <= {dict}):
         raise bad_request("`input` must be a string or a list of items.", "input")
     return given
 
