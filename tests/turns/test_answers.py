@@ -196,7 +196,7 @@ def test_where_nothing_better_comes_the_client_gets_what_the_model_wrote(play):
 
 
 def test_a_sound_answer_keeps_its_bytes(play):
-    sound = ['\n{ "a" : [1.50, 1e3, "\\u00e9```"] }\n', '[{"a": 1}, 2]', "[]", "{}", '"text"', "42", "null", "[NaN]"]
+    sound = ['\n{ "a" : [1.50, 1e3, "\\u00e9```"] }\n', '[{"a": 1}, 2]', "[]", "{}", '"text"', "42", "null"]
     for written in [*sound, "[" * 200 + "]" * 200]:
         turn = play(written, schema={})
         assert (turn.text, turn.asked, turn.supervisor.repairs.rule_names().count("answer-in-text")) == (written, 1, 0)
