@@ -145,7 +145,7 @@ def _exact_text(value: Any) -> bytes:
 
 
 def _shape_of(schema: Json) -> SchemaTypes:
-    """A shape counts the work done on it, and references and products can multiply that. So only plain ones are shared."""
+    """A shape counts the work done on it, which references and products can multiply. Only plain ones are shared."""
     text = _exact_text(schema)
     if not text or len(text) > _LARGEST_SHARED_SCHEMA or _find_multipliers(text):
         return SchemaTypes(schema)
