@@ -119,15 +119,18 @@ def certified(folder, *names):
         ([OK + b"Connection: close\r\nContent-Length: 2\r\n\r\nhi"], False),
         ([HI.replace(b"1.1", b"1.0")], False),
         ([OK + b"\r\nh", b"i", CLOSE], False),
+        ([HI, CLOSE], False),
         ([HI + b"more"], False),
         ([HI + HI.replace(b"hi", b"no")], False),
         ([HI, HI.replace(b"hi", b"no")], False),
     ],
-    ids=range(13),
+    ids=range(14),
 )
+@pytest.mark.parametrize("is_secure", [False, True])
 @on_both_loops
-async def test_a_reply_is_read_and_its_connection_kept_only_if_it_ended_cleanly(writes, is_kept):
-    async with transport_to(upstream := Scripted(*writes)) as transport:
+async def test_a_reply_is_read_and_its_connection_kept_only_if_it_ended_cleanly(tmp_path, writes, is_kept, is_secure):
+    secure = certified(tmp_path, "127.0.0.1") if is_secure else {}
+    async with transport_to(upstream := Scripted(*writes), **secure) as transport:
         assert await fetch(transport) == (200, b"hi")
         await asyncio.sleep(0.1)
         assert await fetch(transport) == (200, b"hi")

@@ -188,7 +188,8 @@ class Connection(asyncio.Protocol):
         reply = self._reply = _Reply(self, method)
         self.has_answered = self._is_complete = False
         if isinstance(body, bytes):
-            self.socket.writelines((head, body))
+            # Some Pythons spin for ever on an empty piece.
+            self.socket.writelines((head, body) if body else (head,))
         else:
             self._upload = asyncio.create_task(self._send_as_it_comes(head, body))
         try:
