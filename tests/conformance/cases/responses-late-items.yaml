@@ -85,3 +85,11 @@
     - item_done: {at: 0, id: f1, call_id: c1, name: sh, arguments: '{"cmd":"ls"}'}
     - item_done: {at: 1, id: f2, call_id: c2, name: read, arguments: '{"path":"a"}'}
   expect: {text: Looking., calls: [[c1, sh, {cmd: ls}], [c2, read, {path: a}]]}
+- name: a-done-item-whose-deltas-an-equal-call-borrowed-is-not-lost
+  stream:
+    - args: {at: 0, id: f1, delta: '{}'}
+    - added: {at: 0, id: f2, call_id: c2, name: now}
+    - args: {at: 0, id: f2, delta: '{}'}
+    - item_done: {at: 0, id: f1, call_id: c1, name: now, arguments: '{}'}
+    - item_done: {at: 0, id: f2, call_id: c2, name: now, arguments: '{}'}
+  expect: {error: tool_call_ambiguous}

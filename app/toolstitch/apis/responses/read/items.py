@@ -212,7 +212,8 @@ class Items:
             raise ToolstitchError("tool_call_ambiguous", message)
 
     def done(self, body: Json, index: Hashable) -> None:
-        has_own_events = bool(self.early.on(as_str(body.get("id")), index))
+        item_id = as_str(body.get("id"))
+        has_own_events = bool(self.early.on(item_id, index)) or ("id", item_id) in self._loans
         item = self.tracker.for_done(body, index, has_own_events=has_own_events)
         if item is None:
             self._log.note(Rule.EVENT_MISSING)
@@ -326,8 +327,10 @@ class Items:
         for early in self.early.claim(item, is_first_here):
             self._log.note(Rule.EVENT_EARLY, call)
             self._note_id(item, early.item_id)
+            # Its own item would belong ahead of this one.
+            if (loan := self._loans.get(("id", early.item_id))) and loan.borrower is item:
+                self._loans["id", early.item_id] = Loan(item, call.number)
             if early.index not in (None, item.index) and item.index is not None:
-                # Its own item would belong ahead of this one.
                 self._loans.setdefault(("index", early.index), Loan(item, call.number))
             self._feed(call, early.text, early.is_whole)
 

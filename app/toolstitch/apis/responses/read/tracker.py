@@ -85,7 +85,7 @@ class Tracker:
     def for_done(self, body: Json, index: Hashable, *, has_own_events: bool = False) -> UpstreamItem | None:
         """The item that `output_item.done` closes, or the closed one that it repeats or fills in.
 
-        With `has_own_events`, arguments that no item took came on its index.
+        With `has_own_events`, arguments have come under its id, which no item took or another borrowed.
         """
         stated = _keys(as_str(body.get("id")), index, as_str(body.get("call_id")))
         last_resort = [("type", body["type"])] if index is None else []
