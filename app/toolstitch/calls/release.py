@@ -177,7 +177,8 @@ class Release:
             return "".join(certain[start:])
         # Another reading has taken over.
         call.certain_pieces = certain
-        rest = remainder("".join(call.sent), "".join(certain))
+        text = "".join(certain)
+        rest = remainder("".join(call.sent), text) if call.sent else text
         if rest is None:
             call.delivery = Delivery.PAUSED
         return rest or ""
@@ -246,8 +247,6 @@ def _has_come_whole(call: LedgerEntry) -> bool:
 
 
 def _rest(call: LedgerEntry, sent: str, text: str) -> str | None:
-    if call.kind == FUNCTION:
-        return remainder(sent, text)
     if text.startswith(sent):
         return text[len(sent) :]
-    return None
+    return remainder(sent, text) if call.kind == FUNCTION else None

@@ -20,11 +20,12 @@ TEXT_KEYS = {FUNCTION: "arguments", CUSTOM: "input"}
 
 def read_entry(entry: Any) -> CallFragment:
     # Nearly every entry is of a function, and has each field in its place.
-    function: Any = entry.get("function") if type(entry) is dict and _USUAL_KEYS.issuperset(entry) else None
-    if type(function) is dict and _FUNCTION_KEYS.issuperset(function) and entry.get("type", FUNCTION) == FUNCTION:
+    is_usual = isinstance(entry, dict) and _USUAL_KEYS.issuperset(entry)
+    function: Any = entry.get("function") if is_usual else None
+    if isinstance(function, dict) and _FUNCTION_KEYS.issuperset(function) and entry.get("type", FUNCTION) == FUNCTION:
         call_id, name, text = entry.get("id", ""), function.get("name", ""), function.get("arguments")
-        is_text = type(call_id) is str and type(name) is str and type(text) is str
-        if is_text and not (call_id.isspace() or name.isspace()):
+        is_text = type(call_id) is str and type(name) is str
+        if is_text and type(text) is str and not (call_id.isspace() or name.isspace()):
             return CallFragment(opaque_index(entry.get("index")), call_id, name, text, FUNCTION)
     return _read_any_entry(entry)
 

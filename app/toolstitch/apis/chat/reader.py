@@ -3,7 +3,6 @@
 A frame's body is a chunk with at most one choice, and with no call, finish reason or usage.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -103,7 +102,6 @@ def _is_usual(entries: object) -> bool:
 
 
 _MAX_CHOICES = 128
-_may_report_an_error = re.compile(rb'"(?:err|base_resp")').search
 
 
 class ChatReader:
@@ -188,7 +186,7 @@ class ChatReader:
         self._repeat = None
         section = None
         is_a_chunk = event.get("choices") or (event.get("usage") and "choices" in event and "type" not in event)
-        if raw is None or not is_a_chunk or _may_report_an_error(raw) or raw.find(b'Exception"') >= 0:
+        if raw is None or not is_a_chunk or _may_report_an_error(raw):
             if error := stated_error(event):
                 raise error
             section = section_error(event)
@@ -457,6 +455,10 @@ class ChatReader:
         elif self._reply.has_news(frame.body) or fields:
             frame.raw = None
             self._emit(frame)
+
+
+def _may_report_an_error(raw: bytes) -> bool:
+    return max(raw.find(b'"err'), raw.find(b'"base_resp"'), raw.find(b'Exception"')) >= 0
 
 
 def _raise_reported_error(option: Json, delta: Json, frame: Frame) -> None:

@@ -162,8 +162,8 @@ class MessagesWriter:
             return {"stop_reason": STOP_REASONS[finish]}
         if self._blocks.started_calls:
             return {"stop_reason": "tool_use"}
-        sequences = self._context.request.get("stop_sequences")
-        if isinstance(sequences, list) and end.stop_text and end.stop_text in sequences:
+        sequences = self._context.request.get("stop_sequences") if end.stop_text else None
+        if isinstance(sequences, list) and end.stop_text in sequences:
             return {"stop_reason": "stop_sequence", "stop_sequence": end.stop_text}
         return {"stop_reason": "end_turn"}
 
