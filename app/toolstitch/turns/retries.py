@@ -153,6 +153,11 @@ class RejectedCalls:
         def is_unchanged(old: Call, new: Call) -> bool:
             return _is_same_tool(old, new) and values[old] == values[new]
 
+        def takes_its_place(old: Call, new: Call) -> bool:
+            """Whether a faulty call stands ahead of the one that would replace `old`, which may then be a new one."""
+            namesakes = [at for at, each in enumerate(spare) if _is_same_tool(old, each)]
+            return new in self.faulty and bool(namesakes) and spare.index(new) < namesakes[0]
+
         # An equal sound call comes before an equal faulty one, or the call would be kept twice.
         pair(sound, lambda old, new: is_unchanged(old, new) and new not in self.faulty)
         pair(sound, is_unchanged)
@@ -166,6 +171,7 @@ class RejectedCalls:
         pair(faulty, lambda _, new: not any(_is_same_tool(old, new) for old in sound if old not in remade))
         pair(faulty, lambda _, new: new not in self.faulty)
         pair(faulty, lambda _, __: True)
+        pair(sound, takes_its_place)
         pair(sound, _is_same_tool)
         return remade
 
@@ -211,7 +217,8 @@ def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEn
     if later.upstream_id:
         return False
     if _are_equal(later, call):
-        return True
+        # A limit that struck the copy has struck the call.
+        return later.arrival is Arrival.SEALED
     if call.full_copy is not FullCopy.NONE:
         return later.received() in call.received()
     # They begin no object, this call has closed, and an earlier one still lacks its end.
