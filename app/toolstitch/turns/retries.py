@@ -315,8 +315,8 @@ def _spell_alike(one: Call, other: Call) -> bool:
 
 
 def _spelling(call: Call) -> str:
-    """Its arguments' text without spaces, and without the ends that a server may lose or add."""
-    return squeezed(call.received()).lstrip('{"').rstrip('\\"]}')
+    """Its arguments' text without spaces or a fence, and without the ends that a server may lose or add."""
+    return squeezed(call.received()).removeprefix("```json").strip("`").lstrip('{"').rstrip('\\"]}')
 
 
 def _values_of(call: Call) -> set[str]:
