@@ -37,6 +37,9 @@ class RepairedStream(Generic[Out]):
         _check(options)
         self._source = source
         self._request = {**(request or {}), "stream": True}
+        with contextlib.suppress(TypeError, ValueError, RecursionError):
+            # Later streams share the list, and its owner may change it.
+            self._request["tools"] = loads(dumps(self._request.get("tools")))
         self._policy = Policy(**options)
         self._as_bytes = as_bytes
         self._supervisor: Supervisor | None = None

@@ -8,6 +8,8 @@ import pytest
 from tests.conformance.notation import reply_of
 from tests.providers.spelling import PATHS, calls, result, said, spelled, tool
 from tests.support.exchanges import ScriptedProxy
+from tests.support.streams import call, chat_stream
+from toolstitch import repair_sse
 from toolstitch.apis.registry import APIS
 from toolstitch.model import api as api_module
 from toolstitch.model import tools
@@ -91,12 +93,16 @@ def test_tools_of_one_name_keep_their_own_schemas(api):
     assert [types_of(request) for request in (first, other, first)] == [{"string"}, {"boolean"}, {"string"}]
 
 
-def test_a_caller_that_changes_its_tools_changes_no_other_request():
-    listed = [tool(parameters={"title": "Changed later"})]
-    before = copy.deepcopy(listed)
-    tools.shared_tool_list(listed)
+def test_a_caller_of_the_library_that_changes_its_tools_changes_no_later_stream():
+    def name_repaired_by(listed):
+        stream = repair_sse([chat_stream(call("{}", "Changed-Later", index=0, id="c"))], {"tools": listed})
+        list(stream)
+        return stream.message["tool_calls"][0]["function"]["name"]
+
+    listed = [tool("changed_later")]
+    assert name_repaired_by(listed) == "changed_later"
     listed[0]["function"]["name"] = "other"
-    assert tools.shared_tool_list(before).listed == before
+    assert name_repaired_by([tool("changed_later")]) == "changed_later"
 
 
 def test_shared_lists_of_tools_are_bounded():

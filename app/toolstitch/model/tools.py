@@ -124,8 +124,8 @@ class _ToolLists:
         if self._size + size > _MOST_SHARED_BYTES:
             self._known, self._size = {}, 0
         self._size += size
-        # Copies: the text may keep a far larger buffer alive, and the library's caller may change its list.
-        known = self._known[bytes(memoryview(text))] = ToolList(orjson.loads(text))
+        # A serialiser's output may keep a far larger buffer alive; the copy is exact.
+        known = self._known[bytes(memoryview(text))] = ToolList(listed)
         return known
 
 
@@ -133,6 +133,7 @@ _TOOL_LISTS = _ToolLists()
 
 
 def shared_tool_list(listed: Any) -> ToolList:
+    """It may keep `listed`, which must be plain JSON and never change."""
     return _TOOL_LISTS.find(listed)
 
 
