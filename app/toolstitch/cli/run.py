@@ -99,7 +99,7 @@ def run(
             command, variables = agent.set_up(values, Path(folder))
             config, environment = launch.config, {**environment, **variables}
             summary.if_no_request = agent.recipe.if_no_request
-            if config.server.page or (config.server.page is None and not config.server.client_keys):
+            if config.server.shows_the_page:
                 summary.say(f"what it does shows at {address}/")
         elif is_told:
             summary.warn("--model, --window and --max-tokens have no effect, since the command starts no known agent")

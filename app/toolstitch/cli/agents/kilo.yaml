@@ -38,3 +38,5 @@ always:
           models:
             <model>: {limit: {context: <window>, output: <output>}}
 if_no_request: With `attach` or `--attach`, another process asks the model. An agent of your own may name another provider's.
+notes:
+  - With `--auto`, it has been seen to add a permission to a configuration of yours that had none.
