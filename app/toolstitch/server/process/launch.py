@@ -13,7 +13,8 @@ from toolstitch.config.model import Config
 from toolstitch.report.log import configure_logging, log
 from toolstitch.server.app import create_app
 from toolstitch.server.guards import refuse_open_access
-from toolstitch.server.process.listener import address_of, listen, server_for
+from toolstitch.server.process.address import address_of, listen
+from toolstitch.server.process.listener import server_for
 from toolstitch.server.process.reload import Reloader, on_hangup
 from toolstitch.server.process.workers import Workers
 

@@ -11,29 +11,12 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
-from toolstitch.config.document import ConfigError
 from toolstitch.server.process.acceptor import Acceptor, Share
+from toolstitch.server.process.address import address_of, listen
 from toolstitch.server.process.protocol import ServerProtocol
 
 # Longer than clients keep an idle connection, so that it is never closed under a new request.
 _KEEP_ALIVE_SECONDS = 95
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        # `::` means every address, and health checks come over IPv4.
-        takes_both = host == "::" and socket.has_dualstack_ipv6()
-        listener = socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=takes_both)
-    except OSError as error:
-        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def settings_for(app: Callable[..., Any], **more: Any) -> uvicorn.Config:
