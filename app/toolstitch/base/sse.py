@@ -251,8 +251,8 @@ def _named(name: bytes, value: Any, raw: bytes | None) -> Event:
 
 
 def _may_name_part_of_a_call(name: bytes) -> bool:
-    """Of an API that sends no second copy. The name itself may be cut."""
-    return b"content_block_delta".startswith(name) or b"content_block_start".startswith(name)
+    """Or the limit that cut one, in an API that sends no second copy. The name itself may be cut."""
+    return any(whole.startswith(name) for whole in (b"content_block_delta", b"content_block_start", b"message_delta"))
 
 
 def _is_small_talk(value: Any) -> bool:
