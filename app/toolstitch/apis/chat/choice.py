@@ -144,9 +144,7 @@ class Choice:
             fragment = read_entry(entry)
             continues_a_call = self._add_entry(entry, fragment, whole)
         is_plain = not (fragment.is_object or fragment.is_misplaced)
-        if len(entries) == 1 and continues_a_call and is_plain:
-            return fragment
-        return None
+        return fragment if len(entries) == 1 and continues_a_call and is_plain else None
 
     def _add_entry(self, entry: Any, fragment: CallFragment, whole: bool) -> bool:
         """Returns whether the entry's fragment went to a call already begun."""
@@ -403,8 +401,8 @@ def move_calls_into_a_choice(chunk: Json) -> bool:
 
 
 def is_in_place(option: Json, choice: Choice) -> bool:
-    delta = option.get("delta")
-    if type(delta) is not dict or not _has_its_index(option, choice):
+    delta, index = option.get("delta"), option.get("index")
+    if type(delta) is not dict or type(index) is not int or index != choice.index:
         return False
     return _KEYS_BESIDE_DELTA.isdisjoint(option) and _ODD_KEYS_IN_DELTA.isdisjoint(delta)
 
@@ -415,7 +413,8 @@ def put_in_place(option: Json, choice: Choice, is_whole_reply: bool, log: Repair
     delta = as_dict(option.get("delta"))
     message = as_dict(option.get("message"))
     has_delta = isinstance(option.get("delta"), dict)
-    if not _has_its_index(option, choice) or not (has_delta or message):
+    has_its_index = type(option.get("index")) is int and option["index"] == choice.index
+    if not (has_its_index and (has_delta or message)):
         log.note(Rule.CHOICE)
     if message and (is_whole_reply or not (has_delta or choice.has_role)):
         delta = option.pop("message")
@@ -431,11 +430,6 @@ def put_in_place(option: Json, choice: Choice, is_whole_reply: bool, log: Repair
     if found.was_beside_delta:
         log.note(Rule.CALL_MISPLACED)
     return found
-
-
-def _has_its_index(option: Json, choice: Choice) -> bool:
-    index = option.get("index")
-    return type(index) is int and index == choice.index
 
 
 def _take_closing_message(message: Json, delta: Json, choice: Choice) -> list[Json]:

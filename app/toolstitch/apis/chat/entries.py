@@ -18,30 +18,25 @@ _BODY_KEYS = frozenset(("name", "arguments", "input"))
 TEXT_KEYS = {FUNCTION: "arguments", CUSTOM: "input"}
 
 
+def is_usual(entry: Any) -> bool:
+    """Whether an entry has a function's arguments as text, and no field that does not belong."""
+    function = entry.get("function") if isinstance(entry, dict) and _USUAL_KEYS.issuperset(entry) else None
+    return type(function) is dict and _FUNCTION_KEYS.issuperset(function) and type(function.get("arguments")) is str
+
+
 def read_entry(entry: Any) -> CallFragment:
-    # Nearly every entry is of a function, and has each field in its place.
-    is_usual = isinstance(entry, dict) and _USUAL_KEYS.issuperset(entry)
-    function: Any = entry.get("function") if is_usual else None
-    if isinstance(function, dict) and _FUNCTION_KEYS.issuperset(function) and entry.get("type", FUNCTION) == FUNCTION:
-        call_id, name, text = entry.get("id", ""), function.get("name", ""), function.get("arguments")
-        is_text = type(call_id) is str and type(name) is str
-        if is_text and type(text) is str and not (call_id.isspace() or name.isspace()):
-            return CallFragment(opaque_index(entry.get("index")), call_id, name, text, FUNCTION)
-    return _read_any_entry(entry)
-
-
-def _read_any_entry(entry: Any) -> CallFragment:
     if entry is None:
         return CallFragment()
     if not isinstance(entry, dict) or not isinstance(entry.get("function") or {}, dict):
         raise ToolstitchError("upstream_invalid", "A `tool_calls` entry, or its `function`, is not an object.")
-    kind, body = _kind_and_body(entry)
+    is_plain = is_usual(entry) and entry.get("type", FUNCTION) == FUNCTION
+    kind, body = (FUNCTION, entry["function"]) if is_plain else _kind_and_body(entry)
     name = body.get("name") or entry.get("name") or ""
     if not isinstance(name, str):
         raise ToolstitchError("tool_call_invalid", "A tool call's name is not a string.")
     usual = body.get(TEXT_KEYS.get(kind, ""))
     holders = (body,) if body is entry else (body, entry)
-    arguments = find_arguments(holders) if kind == FUNCTION else usual
+    arguments = find_arguments(holders) if kind == FUNCTION and not is_plain else usual
     call_id = as_text(entry.get("id"))
     return CallFragment(
         opaque_index(entry.get("index")),
@@ -49,7 +44,7 @@ def _read_any_entry(entry: Any) -> CallFragment:
         name if name.strip() else "",
         as_text(arguments),
         kind,
-        _extras(entry, kind, body, arguments) or None,
+        None if is_plain else _extras(entry, kind, body, arguments) or None,
         is_object=kind == FUNCTION and not isinstance(arguments, str | None),
         is_misplaced=body is entry or arguments is not usual,
     )
@@ -121,17 +116,14 @@ def _unsent(fields: Json, sent: Json) -> Json:
 
 def is_bare(entries: Any) -> bool:
     """Whether the entries are one index and its argument text, as we would write them."""
-    if type(entries) is not list or len(entries) != 1:
+    entry = entries[0] if type(entries) is list and len(entries) == 1 else None
+    if entry is None or not is_usual(entry):
         return False
-    entry = entries[0]
-    if type(entry) is not dict or len(entry) != 2 or type(entry.get("index")) is not int:
-        return False
-    function = entry.get("function")
-    return type(function) is dict and len(function) == 1 and "arguments" in function
+    return len(entry) == 2 and type(entry.get("index")) is int and len(entry["function"]) == 1
 
 
-def says_only(events: list[Event], index: object, text: object) -> bool:
-    """Whether the events say what a bare entry with this index and text says."""
-    if len(events) != 1 or type(event := events[0]) is not CallDelta:
+def says_only(events: list[Event], entry: Json) -> bool:
+    """Whether the events say what a bare entry says."""
+    if len(events) != 1 or type(event := events[0]) is not CallDelta or event.call.extras:
         return False
-    return event.text == text and event.call.position == index and not event.call.extras
+    return bool(event.text == entry["function"]["arguments"] and event.call.position == entry["index"])

@@ -16,12 +16,12 @@ from toolstitch.apis.chat.choice import (
     put_in_place,
     wrapped_chunk,
 )
-from toolstitch.apis.chat.entries import is_bare, says_only
+from toolstitch.apis.chat.entries import is_bare, is_usual, says_only
 from toolstitch.apis.chat.reply import CHOICE_KEYS, CHUNK, PADDING_KEYS, ReplyState
 from toolstitch.apis.chat.request import NAME
 from toolstitch.base.errors import Origin, ToolstitchError
 from toolstitch.base.ids import opaque_index
-from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, is_blank, loads
+from toolstitch.base.jsonio import Json, as_str, dicts, dumps, is_blank, loads
 from toolstitch.base.sse import open_holes
 from toolstitch.base.upstream_errors import holds_error, reported_error, section_error, stated_error
 from toolstitch.model.api import Emit
@@ -34,14 +34,14 @@ from toolstitch.model.rules import Rule
 _ENVELOPE = ("id", "created", "usage")
 # What comes with the text, and is only passed on.
 _BESIDE_TEXT = ("text", "logprobs", "token_id", "token_ids")
+_MAX_CHOICES = 128
 _SAID_KEYS = (*TEXT_KINDS, *STATE_FIELDS, "refusal")
 _CALL_KEYS = ("tool_calls", "function_call")
-_ENTRY_KEYS = {"index", "id", "type", "function"}
 
 
 @dataclass(slots=True)
 class TextRepeat:
-    """The pattern of a chunk that only added text, by which the next one like it is read unparsed."""
+    """The pattern of a chunk that only added text, by which the next one like it skips the checks."""
 
     pattern: Json
     choice: Choice
@@ -82,7 +82,9 @@ def call_repeat(raw: bytes, fragment: CallFragment, choice: Choice, is_steady: b
     option = chunk["choices"][0]
     entries = option["delta"].get("tool_calls")
     has_fields = not all(is_blank(value) for key, value in option.items() if key not in CHOICE_KEYS)
-    if "error" in chunk or has_fields or option["delta"].get("function_call") or not _is_usual(entries):
+    if "error" in chunk or has_fields or option["delta"].get("function_call"):
+        return None
+    if not (isinstance(entries, list) and is_usual(entries[0])):
         return None
     open_holes(entries[0]["function"], ["arguments"])
     return CallRepeat(chunk, choice, fragment, is_bare(entries))
@@ -92,16 +94,6 @@ def _pattern(raw: bytes, is_steady: bool) -> Json:
     chunk: Json = loads(raw)
     open_holes(chunk, PADDING_KEYS if is_steady else PADDING_KEYS + _ENVELOPE)
     return chunk
-
-
-def _is_usual(entries: object) -> bool:
-    if not isinstance(entries, list) or not entries[0].keys() <= _ENTRY_KEYS:
-        return False
-    function = as_dict(entries[0].get("function"))
-    return function.keys() <= {"name", "arguments"} and type(function.get("arguments")) is str
-
-
-_MAX_CHOICES = 128
 
 
 class ChatReader:
@@ -195,7 +187,9 @@ class ChatReader:
             self.read(chunk, None, name)
             return
         if section:
-            self._note_section_error(section)
+            self._section_error = section
+            for choice in self._choices.values():
+                choice.note_doubt()
         if event.pop("error", None):
             raw = None
         if move_calls_into_a_choice(event):
@@ -272,20 +266,15 @@ class ChatReader:
         entry = delta.pop("tool_calls")[0]
         if delta:
             self._read_delta(frame, delta, choice)
-        fragment.arguments = text = entry["function"]["arguments"]
+        fragment.arguments = entry["function"]["arguments"]
         if events := choice.add_repeated_entry(entry, fragment):
             frame.events = events
-            if frame.raw and not (repeat.is_bare and says_only(events, fragment.index, text)):
+            if frame.raw and not (repeat.is_bare and says_only(events, entry)):
                 frame.raw = None
             self._emit(frame)
         elif not repeat.is_known:
             repeat.is_known = True
             self._read_empty(frame, choice, is_closing=False)
-
-    def _note_section_error(self, error: ToolstitchError) -> None:
-        self._section_error = error
-        for choice in self._choices.values():
-            choice.note_doubt()
 
     def _refuse_an_unfinished_body(self) -> None:
         if not (self._choices or self._before_envelope or self._reply.usage):
@@ -435,11 +424,7 @@ class ChatReader:
     def _release_calls(self, frame: Frame, entries: Any, choice: Choice) -> None:
         events = choice.pump()
         frame.events += events
-        if frame.raw is None:
-            return
-        if not (entries and is_bare(entries)) or not says_only(
-            events, entries[0]["index"], entries[0]["function"]["arguments"]
-        ):
+        if frame.raw and not (is_bare(entries) and says_only(events, entries[0])):
             frame.raw = None
 
     def _read_empty(self, frame: Frame, choice: Choice, is_closing: bool) -> None:
@@ -448,9 +433,8 @@ class ChatReader:
         option = frame.body["choices"][0]
         fields = {key: value for key, value in option.items() if key not in CHOICE_KEYS and not is_blank(value)}
         if is_closing:
-            if fields:
-                self._context.budget.charge_fields(fields, choice.closing_fields)
-                choice.closing_fields.update(fields)
+            self._context.budget.charge_fields(fields, choice.closing_fields)
+            choice.closing_fields.update(fields)
             self._reply.keep_for_the_end(frame.body)
         elif self._reply.has_news(frame.body) or fields:
             frame.raw = None

@@ -45,8 +45,6 @@ def delta_of(frame: Frame) -> Json:
         if not frame.is_edited:
             return delta
     written = _written(frame)
-    if not delta:
-        return written
     for key in ("content", "refusal"):
         if delta.get(key):
             delta[key] = ""
