@@ -12,7 +12,7 @@ import toolstitch
 from tests.support.answers import answer
 from tests.support.streams import named_frame
 from toolstitch.base.errors import ToolstitchError
-from toolstitch.cli.run import RunReport
+from toolstitch.cli.summary import Summary
 from toolstitch.config.load import build_config, parse_quirks, with_quirks
 from toolstitch.memory import lessons
 from toolstitch.providers.cures import Cure
@@ -563,13 +563,13 @@ def test_a_flag_is_the_users_own_and_a_profile_is_not():
 async def test_it_is_told_once_with_yaml_that_pins_it_and_counted(mock, mocked_proxy, caplog):
     caplog.set_level(logging.INFO, "toolstitch")
     upstream, proxy = Strict(mock, SEED), mocked_proxy(quirks={"drop_params": ["user"]})
-    summary = RunReport()
+    summary = Summary()
     proxy.service.observers.append(summary.count)
     await asyncio.gather(*(ask(proxy, chat(seed=1)) for _ in range(3)))
     (told,) = [message for message in caplog.messages if message.startswith("learnt")]
     pinned = yaml.safe_load(told[told.index("{") :])
     assert pinned == {"model_quirks": {"m": {"drop_params": ["user", "seed"]}}}
-    assert "  refusals cured: field (3)" in summary.lines(None)
+    assert "  refusals cured: field (3)" in summary.lines(None, 0)
     assert b'toolstitch_cures_total{kind="field",upstream="up"} 3.0' in proxy.server.metrics.render()
     upstream.requests.clear()
     assert ((await ask(mocked_proxy(**pinned), chat(seed=1))).status_code, len(upstream.requests)) == (200, 1)

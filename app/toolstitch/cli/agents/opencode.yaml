@@ -36,3 +36,5 @@ always:
           models:
             <model>: {limit: {context: <window>, output: <output>}}
 if_no_request: With `attach` or `--attach`, another process asks the model. An agent of your own may name another provider's.
+notes:
+  - It adds `"$schema"` to a configuration that lacks one, with or without `run`.
