@@ -62,6 +62,19 @@ def test_other_spellings(text, calls):
     assert read(text) == Result(calls, "")
 
 
+@pytest.mark.parametrize(
+    "outer",
+    [
+        '{"name": "plan", "arguments": {"title": "say "hi" like %s there"}}',
+        '{"name": "plan", "arguments": {"title": "say "hi" like %s there", "days": 1}}',
+        '[plan(title="say "hi" like %s there")]',
+    ],
+)
+def test_a_block_inside_a_value_with_unescaped_quotes_does_not_run(outer):
+    text = "Sorry.\n" + outer % f"<tool_call>{JSON}</tool_call>"
+    assert read(text) == Result([], text)
+
+
 @pytest.mark.parametrize("before", ["", beam("plan", "title", "a", "<|end|>")])
 def test_a_server_may_have_swallowed_the_stop_token_after_any_argument(before):
     assert read(before + beam("plan", "title", "a")).calls == [("plan", {"title": "a"})] * (1 + bool(before))

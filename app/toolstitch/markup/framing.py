@@ -35,6 +35,8 @@ _FIND_STRAIGHT_MARKS = [
 ]
 # A string that is still open, as the value of a Python keyword or of a JSON key.
 _ends_in_a_value = re.compile(r"""(?:\w=|":[ ]?)(['"])(?:\\.|(?!\1)[^\\\n])*\Z""").search
+_find_start_of_a_value = re.compile(r"""(?:[(,] ?\w+=|["']: ?)["']""").search
+_find_end_of_a_value = re.compile(r"""["'](?: ?[})]|, ?["']?\w+["']?[:=])""").search
 _begins_with_a_closing_mark = re.compile(r"""["'`”»」』](?![\w`])|[ \t]*\|(?:\s|\Z)""").match
 _find_fence = re.compile(r"^[ \t]*(?:```+|~~~+)(.*)$", re.MULTILINE).search
 
@@ -149,7 +151,7 @@ def role_of(lead: Lead, after: str, *, may_go_on: bool = False) -> Role:
         return Role.EXAMPLE
     if _begins_with_a_closing_mark(after) or (may_go_on and _is_in_quotes(lead.whole, None)):
         return Role.EXAMPLE
-    if _holds_back(after):
+    if _holds_back(after) or _is_in_a_broken_value(lead.near, after):
         return Role.EXAMPLE
     is_in_a_sentence = _match_more_words(after) or (lead.is_mid_sentence and _match_punctuation(after))
     if is_in_a_sentence:
@@ -229,6 +231,11 @@ def _is_in_a_span(lead: Lead, after: str) -> bool:
     """A backtick that its paragraph does not close is only a sign."""
     runs = re.findall("`+", after.partition("\n\n")[0]) if lead.span else []
     return runs.count("`" * lead.span) % 2 == 1
+
+
+def _is_in_a_broken_value(before: str, after: str) -> bool:
+    """Whether its line opens a string value before it and ends one after it. Unescaped quotes may stand between."""
+    return bool(_find_start_of_a_value(before.rpartition("\n")[2]) and _find_end_of_a_value(after.partition("\n")[0]))
 
 
 def _is_in_a_nested_fence(before: str, after: str) -> bool:
