@@ -86,8 +86,9 @@ def call_repeat(raw: bytes, fragment: CallFragment, choice: Choice, is_steady: b
         return None
     if not (isinstance(entries, list) and is_usual(entries[0])):
         return None
+    repeat = CallRepeat(chunk, choice, fragment, is_bare(entries))
     open_holes(entries[0]["function"], ["arguments"])
-    return CallRepeat(chunk, choice, fragment, is_bare(entries))
+    return repeat
 
 
 def _pattern(raw: bytes, is_steady: bool) -> Json:
