@@ -21,7 +21,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import httpx
@@ -126,22 +125,17 @@ def ollama(model: Path, home: Path) -> Iterator[str]:
 SERVERS = {"llamacpp": llamacpp, "ollama": ollama}
 
 
-def _with_every_tool(cell: Cell, base_url: str, home: Path) -> tuple[list[str], dict[str, str]]:
-    """The matrix gives Claude Code three tools, but any schema of its usual set may be the one that is refused."""
-    command, environment = agents._claude_code(cell, base_url, home)
-    command[command.index("--tools") + 1] = "default"
-    return command, environment
-
-
 def job_passes(server: str, origin: str, agent: str, home: Path) -> bool:
     client = next(each for each in CLIENTS if each.name == agent)
     cell = Cell("sound", client, client.apis[0], client.apis[0], NONE, "proxy", client.tool, model=MODEL)
     log = home.with_name(f"{agent}-proxy.log")
-    with Relay(origin, cell) as relay, patch.dict(agents._LAUNCHERS, {"claude-code": _with_every_tool}):
+    with Relay(origin, cell) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         command = [sys.executable, "-m", "toolstitch", "serve", "--upstream", f"{relay.url}/v1"]
         with serving(command, "/readyz", log) as proxy:
-            agents.do_job(cell, f"{proxy}/v1", home, Stage(relay.url, proxy, home).environment(home))
+            # Any schema of Claude Code's usual tools may be the one that is refused, so it gets them all.
+            more = ("--tools", "default") if agent == "claude-code" else ()
+            agents.do_job(cell, f"{proxy}/v1", home, Stage(relay.url, proxy, home).environment(home), more)
         relay.shutdown()
 
     is_recognised = f"profile={server}" in log.read_text()
