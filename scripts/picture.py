@@ -3,7 +3,7 @@
 from html import escape
 from pathlib import Path
 
-from toolstitch.demo.client import Assembled, compare
+from toolstitch.demo import Assembled, compare
 
 SHOWN = ("index-missing", "snapshots", "cut-call")
 WIDTH, RIGHT, LINE = 920, 490, 21

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolstitch.cli import main
-from toolstitch.config.hidden_patterns import covers
 from toolstitch.config.model import Limits
+from toolstitch.config.validation import covers
 from toolstitch.providers.quirks import Quirks
 
 URL = "http://localhost:1/v1"

@@ -93,3 +93,8 @@ def quoted(text: object, most: int = 80) -> str:
     """Foreign text, made short and printable for a message."""
     shown = str(text)
     return repr(shown if len(shown) <= most else shown[:most] + "...")
+
+
+def printable(text: object) -> str:
+    """The text with its control characters escaped."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))

@@ -4,7 +4,7 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from toolstitch.demo.client import Assembled, compare
+from toolstitch.demo import Assembled, compare
 
 
 @click.command()

@@ -126,7 +126,7 @@ class ProxyFlags:
         self._for_every_upstream = given(pass_client_key=pass_client_key, pass_claude_sign_in=pass_claude_sign_in)
 
     def start_demo(self, stack: ExitStack) -> None:
-        from toolstitch.demo.upstream import demo_upstream
+        from toolstitch.demo import demo_upstream
         from toolstitch.server.process.listener import in_background
 
         self.base_urls = {"demo": stack.enter_context(in_background(demo_upstream())) + "/v1"}

@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 import click
 
-from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.errors import ToolstitchError, printable
 from toolstitch.cli.options import as_yaml, config_for, flag, given, quirk_flag, reporting_config_errors
 from toolstitch.config.load import parse_quirks, with_quirks
 from toolstitch.config.model import Config
 from toolstitch.diagnose.probe import Probe, as_flags
-from toolstitch.diagnose.terminal import printable
 from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.provider import Provider
 

@@ -13,13 +13,12 @@ from typing import Any, BinaryIO
 import click
 from rich.console import Console
 
-from toolstitch.base.errors import ToolstitchError
+from toolstitch.base.errors import ToolstitchError, printable
 from toolstitch.base.jsonio import Json, as_dict, dumps, loads
 from toolstitch.capture.replay import Replay, Saved
 from toolstitch.diagnose import explanation, page, terminal
 from toolstitch.diagnose.saved import as_utf8, read_saved, reply_count
 from toolstitch.diagnose.summary import Folder, read_folder, summarise
-from toolstitch.diagnose.terminal import printable
 
 _PARAMETERS = (
     click.option("--request", type=click.File("rb"), help="The JSON that was sent. Its tools let more be repaired."),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, proxy_flags, reporting_config_errors
-from toolstitch.demo.upstream import DIALECTS
+from toolstitch.demo import DIALECTS
 from toolstitch.server.process.launch import launch
 
 

@@ -9,11 +9,10 @@ import click
 from toolstitch.base.jsonio import Json
 from toolstitch.cli.options import as_yaml, reporting_config_errors
 from toolstitch.config.document import UNTYPED_KEYS, read_document
-from toolstitch.config.hidden_patterns import hidden_patterns
 from toolstitch.config.load import load_document
 from toolstitch.config.model import MEMORY_STORE, Config, Upstream, config_schema
 from toolstitch.config.profiles import built_in_profiles, find_profile
-from toolstitch.config.validation import validated
+from toolstitch.config.validation import hidden_patterns, validated
 from toolstitch.providers.quirks import Quirks
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.upstream.headers import looks_secret

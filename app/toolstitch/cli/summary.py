@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from toolstitch.base.errors import printable
 from toolstitch.base.jsonio import Json
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Summary(logging.Handler):
         self._has_captures = False
 
     def say(self, message: str) -> None:
-        click.echo(_printable(f"toolstitch: {message}"), err=True)
+        click.echo(printable(f"toolstitch: {message}"), err=True)
 
     def warn(self, message: str) -> None:
         """Now, and again at the end, since an agent may clear the screen."""
@@ -86,7 +87,7 @@ class Summary(logging.Handler):
             *(("warning", message) for message in self._warnings),
         ]
         lines = [f"toolstitch: {self._headline(status)}", *(f"  {label}: {text}" for label, text in details if text)]
-        return list(map(_printable, lines))
+        return list(map(printable, lines))
 
     def _headline(self, status: int) -> str:
         # These load the core, which must wait until the command has started.
@@ -116,7 +117,3 @@ class Summary(logging.Handler):
 
 def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{name} ({count})" for name, count in counts.most_common())
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

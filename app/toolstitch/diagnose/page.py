@@ -8,11 +8,11 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from toolstitch.base.errors import printable
 from toolstitch.base.jsonio import Json
 from toolstitch.diagnose import wording
 from toolstitch.diagnose.explanation import explain
 from toolstitch.diagnose.summary import Folder
-from toolstitch.diagnose.terminal import printable
 
 STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 

@@ -9,16 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from toolstitch.base.errors import printable
 from toolstitch.base.jsonio import Json
 from toolstitch.diagnose import wording
 
 _Line = Callable[..., None]
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
-
-
-def printable(text: object) -> str:
-    """The text with its control characters escaped."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 def print_line(console: Console, *parts: str | tuple[str, str]) -> None:
