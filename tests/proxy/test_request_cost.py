@@ -11,7 +11,6 @@ from tests.support.exchanges import ScriptedProxy
 from tests.support.streams import call, chat_stream
 from toolstitch import repair_sse
 from toolstitch.apis.registry import APIS
-from toolstitch.model import api as api_module
 from toolstitch.model import tools
 from toolstitch.providers import rewrite
 from toolstitch.providers.quirks import Quirks
@@ -44,20 +43,39 @@ def calling(api, arguments):
     return reply_of({"stream": steps[api]}, api, "tool_calls")
 
 
-@pytest.fixture
-def parsed_again(monkeypatch):
-    bodies = []
-    monkeypatch.setattr(api_module, "loads", lambda body: bodies.append(body) or json.loads(body))
-    return bodies
+def saying(api):
+    item = {"at": 0, "id": "m", "type": "message", "role": "assistant", "content": []}
+    place = {"output_index": 0, "item_id": "m", "content_index": 0}
+    part = {"type": "output_text", "text": "Done.", "annotations": []}
+    steps = {
+        "chat": [{"text": "Done."}],
+        "responses": [
+            {"added": item},
+            {"event": {"type": "response.content_part.added", **place, "part": {**part, "text": ""}}},
+            {"event": {"type": "response.output_text.delta", **place, "delta": "Done."}},
+            {"event": {"type": "response.output_text.done", **place, "text": "Done."}},
+            {"event": {"type": "response.content_part.done", **place, "part": part}},
+            {"item_done": {**item, "content": [part]}},
+        ],
+        "messages": [
+            {"start": {"at": 0, "type": "text", "text": ""}},
+            {"say": {"at": 0, "text": "Done."}},
+            {"stop": {"at": 0}},
+        ],
+    }
+    end = {"end": [{"finish": "end_turn"}, "message_stop"]} if api == "messages" else {}
+    return reply_of({"stream": steps[api], **end}, api, "stop")
 
 
 @on_every_api
-def test_a_sound_turn_lets_go_of_the_parsed_request_and_never_parses_it_again(api, parsed_again):
-    proxy, request = ScriptedProxy(f"{api}-on-{api}", [calling(api, '{"path":"b"}')], **RULES), request_in(api)
+@pytest.mark.parametrize("reply", [lambda api: calling(api, '{"path":"b"}'), saying], ids=["call", "text"])
+def test_a_sound_turn_lets_go_of_the_parsed_request_and_never_parses_it_again(api, reply):
+    proxy, request = ScriptedProxy(f"{api}-on-{api}", [reply(api)], **RULES), request_in(api)
     proxy.ask(request)
-    assert (proxy.report.outcome, proxy.requests, parsed_again) == ("sound", [request], [])
-    assert proxy.supervisor.writer_context.request == request
-    assert len(parsed_again) == 1
+    assert (proxy.report.outcome, proxy.requests) == ("sound", [request])
+    payload = proxy.supervisor.writer_context.payload
+    assert payload._json is None
+    assert payload.json == request
 
 
 @on_every_api
