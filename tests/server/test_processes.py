@@ -30,13 +30,13 @@ def hang(*_):
     note("hung")
     time.sleep(600)
 if "--multiprocessing-fork" in sys.orig_argv:
-    from toolstitch.server.process import workers
+    from toolstitch.server.process import launch
     signal.signal(signal.SIGUSR1, hang)
-    first_beat = workers._Pulse.beat
+    first_beat = launch._Pulse.beat
     async def beat(self):
         await first_beat(self)
         note("serving")
-    workers._Pulse.beat = beat
+    launch._Pulse.beat = beat
 """
 
 

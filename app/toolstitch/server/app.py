@@ -17,9 +17,8 @@ from toolstitch.proxy.proxy import Proxy, TransportFactory
 from toolstitch.report.log import flush_log
 from toolstitch.server.guards import Guards
 from toolstitch.server.metrics import Activity, Metrics
-from toolstitch.server.process.drain import Drain
 from toolstitch.server.process.protocol import GONE, UvicornClient
-from toolstitch.server.process.reload import follow
+from toolstitch.server.process.signals import Drain, follow
 from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import Headers
 

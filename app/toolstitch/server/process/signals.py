@@ -1,4 +1,8 @@
-"""Read the configuration again on SIGHUP. What cannot be used changes nothing."""
+"""What the server does on a signal.
+
+SIGHUP has the configuration read again, and what cannot be used changes nothing. SIGTERM and SIGINT stop the server
+without cutting streams: uvicorn is told of them only when the streams have ended.
+"""
 
 import asyncio
 import logging
@@ -8,10 +12,11 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from queue import SimpleQueue
+from types import FrameType
 
 from toolstitch.config.document import ConfigError
 from toolstitch.config.model import Config
-from toolstitch.proxy.proxy import LoadedConfig
+from toolstitch.proxy.proxy import LoadedConfig, Proxy, shutting_down
 from toolstitch.report.log import STANDARD_ERROR, log, logger
 from toolstitch.server.guards import refuse_open_access
 from toolstitch.upstream.connections import transport_for
@@ -106,3 +111,44 @@ def _without_restart_keys(wanted: Config, running: Config) -> tuple[Config, list
         waiting += [f"{section}.{key}" for key in keys if getattr(new, key) != getattr(old, key)]
         kept[section] = new.model_copy(update={key: getattr(old, key) for key in keys})
     return wanted.model_copy(update=kept), waiting
+
+
+_POLL_SECONDS = 0.05
+
+
+class Drain:
+    """On a signal, lets the proxy's open requests end within a time, and then stops the server."""
+
+    def __init__(self, proxy: Proxy, seconds: float) -> None:
+        self._proxy = proxy
+        self.seconds = seconds
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def take_over_signals(self) -> None:
+        """Call this on the running loop, after uvicorn has set its own handlers."""
+        if threading.current_thread() is threading.main_thread():
+            self._take_over(signal.SIGTERM)
+            self._take_over(signal.SIGINT)
+
+    def _take_over(self, number: signal.Signals) -> None:
+        loop, stop_server = asyncio.get_running_loop(), signal.getsignal(number)
+
+        async def drain() -> None:
+            await self._wait_for_streams(self.seconds if number == signal.SIGTERM else 0)
+            if callable(stop_server):
+                stop_server(number, None)
+
+        def on_signal(_number: int, _frame: FrameType | None) -> None:
+            self._proxy.is_draining = True
+            loop.call_soon_threadsafe(lambda: self._tasks.append(loop.create_task(drain())))
+
+        signal.signal(number, on_signal)
+
+    async def _wait_for_streams(self, seconds: float) -> None:
+        log(logging.INFO, "draining", open_streams=len(self._proxy.relays), seconds=seconds)
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        while self._proxy.relays and loop.time() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        for relay in self._proxy.relays:
+            relay.interrupt(shutting_down())
