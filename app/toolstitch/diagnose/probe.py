@@ -19,7 +19,7 @@ from toolstitch.model.rules import Rule
 from toolstitch.providers.cure_kinds import HISTORY_GUESSES, LIMIT_NAME_GUESS, TOOL_GUESSES
 from toolstitch.providers.cures import Cure
 from toolstitch.providers.quirks import Quirks
-from toolstitch.proxy.client import Request
+from toolstitch.proxy.client import Client, Request
 from toolstitch.proxy.proxy import Proxy
 from toolstitch.turns.attempt import Attempt
 from toolstitch.upstream.headers import JSON_TYPE, Headers
@@ -86,22 +86,15 @@ class Reply:
         return f"{'a call written as text' if self.attempt.has_leaked_call() else 'no call'}; {said}"
 
 
-class _NoClient:
+class _NoClient(Client):
     """A `Client` that throws the reply away, since the probe reads only the report."""
 
     async def start(self, status: int, headers: Headers) -> None: ...
 
     async def write(self, data: bytes, *, last: bool = False) -> None: ...
 
-    def has_room(self) -> bool:
-        return False
-
-    def write_now(self, data: bytes) -> None: ...
-
     async def wait_until_gone(self) -> None:
         await asyncio.Event().wait()
-
-    def abort(self) -> None: ...
 
 
 class Sender:

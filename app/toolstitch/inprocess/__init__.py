@@ -24,7 +24,7 @@ def http_client(
     """
     from toolstitch.inprocess import clients, engine
 
-    return clients.sync_client(engine.Engine(profile, timeouts, ca_file, quirks))
+    return clients.client_for(engine.Engine(profile, timeouts, ca_file, quirks), "Client")
 
 
 def async_http_client(
@@ -37,4 +37,4 @@ def async_http_client(
     """Make the same client as `http_client`, for an async SDK. Any asyncio event loop may use it."""
     from toolstitch.inprocess import clients, engine
 
-    return clients.async_client(engine.Engine(profile, timeouts, ca_file, quirks))
+    return clients.client_for(engine.Engine(profile, timeouts, ca_file, quirks), "AsyncClient")

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from toolstitch.proxy.client import Client
 from toolstitch.upstream.headers import Headers
 from toolstitch.upstream.transport import Body, Outgoing, Response, Transport
 
@@ -43,7 +44,7 @@ class Slot(Future[tuple[Part, "Slot"]]):
         self.set_running_or_notify_cancel()
 
 
-class Channel:
+class Channel(Client):
     """The proxy's `Client` for one request. Only `unread`, `take` and `close` are for the caller's thread."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, headers: Headers, timeouts: Mapping[str, float | None]) -> None:
@@ -83,12 +84,6 @@ class Channel:
             self._put(data)
         if last:
             self._end(None)
-
-    def has_room(self) -> bool:
-        return False
-
-    def write_now(self, data: bytes) -> None:
-        raise RuntimeError("a channel takes only writes that can wait")
 
     async def wait_until_gone(self) -> None:
         await self._gone.wait()

@@ -26,17 +26,9 @@ from toolstitch.inprocess.engine import Engine
 Library = Any
 
 
-def sync_client(engine: Engine) -> Any:
-    """A client whose requests go through this engine."""
-    return _client(engine, "Client")
+def client_for(engine: Engine, class_name: str) -> Any:
+    """A `Client` or an `AsyncClient` whose requests go through this engine."""
 
-
-def async_client(engine: Engine) -> Any:
-    """An async client whose requests go through this engine."""
-    return _client(engine, "AsyncClient")
-
-
-def _client(engine: Engine, class_name: str) -> Any:
     def build(client_class: Any, library: Library) -> Any:
         # The SDKs' own clients follow redirects too.
         return client_class(transport=_Transport(engine, library), follow_redirects=True)

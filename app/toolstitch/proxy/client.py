@@ -45,7 +45,10 @@ class Request:
 
 
 class Client(Protocol):
-    """Where a reply goes. Each transport has one. A reply with no `last` write was cut, and must look so."""
+    """Where a reply goes. Each transport has one. A reply with no `last` write was cut, and must look so.
+
+    A subclass needs only `start`, `write` and `wait_until_gone`.
+    """
 
     async def start(self, status: int, headers: Headers) -> None:
         """Send the status and the headers. They may wait for the write that follows at once, which may be empty."""
@@ -55,15 +58,18 @@ class Client(Protocol):
 
     def has_room(self) -> bool:
         """Whether `write_now` may be called. It is only faster, so this may always be false."""
+        return False
 
     def write_now(self, data: bytes) -> None:
         """Send a piece of the body without waiting."""
+        raise RuntimeError("this client takes only writes that can wait")
 
     def wait_until_gone(self) -> Awaitable[None]:
         """What ends once the client has left. A future costs no task, and is never cancelled."""
 
     def abort(self) -> None:
-        """Drop a client that has stopped reading."""
+        """Drop a client that has stopped reading, if the transport can."""
+        return
 
 
 def client_left() -> ToolstitchError:

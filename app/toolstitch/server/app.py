@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.config.model import Config
 from toolstitch.memory.stores import open_store, ping
-from toolstitch.proxy.client import Request, client_left
+from toolstitch.proxy.client import Client, Request, client_left
 from toolstitch.proxy.proxy import Proxy, TransportFactory
 from toolstitch.report.log import flush_log
 from toolstitch.server.guards import Guards
@@ -23,7 +23,7 @@ from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import Headers
 
 
-class AsgiClient:
+class AsgiClient(Client):
     """The `Client` of a request that did not come through our uvicorn, as with httpx's `ASGITransport`."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
@@ -47,19 +47,10 @@ class AsgiClient:
     async def write(self, data: bytes, *, last: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
-    def has_room(self) -> bool:
-        return False
-
-    def write_now(self, data: bytes) -> None:
-        raise RuntimeError("ASGI has only writes that can wait")
-
     async def wait_until_gone(self) -> None:
         await self._body_read.wait()
         while (await self._receive())["type"] != "http.disconnect":
             pass
-
-    def abort(self) -> None:
-        """ASGI has no way to."""
 
 
 class Service:

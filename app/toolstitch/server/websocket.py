@@ -316,7 +316,7 @@ async def _each(pieces: list[bytes]) -> AsyncIterator[bytes]:
         yield piece
 
 
-class _SocketClient:
+class _SocketClient(Client):
     """What each `Client` on one socket has in common."""
 
     def __init__(self, protocol: SocketProtocol, gone: asyncio.Event) -> None:
@@ -352,12 +352,6 @@ class _HandshakeClient(_SocketClient):
     async def write(self, data: bytes, *, last: bool = False) -> None:
         if self._status != 101 and not self._protocol.disconnected:
             await self._send({"type": "websocket.http.response.body", "body": data, "more_body": not last})
-
-    def has_room(self) -> bool:
-        return False
-
-    def write_now(self, data: bytes) -> None:
-        raise RuntimeError("a handshake has no stream")
 
 
 class _FrameClient(_SocketClient):
