@@ -216,11 +216,11 @@ async def test_a_swap_that_shows_in_nothing_is_found_in_time(server, monkeypatch
     await rig.ask()
     server.become(owned_by("sglang", max_model_len=8192))
     await rig.ask()
-    assert (rig.profile, rig.provider.window_of("m")) == ("vllm", 4096)
+    assert rig.profile == "vllm"
     now = recognition.time.monotonic
     monkeypatch.setattr(recognition.time, "monotonic", lambda: now() + 61)
     await rig.ask()
-    assert (rig.profile, rig.provider.window_of("m"), rig.provider.window_of("other")) == ("sglang", 8192, None)
+    assert rig.profile == "sglang"
 
 
 async def test_refusals_bring_the_next_look_forward_but_do_not_each_cause_one(server, monkeypatch):
@@ -233,11 +233,10 @@ async def test_refusals_bring_the_next_look_forward_but_do_not_each_cause_one(se
     assert await rig.ask()
 
 
-async def test_llama_cpps_window_is_the_running_one_under_any_name(server):
-    server.become(owned_by("llamacpp", meta={"n_ctx": 2048, "n_ctx_train": 32768}))
-    rig = Rig(server)
-    await rig.proxy.recognise_servers()
-    assert (rig.provider.window_of("m"), rig.provider.window_of("any")) == (2048, 2048)
+def test_a_listed_window_is_the_running_one():
+    assert recognition.window_in({"max_model_len": 4096}) == 4096
+    assert recognition.window_in({"meta": {"n_ctx": 2048, "n_ctx_train": 32768}}) == 2048
+    assert recognition.window_in({"meta": {"n_ctx_train": 32768}}) is None
 
 
 async def test_a_list_behind_a_key_gets_that_of_the_request(server):

@@ -115,14 +115,6 @@ class Provider:
         known["seeks_text_calls"] = known["text_calls"] or "text_calls" not in quirks.model_fields_set
         return quirks, Policy(**{each.name: known[each.name] for each in fields(Policy) if each.name in known})
 
-    def window_of(self, model_name: str) -> int | None:
-        """The context window that the upstream's model list states, by the model's name there."""
-        windows = self.recogniser.windows if self.recogniser else {}
-        if len(windows) == 1 and self.settings.profile == "llamacpp":
-            # It serves its one model under any name.
-            return next(iter(windows.values()))
-        return windows.get(model_name)
-
     @property
     def is_due_for_recognition(self) -> bool:
         return self.recogniser is not None and time.monotonic() >= self.recogniser.due_at

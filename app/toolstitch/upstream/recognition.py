@@ -19,7 +19,7 @@ from toolstitch.upstream.transport import Body, Shortcut
 
 # The longest that a request waits for the list. A later answer serves the requests after it.
 MOMENT = 1.0
-# How long an answer is trusted. A known server is near, and may be started again with another window.
+# How long an answer is trusted. A known server is near, and another may be started in its place.
 _KNOWN_SECONDS = 60
 _UNKNOWN_SECONDS = 600
 # After no clear answer, doubled each time; and the least between two looks that refusals cause.
@@ -132,8 +132,6 @@ class Recogniser:
 
     def __init__(self, on_change: Callable[[str], None]) -> None:
         self.profile = ""
-        # By model.
-        self.windows: dict[str, int] = {}
         self.due_at = -math.inf
         # That of the last reply. The caller checks these two, so that a reply like the last costs nothing here.
         self.software: Software = (b"", b"")
@@ -149,7 +147,7 @@ class Recogniser:
 
     def go_on_from(self, earlier: "Recogniser") -> None:
         """Start with what was found before a reload."""
-        self.profile, self.windows, self._listing = earlier.profile, earlier.windows, earlier._listing
+        self.profile, self._listing = earlier.profile, earlier._listing
         self._fingerprinted = set(earlier._fingerprinted)
 
     async def look(self, ask: Callable[[], Coroutine[None, None, Listing]], is_for_a_request: bool) -> None:
@@ -197,8 +195,6 @@ class Recogniser:
             self._fingerprinted.clear()
         if is_clear or is_other_software:
             self._listing, self.software = listing, listing.software
-            stated = {as_str(model.get("id")): window_in(model) for model in listing.models or ()}
-            self.windows = {name: window for name, window in stated.items() if window}
         self._decide()
         if is_clear:
             self._pause = _SOON_SECONDS
