@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.providers.spelling import IMAGE, PATHS, as_chat, calls, result, said, spelled
 from tests.providers.test_strict_upstreams import alternates, is_paired
 from toolstitch.apis.registry import APIS
-from toolstitch.providers import recall
+from toolstitch.memory.turn_memory import with_state_restored
 from toolstitch.providers.history import HISTORY_RULES
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import adapt, with_plain_names
@@ -128,7 +128,9 @@ def test_a_malformed_request_is_left_for_the_upstream_to_refuse(api, data):
         holder[key] = data.draw(junk)
     before = copy.deepcopy(request)
     named, _ = with_plain_names(request, APIS[api])
-    assert adapt(recall.restore(named, APIS[api], {}, EVERYTHING), APIS[api], EVERYTHING)["model"] == before["model"]
+    assert (
+        adapt(with_state_restored(named, APIS[api], {}, EVERYTHING), APIS[api], EVERYTHING)["model"] == before["model"]
+    )
     assert request == before
 
 

@@ -1,6 +1,8 @@
 """What a turn leaves in the store for the client's next request: provider state and signed reasoning."""
 
 import hashlib
+from collections import Counter
+from typing import Any
 
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts
 from toolstitch.memory.stores import OptionalStore
@@ -8,7 +10,8 @@ from toolstitch.model.api import Api
 from toolstitch.model.conversation import AssistantTurn, Conversation, Entry, PastCall, Reasoning, Text
 from toolstitch.model.provenance import NOWHERE
 from toolstitch.model.state import PLAIN, ProviderState, call_key
-from toolstitch.providers import recall
+from toolstitch.model.view import Recall, WantedState
+from toolstitch.providers.history import with_new_ids
 from toolstitch.providers.quirks import Quirks
 from toolstitch.providers.rewrite import rewrites_for
 from toolstitch.store.scoped import Store
@@ -27,7 +30,9 @@ class TurnMemory:
         if rewrites_for(attempt.api, quirks).needs_memory:
             await self._store_provider_state(attempt, quirks, is_void)
         if attempt.api.signs_reasoning and attempt.is_translated and not is_void:
-            await self._store.set(_entries_for(attempt.delivered(), prefix), "signed reasoning was not remembered")
+            await self._store.set(
+                _reasoning_entries(attempt.delivered(), prefix), "signed reasoning was not remembered"
+            )
 
     async def _store_provider_state(self, attempt: Attempt, quirks: Quirks, is_void: bool) -> None:
         calls = [call for call in attempt.calls if not call.is_legacy]
@@ -35,14 +40,14 @@ class TurnMemory:
         for turn in map(attempt.delivered, {call.choice for call in calls}):
             if is_void:
                 turn.parts = [Reasoning(part.text) if isinstance(part, Reasoning) else part for part in turn.parts]
-            entries = recall.entries_for(attempt.api, turn, own_ids, quirks)
+            entries = _state_entries(attempt.api, turn, own_ids, quirks)
             await self._store.set(entries, "signatures and reasoning were not remembered")
 
     async def with_provider_state(self, request: Json, api: Api, quirks: Quirks) -> Json:
         """The request with the signatures, reasoning and ids that its client dropped."""
-        keys = recall.lacking(request, api, quirks)
+        keys = _keys_of_lacking_state(request, api, quirks)
         stored = await self._store.get(list(keys.values()), "placeholders stand in for signatures and reasoning")
-        return recall.restore(request, api, dict(zip(keys, stored, strict=True)), quirks)
+        return with_state_restored(request, api, dict(zip(keys, stored, strict=True)), quirks)
 
     async def restore_reasoning(self, conversation: Conversation, api: Api, prefixes: list[str]) -> None:
         """Put back what the client dropped: the reasoning that an upstream of this API signed, and its phases."""
@@ -78,7 +83,7 @@ def prefixes(conversation: Conversation) -> list[str]:
     return found
 
 
-def _entries_for(turn: AssistantTurn, prefix: str) -> Json:
+def _reasoning_entries(turn: AssistantTurn, prefix: str) -> Json:
     entries: Json = {key: text.phase for key, text in _phase_keys(turn) if text.phase}
     before: list[ProviderState] = []
     for part in turn.parts:
@@ -130,3 +135,81 @@ def _is_signed(part: Text | Reasoning | PastCall, source: str) -> bool:
 
 def _as_bytes(value: object) -> bytes:
     return repr(value).encode(errors="backslashreplace")
+
+
+# Provider state: what the quirks have stored of a reply, and put back into a request whose client has dropped it.
+
+# A past call's id, name and arguments.
+Spelling = tuple[str, str, str]
+
+_STORED_TYPES: dict[str, type] = {
+    "reasoning_content": str,
+    "reasoning_details": list,
+    "reasoning_signature": str,
+    "signature": str,
+    "id": str,
+}
+
+
+def _state_entries(api: Api, turn: AssistantTurn, own_ids: dict[str, str], quirks: Quirks) -> Json:
+    """What to store, by key. `own_ids` has the upstream's call ids."""
+    quirks = rewrites_for(api, quirks).quirks
+    kept = api.view.to_remember(turn, api.encode_entries([turn]), _wanted(quirks))
+    entries = {_state_key(call): entry for call, entry in kept if entry}
+    if quirks.call_ids != "restore":
+        return entries
+    uses = Counter(own_ids.values())
+    for call in turn.calls:
+        own_id = own_ids.get(call.id)
+        # An id that the turn has twice would not tell the results apart.
+        if own_id and own_id != call.id and uses[own_id] == 1:
+            entries[_state_key(call)] = {**entries.get(_state_key(call), {}), "id": own_id}
+    return entries
+
+
+def _keys_of_lacking_state(request: Json, api: Api, quirks: Quirks) -> dict[Spelling, str]:
+    """The calls that lack something, each with the key under which that may be stored."""
+    calls: dict[Spelling, PastCall] = {}
+
+    def note(call: PastCall) -> Json:
+        calls[call.id, call.name, call.arguments] = call
+        return {}
+
+    _with_recalled(request, api, note, quirks)
+    return {spelling: _state_key(call) for spelling, call in calls.items()}
+
+
+def with_state_restored(request: Json, api: Api, recalled: dict[Spelling, Any], quirks: Quirks) -> Json:
+    """The request with what was recalled, and placeholders for the rest; the same object if nothing is missing."""
+    entries = {spelling: entry for spelling, entry in recalled.items() if _is_entry(entry)}
+    restored = _with_recalled(request, api, lambda call: entries.get((call.id, call.name, call.arguments), {}), quirks)
+    return request if restored == request else restored
+
+
+def _with_recalled(request: Json, api: Api, recall: Recall, quirks: Quirks) -> Json:
+    view, quirks = api.view, rewrites_for(api, quirks).quirks
+    request = view.with_recalled(request, recall, _wanted(quirks))
+    if quirks.call_ids == "restore" and view.is_whole(request):
+        return with_new_ids(view, request, lambda call: recall(call).get("id") or call.id)
+    return request
+
+
+def _wanted(quirks: Quirks) -> WantedState:
+    wants_text = quirks.reasoning_content == "restore"
+    return WantedState(
+        reasoning_text=wants_text,
+        reasoning_details=quirks.reasoning_details == "restore",
+        as_part=quirks.reasoning_field == "thinking_part",
+        reasoning_placeholder=quirks.reasoning_placeholder if wants_text else None,
+        signatures=quirks.thought_signatures == "restore",
+        signature_placeholder=quirks.signature_placeholder,
+    )
+
+
+def _is_entry(stored: object) -> bool:
+    fields = as_dict(stored)
+    return bool(fields) and all(isinstance(value, _STORED_TYPES.get(key, object)) for key, value in fields.items())
+
+
+def _state_key(call: PastCall) -> str:
+    return "turn:" + call_key(call.id, call.name, call.arguments)

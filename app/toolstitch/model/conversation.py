@@ -162,7 +162,6 @@ class Conversation:
 
     # What the quirks say of the upstream. The cap is the most that the model can write, if that is known.
     token_cap: int = 0
-    takes_prefill: bool = False
     thinks_adaptively: bool = False
     carry: tuple[str, ...] = ()
     # A quirk decides the form of past ids, so an encoder leaves them alone.

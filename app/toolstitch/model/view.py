@@ -267,9 +267,6 @@ class RequestView(ABC):
             return messages[0]
         return {**messages[0], "content": self.joined([message.get("content") for message in messages])}
 
-    def has_image(self, content: Any) -> bool:
-        return bool(self.images_in(content))
-
     def images_in(self, content: Any) -> list[Json]:
         return [part for part in dicts(content) if part.get("type") == self.image_type]
 

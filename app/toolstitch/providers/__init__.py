@@ -2,7 +2,6 @@
 
 - `quirks` declares every setting. `profiles/` and `families/` hold their values for known providers and models.
 - `rewrite` applies them to a request. It hands the history to `history`, and each tool's schema to `schemas`.
-- `recall` says what turn memory keeps of a reply, and puts that back into a later request.
 - `tool_prompt` describes the tools in words, for a server that takes none.
 - `refusals` reads what a refusal names, and `cure_kinds` finds the `cures` for it. A cure sets quirks, or makes one of
   the `edits`. Both point into a request by `paths`.

@@ -171,7 +171,7 @@ def _has_no_new_image(view: RequestView, request: Json) -> bool:
     # A prefill is no turn of the model's.
     before_a_prefill = dropwhile(view.is_the_models, reversed(view.history(request)))
     latest = takewhile(lambda entry: not view.is_the_models(entry), before_a_prefill)
-    return not any(entry.get("role") == "user" and view.has_image(entry.get("content")) for entry in latest)
+    return not any(entry.get("role") == "user" and view.images_in(entry.get("content")) for entry in latest)
 
 
 def _offers_functions(view: RequestView, request: Json) -> bool:

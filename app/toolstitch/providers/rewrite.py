@@ -208,7 +208,6 @@ def fit_to(conversation: Conversation, quirks: Quirks) -> None:
     """Fit a translated request to its upstream. What few providers take is left out, unless `carry` lists it."""
     conversation.token_cap = quirks.max_tokens or 0
     conversation.carry = tuple(quirks.carry)
-    conversation.takes_prefill = "prefill" in quirks.carry
     conversation.thinks_adaptively = quirks.thinking == "adaptive"
     conversation.keeps_call_ids = quirks.call_ids in ("kimi", "restore")
     if "top_k" in conversation.sampling and "top_k" not in quirks.carry:
@@ -216,7 +215,7 @@ def fit_to(conversation: Conversation, quirks: Quirks) -> None:
         conversation.dropped.append("top_k")
     if quirks.images == "placeholder":
         _replace_files(conversation)
-    if _ends_with_prefill(conversation) and not conversation.takes_prefill:
+    if _ends_with_prefill(conversation) and "prefill" not in quirks.carry:
         conversation.entries.pop()
         conversation.dropped.append("prefill")
 

@@ -53,7 +53,7 @@ def required_keys(schema: Json) -> list[str]:
 def both(first: Json, second: Json) -> Json:
     """One schema for the values that fit both. Where they have the same keyword, only the second's is kept."""
     if any(key in second for key in _OF_ARRAYS):
-        first = {key: value for key, value in first.items() if key not in _OF_ARRAYS}
+        first = without(first, *_OF_ARRAYS)
     merged = {**first, **second}
     for keyword in ("properties", "patternProperties"):
         ours, theirs = as_dict(first.get(keyword)), as_dict(second.get(keyword))
