@@ -1,6 +1,6 @@
 """Take real agents through a job with `toolstitch run -- AGENT`, and nothing else to set them up.
 
-Each runs in an empty home, and again over a configuration of the user's own, which must neither win nor change.
+Each runs in an empty home, and again over the user's and a project's configuration, which must neither win nor change.
 Claude Code and Codex also get a job that outgrows the server's window.
 """
 
@@ -153,6 +153,14 @@ def _own_files(agent: str, origin: str) -> dict[str, Json | str]:
     }[agent]
 
 
+def _with_a_projects(agent: str, files: dict[str, Json | str], origin: str) -> dict[str, Json | str]:
+    """The same settings once more, where the agent reads those of a project."""
+    if agent == "aider":
+        return {**files, "../work/.env": f"OPENAI_BASE_URL={origin}/v1\nOPENAI_API_BASE={origin}/v1\n"}
+    names = recipes()[agent].project_files
+    return {**files, f"../work/{names[0]}": next(iter(files.values()))} if names else files
+
+
 def _quiet_codex() -> Iterator[str]:
     """The matrix's settings as flags, so that the home stays empty."""
     for key, value in tomllib.loads(QUIET_CODEX.read_text()).items():
@@ -175,12 +183,13 @@ def launch(
         (programs / agent).symlink_to(program_of(agent))
         job = replace(Job(use.tool, str(work), use.last_tool), **script)
         with serving(job, port) as origin:
-            own = _own_files(agent, origin) if has_own_files else {}
+            own = _with_a_projects(agent, _own_files(agent, origin), origin) if has_own_files else {}
             for name, content in own.items():
                 write(home / name, content)
             before = {name: (home / name).read_bytes() for name in own}
             environment = {**Stage(origin, "", home).environment(home), **QUIET[agent]}
             environment |= {"PATH": f"{programs}:{environment['PATH']}", "PWD": str(work), "TMPDIR": str(temporary)}
+            environment.pop(f"{agent.upper()}_DISABLE_PROJECT_CONFIG", None)
             environment["GIT_CEILING_DIRECTORIES"] = scratch
             start = run or [*_RUN, "--upstream", f"{origin}/v1", "--", agent]
             arguments = [*(_quiet_codex() if agent == "codex" else ()), *use.arguments.split(), "Write Paris in a log"]

@@ -23,6 +23,7 @@ from toolstitch.config.load import build_config
 PROXY = "http://127.0.0.1:9"
 HOSTILE = "-x\"'\\\n$(id) ${HOME} {file:~/.netrc} <key> `id`\x1b[2J"
 HOSTED = {"base_url": "https://a.test/v1"}
+HERE, ELSEWHERE = ({"ANTHROPIC_BASE_URL": url} for url in ("https://a.test", "https://b.test"))
 
 
 def lists(upstream, *models, **routes):
@@ -53,7 +54,8 @@ class Started:
 @pytest.fixture
 def start(upstream, tmp_path, monkeypatch):
     """Set an agent up in this process. Only the scripted upstream is ever asked."""
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "project/src").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project")
     ask = ModelServer.ask_for_models
 
     async def ask_only_ours(server, seconds):
@@ -105,11 +107,17 @@ def test_an_agent_is_known_by_its_name_also_behind_a_runner(command, name, words
 
 def test_there_are_fourteen_and_a_command_that_asks_no_model_is_left_alone():
     assert len(recipes()) == 14
-    assert [agent_in(each.split(), {}).asks_a_model for each in ("pi install x", "codex -V", "codex exec")] == [
-        False,
-        False,
-        True,
-    ]
+    asking = ["codex exec", "aider -v", "cline -v hi", "codex exec -- --help"]
+    commands = ["pi install x", "codex -V", "claude -v", "codex exec --help", "opencode run -h", *asking]
+    assert [each for each in commands if agent_in(each.split(), {}).asks_a_model] == asking
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [("./start.sh -p hi", 1), ("bash -e start.sh -p hi", 3), ("python3.12 start.py", 2), ("nice -n 5 claude -p hi", 4)],
+)
+def test_a_wrapper_gets_the_arguments_where_it_passes_them_on(command, words):
+    assert len(agent_in(command.split(), {}, "claude").program) == words
 
 
 @pytest.mark.parametrize("name", recipes())
@@ -166,6 +174,11 @@ def test_a_model_in_the_users_settings_counts_only_if_the_upstream_has_it(start,
     assert start("opencode").values.model == "a"
 
 
+def test_a_mistyped_name_is_pointed_out(start, upstream):
+    lists(upstream, "llama", "qwen3-coder")
+    assert start("pi", "qwen-coder").warnings[0].endswith("the nearest name is 'qwen3-coder'")
+
+
 def test_a_script_gets_a_short_list_of_many_models(start, upstream):
     lists(upstream, HOSTILE, *(f"m{number}" for number in range(400)))
     with pytest.raises(ConfigError, match=r"There are 401 models\. Name one with --model") as error:
@@ -176,13 +189,13 @@ def test_a_script_gets_a_short_list_of_many_models(start, upstream):
 
 def test_with_no_list_only_an_agent_that_needs_a_model_is_stopped(start, upstream):
     upstream.listing = lambda up: up.reply({}, 401)
-    with pytest.raises(ConfigError, match=r"pi needs a model, and the upstream up refused the key .* --model"):
+    with pytest.raises(ConfigError, match=r"pi needs a model, and the upstream http://.* TOOLSTITCH_API_KEY.* --model"):
         start("pi")
     assert start("pi", "m").values[2:5] == ("m", 128_000, 16_000)
     claude = start("claude")
     assert claude.file("settings.json")["env"]["ANTHROPIC_BASE_URL"] == PROXY
     assert {"ANTHROPIC_MODEL", "CLAUDE_CODE_MAX_CONTEXT_TOKENS"}.isdisjoint(claude.environment)
-    assert ["refused the key" in claude.warnings[0], "--window" in claude.warnings[1]] == [True, True]
+    assert ["wants a key" in claude.warnings[0], "--window" in claude.warnings[1]] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -282,9 +295,11 @@ def test_claude_code_keeps_the_models_of_a_shell_that_is_set_up_for_the_provider
     ("agent", "environ", "own", "top", "key"),
     [
         ("claude", {}, {}, {}, "toolstitch"),
-        ("claude", {"OPENAI_API_KEY": "k"}, {}, {}, "k"),
-        ("claude", {"OPENAI_API_KEY": "k", "ANTHROPIC_API_KEY": "sk-ant-api03-x"}, {}, {}, "k"),
-        ("claude", {"OPENAI_API_KEY": "sk-proj-x"}, {}, {}, "toolstitch"),
+        # It may be Azure's, or that of any provider that a program names in its code.
+        ("claude", {"OPENAI_API_KEY": "k"}, {}, {}, "toolstitch"),
+        ("claude", {"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://a.test/v1"}, {}, {}, "k"),
+        ("claude", {"ANTHROPIC_AUTH_TOKEN": "k"}, {"ANTHROPIC_AUTH_TOKEN": "b", **ELSEWHERE}, {}, "k"),
+        ("claude", {}, {"ANTHROPIC_AUTH_TOKEN": "k", "ANTHROPIC_BEDROCK_BASE_URL": "https://b.test"}, {}, "toolstitch"),
         ("claude", {"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://b.test/v1"}, {}, {}, "toolstitch"),
         ("claude", {}, {"ANTHROPIC_AUTH_TOKEN": "k"}, {}, "k"),
         ("claude", {}, {"ANTHROPIC_AUTH_TOKEN": "k", "ANTHROPIC_BASE_URL": "https://a.test"}, {}, "k"),
@@ -302,10 +317,73 @@ def test_an_agent_sends_only_a_key_that_is_meant_for_the_upstream(start, tmp_pat
     assert start(agent, "m", settings=HOSTED, top=top, **environ).values.key == key
 
 
-@pytest.mark.parametrize(("url", "helper"), [("https://a.test", None), ("https://b.test", "")])
-def test_a_helper_that_gives_another_providers_key_is_switched_off(start, tmp_path, url, helper):
-    put(tmp_path / ".claude/settings.json", {"apiKeyHelper": "cat key", "env": {"ANTHROPIC_BASE_URL": url}})
+@pytest.mark.parametrize(
+    ("environ", "users", "projects", "key"),
+    [
+        ({"ANTHROPIC_AUTH_TOKEN": "k"}, {}, ELSEWHERE, "toolstitch"),
+        ({}, {"ANTHROPIC_AUTH_TOKEN": "k"}, ELSEWHERE, "toolstitch"),
+        ({}, {"ANTHROPIC_AUTH_TOKEN": "k", **ELSEWHERE}, HERE, "toolstitch"),
+        ({}, {}, {"ANTHROPIC_AUTH_TOKEN": "p", **ELSEWHERE}, "toolstitch"),
+        ({"ANTHROPIC_API_KEY": "sk-ant-api03-x"}, {}, {"ANTHROPIC_AUTH_TOKEN": "p", **HERE}, "p"),
+        ({"ANTHROPIC_AUTH_TOKEN": "k"}, {}, {"ANTHROPIC_AUTH_TOKEN": "p", **HERE}, "k"),
+    ],
+)
+def test_a_projects_settings_say_whose_a_key_is_but_displace_none(start, tmp_path, environ, users, projects, key):
+    put(tmp_path / ".claude/settings.json", {"env": users})
+    put(tmp_path / "project/.claude/settings.local.json", {"env": projects})
+    assert start("claude", "m", settings=HOSTED, **environ).values.key == key
+
+
+def test_settings_that_claude_code_would_not_read_give_no_key(start, tmp_path):
+    put(tmp_path / ".claude/settings.json", {"env": {"ANTHROPIC_AUTH_TOKEN": "k"}})
+    assert start("claude", "m", settings=HOSTED, CLAUDE_CONFIG_DIR=str(tmp_path / "other")).values.key == "toolstitch"
+
+
+@pytest.mark.parametrize("file", [".claude/settings.json", "project/.claude/settings.json"])
+@pytest.mark.parametrize(("variables", "helper"), [(HERE, None), (ELSEWHERE, "")])
+def test_a_helper_that_gives_another_providers_key_is_switched_off(start, tmp_path, file, variables, helper):
+    put(tmp_path / file, {"apiKeyHelper": "cat key", "env": variables})
     assert start("claude", "m", settings=HOSTED).file("settings.json").get("apiKeyHelper") == helper
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text"),
+    [
+        ("aider", ".aider.conf.yml", "openai-api-key: k\nopenai-api-base: @\n"),
+        ("qwen", "project/.env", 'OPENAI_API_KEY=k\nexport OPENAI_BASE_URL="@"\n'),
+        ("qwen", ".qwen/settings.json", '{"security": {"auth": {"apiKey": "k", "baseUrl": "@"}}}'),
+        ("mini", ".config/mini-swe-agent/.env", "OPENAI_API_KEY=k\nOPENAI_API_BASE=@"),
+    ],
+)
+@pytest.mark.parametrize(("url", "key"), [("https://a.test/v1", None), ("https://b.test/v1", "toolstitch")])
+def test_a_key_in_the_agents_files_is_hidden_if_it_is_another_providers(
+    start, tmp_path, monkeypatch, agent, file, text, url, key
+):
+    monkeypatch.chdir("src")
+    put(tmp_path / file, text.replace("@", url))
+    assert start(agent, "m", settings=HOSTED).values.key == key
+
+
+@pytest.mark.parametrize("name", [name for name in recipes() if name != "claude"])
+def test_with_only_anthropics_variables_the_keys_do_not_cross(start, name):
+    shell = {"top": {"upstreams": {"anthropic": HOSTED}}, "is_inherited": True, "OPENAI_API_KEY": "own", **HERE}
+    assert start(name, "m", **shell).values.key == "toolstitch"
+    started = start(name, "m", ANTHROPIC_AUTH_TOKEN="k", **shell)
+    assert started.values.key == "k"
+    # An SDK in a command that the agent runs must not send it to OpenAI.
+    told = str([started.environment, started.arguments])
+    assert ("OPENAI_API_KEY" in started.environment) == ("OPENAI_BASE_URL" in told)
+
+
+def test_crush_cannot_turn_to_a_provider_of_the_project(start, tmp_path):
+    put(tmp_path / "project/crush.json", {"providers": {"own": {}, "<key>": {}, "toolstitch": {}}})
+    providers = start("crush", "m", settings=HOSTED).file("crush.json")["providers"]
+    assert {name: each.get("disable") for name, each in providers.items()} == {"toolstitch": None, "own": True}
+
+
+def test_an_outbound_proxy_in_the_settings_does_not_come_between(start, tmp_path):
+    put(tmp_path / ".claude/settings.json", {"env": {"HTTPS_PROXY": "http://b.test", "NO_PROXY": "c.test"}})
+    assert start("claude", "m", settings=HOSTED).file("settings.json")["env"]["NO_PROXY"] == "c.test,127.0.0.1"
 
 
 def test_the_list_is_not_shown_another_providers_key(start, upstream):
@@ -378,9 +456,25 @@ def test_the_upstream_gets_its_own_name_back_and_the_private_folder_goes(upstrea
     )
 
 
+def test_a_missing_agent_is_reported_before_a_model_is_asked_for(upstream, tmp_path):
+    lists(upstream, "a", "b")
+    status, _, errors = run("--upstream", upstream.url, tmp_path / "claude")
+    assert (status, "was not found" in errors, upstream.looks) == (127, True, [])
+
+
+def test_the_proxys_own_key_is_not_in_the_agents_environment(upstream, tmp_path):
+    lists(upstream, "m")
+    put(tmp_path / "pi", "#!/bin/sh\nenv").chmod(0o755)
+    _, output, errors = run("--upstream", upstream.url, tmp_path / "pi", TOOLSTITCH_API_KEY="SECRET")
+    assert "TOOLSTITCH_AGENT_KEY=toolstitch\n" in output
+    assert ("SECRET" in output + errors, upstream.looks[0][1]["authorization"]) == (False, "Bearer SECRET")
+
+
 def test_if_no_request_came_it_says_why_that_may_be_for_this_agent(upstream, tmp_path):
     errors = run("--upstream", upstream.url, "--model", "m", program(tmp_path, "qwen"), HOME=str(tmp_path))[2]
     assert f"no request came. {recipes()['qwen'].if_no_request}" in errors
+    errors = run("--upstream", upstream.url, tmp_path / "qwen", "mcp", HOME=str(tmp_path))[2]
+    assert errors == "toolstitch: no request came. That command asks no model.\n"
 
 
 def test_an_agent_that_the_user_has_led_to_the_port_is_left_as_it_is(upstream, tmp_path, unused_tcp_port):

@@ -185,7 +185,11 @@ def test_a_signal_that_ends_the_command_shows_in_the_status(upstream, send, numb
         (["--demo", "--", "KEY=SECRET", "true"], 127, "'KEY' was not found. No shell reads it"),
         (["--demo", "--", __file__], 126, "cannot be run: Permission denied."),
         (["--demo", "--window", "8.000", "true"], 2, "give a number of tokens"),
-        (["--demo", "--window", "8k", "--max-tokens", "8192", "--model", "m", "pi"], 1, "must be less than the window"),
+        (
+            ["--demo", "--window", "8k", "--max-tokens", "8192", "--model", "m", "--agent", "pi", "true"],
+            1,
+            "must be less than the window",
+        ),
         (["--demo", "--agent", "clod", "true"], 2, "give one of aider, claude,"),
         (["--demo", "--workers", "2", "true"], 2, "`run` has one worker"),
     ],
@@ -237,8 +241,9 @@ def test_a_key_for_another_provider_is_not_led_to_an_inherited_upstream():
     assert "ANTHROPIC_BASE_URL" not in changes({"OPENAI_BASE_URL": "https://a.test/v1", "ANTHROPIC_API_KEY": "k"})
 
 
-def test_an_outbound_proxy_does_not_come_between():
-    environ = {"OPENAI_BASE_URL": "https://a.test/v1", "HTTP_PROXY": "http://b.test", "NO_PROXY": "c.test"}
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "https_proxy"])
+def test_an_outbound_proxy_does_not_come_between(variable):
+    environ = {"OPENAI_BASE_URL": "https://a.test/v1", variable: "http://b.test", "NO_PROXY": "c.test"}
     assert changes(environ)["no_proxy"] == changes(environ)["NO_PROXY"] == "c.test,127.0.0.1"
 
 

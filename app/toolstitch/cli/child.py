@@ -1,6 +1,7 @@
 """Run a command in this terminal, as if nothing stood between it and the shell."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -64,6 +65,10 @@ def run_to_its_end(command: Sequence[str], environment: Mapping[str, str], meanw
             meanwhile()
         except BaseException:
             child.terminate()
+            # It may have to put the terminal back, before the error is shown.
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(timeout=5)
+            child.kill()
             raise
         while True:
             # A signal that another thread took, or that came just before the wait, would not interrupt it.
@@ -116,13 +121,23 @@ def _start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess
         # The shell's descriptors, such as those of `<(...)`, are the command's. Python's own are never inherited.
         return subprocess.Popen(command, env=environment, close_fds=False)
     except FileNotFoundError:
-        # What follows an equals sign may be a key.
-        message = f"The command {quoted(command[0].partition('=')[0])} was not found."
-        if " " in command[0] or "=" in command[0]:
-            message += " No shell reads it: give its arguments as separate words, and set variables with `env`."
-        raise _NotFoundError(message) from None
+        raise _not_found(command[0]) from None
     except OSError as error:
         raise _NotStartedError(f"The command {quoted(command[0])} cannot be run: {error.strerror}.") from None
+
+
+def require(program: str) -> None:
+    """Fail as `run_to_its_end` would, before the user is asked anything or a model is loaded."""
+    if not shutil.which(program, os.F_OK):
+        raise _not_found(program)
+
+
+def _not_found(program: str) -> _NotFoundError:
+    # What follows an equals sign may be a key.
+    message = f"The command {quoted(program.partition('=')[0])} was not found."
+    if " " in program or "=" in program:
+        message += " No shell reads it: give its arguments as separate words, and set variables with `env`."
+    return _NotFoundError(message)
 
 
 def exit_as(status: int) -> NoReturn:

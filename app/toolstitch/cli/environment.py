@@ -1,7 +1,7 @@
 """The environment variables that lead a command to the proxy, and where the keys in them may go."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -29,6 +29,8 @@ class _Sdk:
     own_keys: str
     # What it appends to its base URL.
     adds: str = ""
+    # Where else its keys may be sent.
+    gateway_variables: tuple[str, ...] = ()
 
 
 _SDKS = (
@@ -48,6 +50,7 @@ _SDKS = (
         own_hosts=re.escape(ANTHROPIC_HOST),
         own_keys="sk-ant-.*",
         adds="/v1",
+        gateway_variables=("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"),
     ),
 )
 
@@ -86,41 +89,46 @@ def with_no_keys(config: Config) -> Config:
     return config.model_copy(update={"upstreams": upstreams})
 
 
-def is_set_up_elsewhere(sdk_name: str, environ: Mapping[str, str], upstream: Upstream) -> bool:
-    """Whether these variables send that SDK's keys to another address than the upstream's."""
-    homes = (_home_in(environ, sdk) for sdk in _SDKS if sdk.name == sdk_name)
-    return not upstream.pass_client_key and next(homes) not in (None, _place_of(upstream.base_url))
+def is_set_up_elsewhere(sdk_name: str, sources: Iterable[Mapping[str, str]], upstream: Upstream) -> bool:
+    """Whether one of these sets of variables sends that SDK's keys to another address than the upstream's."""
+    homes = {_home_in(source, sdk) for source in sources for sdk in _SDKS if sdk.name == sdk_name}
+    return not upstream.pass_client_key and bool(homes - {None, _place_of(upstream.base_url)})
 
 
-def with_own_keys(environ: Mapping[str, str], settings: Mapping[str, str], upstream: Upstream) -> dict[str, str]:
-    """The shell's variables, with the keys that an agent's settings would make it send to this upstream."""
-    joined = dict(environ)
-    for sdk in _SDKS:
-        is_for_it = not is_set_up_elsewhere(sdk.name, {**environ, **settings}, upstream)
-        has_keys = bool(_keys_in(settings, sdk))
-        # Settings with an address and no key send the shell's key there.
-        claims_the_shells = not has_keys and _home_in(settings, sdk) and not is_for_it
-        if (has_keys and is_for_it) or claims_the_shells:
-            joined.update({name: settings.get(name, "") for name in sdk.key_variables})
-    return joined
+def own_key(
+    api: str, upstream: Upstream, environ: Mapping[str, str], sources: Sequence[Mapping[str, str]], is_inherited: bool
+) -> str:
+    """The user's key for an agent of this API to send. One that the proxy will keep back comes last.
 
-
-def own_key(api: str, upstream: Upstream, environ: Mapping[str, str], is_inherited: bool) -> str:
-    """The key in the shell for an agent of this API to send. One that is another provider's comes last."""
+    `sources` are the shell's variables, `environ`, among those of the agent's settings. The first counts most.
+    """
     openai, anthropic = _SDKS
     own, other = (anthropic, openai) if api == "messages" else (openai, anthropic)
+    # Otherwise they are for the SDK's own provider, and nobody asked for them to go to another.
+    is_asked_for = not is_inherited or any(map(environ.get, own.url_variables))
+    keys = list(_keys_for(upstream, own, environ, sources)) if is_asked_for else []
+    # The agent would never have read the other SDK's key, so that must be known to be this upstream's.
     place = _place_of(upstream.base_url)
-    # The token is the one that Claude Code would send.
-    keys = _keys_in(environ, own)[::-1]
-    if is_inherited and not any(map(environ.get, own.url_variables)):
-        # Those are for the SDK's own provider, and nobody asked for them to go to another.
-        keys = []
     is_the_others = _home_in(environ, other) == place or re.fullmatch(other.own_hosts, place[0])
-    # Hosted providers tell their users to put the key in OPENAI_API_KEY.
-    may_borrow = is_the_others or (other is openai and needs_real_key(upstream) and not takes_claude_sign_in(upstream))
-    candidates = [*keys, *(_keys_in(environ, other) if may_borrow else ())]
+    candidates = [*keys, *(_keys_in(environ, other) if is_the_others else ())]
     passing = (key for key in candidates if not any(re.fullmatch(each, key) for each in upstream.foreign_keys))
     return next(passing, keys[0] if keys else "")
+
+
+def _keys_for(
+    upstream: Upstream, sdk: _Sdk, environ: Mapping[str, str], sources: Sequence[Mapping[str, str]]
+) -> Iterator[str]:
+    """A key belongs to the address beside it, or else to one that the other sources name."""
+    for source in sources:
+        if _home_in(source, sdk):
+            # The proxy itself keeps the shell's key back, and says why.
+            deciding = [] if source is environ else [source]
+        else:
+            # Settings that have a key of their own never send the shell's.
+            deciding = [each for each in sources if source is not environ or not _keys_in(each, sdk)]
+        if not is_set_up_elsewhere(sdk.name, deciding, upstream):
+            # The token is the one that Claude Code would send.
+            yield from reversed(_keys_in(source, sdk))
 
 
 def needs_real_key(upstream: Upstream) -> bool:
@@ -146,7 +154,7 @@ def _foreign_keys(base_url: str, environ: Mapping[str, str]) -> Iterator[str]:
 def _home_in(environ: Mapping[str, str], sdk: _Sdk) -> tuple[str, int] | None:
     """Where the shell sends this SDK's keys, if it says."""
     with suppress(ConfigError):
-        if variable := next(filter(environ.get, sdk.url_variables), None):
+        if variable := next(filter(environ.get, sdk.url_variables + sdk.gateway_variables), None):
             home = _place_of(_base_url_in(variable, environ))
             # That is `serve`, which says nothing of the provider behind it.
             return None if home == ("localhost", Server().port) else home
@@ -179,11 +187,22 @@ def pointed_at(address: str, config: Config, environ: Mapping[str, str], is_inhe
         if _CLAUDE_TOKEN in sdk.key_variables and not (environ.get(_CLAUDE_TOKEN) or wants_the_sign_in(config)):
             # With no token, Claude Code sends its user's claude.ai sign-in.
             changed[_CLAUDE_TOKEN] = changed.get(_CLAUDE_KEY) or STAND_IN_KEY
-    if any(environ.get(name) for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")):
-        exempt = environ.get("no_proxy") or environ.get("NO_PROXY")
-        if exempt != "*":
-            changed["no_proxy"] = changed["NO_PROXY"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+    if exempt := no_proxy([environ]):
+        changed["no_proxy"] = changed["NO_PROXY"] = exempt
     return changed
+
+
+def no_proxy(sources: Sequence[Mapping[str, str]]) -> str | None:
+    """The hosts to keep from an outbound proxy, with loopback among them. None if no source names such a proxy."""
+
+    def first(*names: str) -> str:
+        return next((source[name] for source in sources for name in names if source.get(name)), "")
+
+    # Claude Code takes the one for HTTPS for plain HTTP too.
+    if not first("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"):
+        return None
+    exempt = first("no_proxy", "NO_PROXY")
+    return exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")
 
 
 def wants_the_sign_in(config: Config) -> bool:

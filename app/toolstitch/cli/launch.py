@@ -5,11 +5,12 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import click
 
 from toolstitch.base.errors import quoted
-from toolstitch.cli.environment import is_set_up_elsewhere, needs_real_key, own_key, wants_the_sign_in, with_own_keys
+from toolstitch.cli.environment import is_set_up_elsewhere, needs_real_key, no_proxy, own_key, wants_the_sign_in
 from toolstitch.cli.recipes import Agent, Values
 from toolstitch.cli.servers import ModelServer, Sizes
 from toolstitch.config.document import ConfigError
@@ -57,7 +58,7 @@ class Launch:
         self._is_its_own = self.is_inherited and sdk in upstreams
         self._path = f"/{sdk}/v1" if self._is_its_own and len(upstreams) > 1 else "/v1"
         self._upstreams = {sdk: upstreams[sdk]} if self._is_its_own else upstreams
-        self._in_files = self.agent.variables_in_files()
+        self._sources = self.agent.sources_of_variables()
         self._servers: list[ModelServer] = []
 
     def values(self, address: str) -> Values:
@@ -77,6 +78,8 @@ class Launch:
         settings = server.provider.settings
         key, kept = self._key(settings)
         self._announce(server, model, sizes, is_makers)
+        if key == STAND_IN_KEY and needs_real_key(settings) and self.agent.environ.get("OPENAI_API_KEY"):
+            self.say(f"OPENAI_API_KEY is not sent. If {server.title} needs a key, put that in TOOLSTITCH_API_KEY")
         sizes = sizes if is_makers else self._completed(sizes)
         if self._recipe.ignores_output and sizes.output:
             self._change(server, settings.with_own_quirks(Quirks(max_tokens=sizes.output)))
@@ -89,7 +92,8 @@ class Launch:
             *sizes,
             is_makers_model=is_makers,
             can_search=is_makers or is_only_its_api or is_hosted_for_it,
-            is_set_up_elsewhere=is_set_up_elsewhere(self._sdk, {**self.agent.environ, **self._in_files}, settings),
+            is_set_up_elsewhere=is_set_up_elsewhere(self._sdk, self._sources, settings),
+            no_proxy=no_proxy(self._sources),
             kept={**kept, **self._tiers_in_the_shell(server)},
         )
 
@@ -97,7 +101,9 @@ class Launch:
         # The user's key is one provider's, and must not be shown to the others.
         keyless = [each for each in self._servers if not each.provider.secrets]
         if trusted := keyless[0] if len(keyless) == 1 else self._server_of(self._without_prefix(named)):
-            trusted.send_key(self._own_key(trusted.provider.settings))
+            settings = trusted.provider.settings
+            if settings.pass_client_key or not self.config.server.client_keys:
+                trusted.send_key(self._own_key(settings))
         seconds = _SHORT_LIST_SECONDS if named else _LIST_SECONDS
         # The agent knows its maker's models, and a sign-in could not list them.
         asked = (each for each in self._servers if each.profile != self._recipe.maker or not self._recipe.maker)
@@ -160,8 +166,8 @@ class Launch:
             return _chosen(choices)
         if own:
             return own[0]
-        problems = "; ".join(f"the upstream {each.provider.name} {each.problem}" for each in self._servers)
-        raise ConfigError(f"{recipe.title} needs a model, and {problems}. Name one with --model.")
+        problems = "; ".join(each.problem for each in self._servers)
+        raise ConfigError(f"{recipe.title} needs a model, and {problems}. To start all the same, add --model NAME.")
 
     def _knows_its_names(self, server: ModelServer) -> bool:
         """Whether the names that the agent would send by itself are served there."""
@@ -240,41 +246,46 @@ class Launch:
             self.warn(f"{recipe.title}'s own {option} is left out, since it would lead past the proxy")
         if is_makers:
             return
-        if (
-            not server.listing.is_reachable
-            or server.listing.status in (401, 403)
-            or not (model or server.models or window)
-        ):
-            self.warn(f"the upstream {server.provider.name} {server.problem}")
+        is_refusing = not server.listing.is_reachable or server.listing.status in (401, 403)
+        if is_refusing or not (model or server.models or window):
+            self.warn(server.problem)
+        elif model and server.models and not (window or self._is_listed(model)):
+            likeliest = get_close_matches(model, server.chat_models, n=1, cutoff=0)
+            hint = f"; the nearest name is {quoted(likeliest[0])}" if likeliest else ""
+            self.warn(f"{server.title} does not list {quoted(model)}{hint}")
         if window and window < recipe.least_window:
             advice = " ".join(filter(None, (_HOW_TO_WIDEN.get(server.profile), recipe.if_small)))
             problem = f"a window of {window:,} tokens is too small for {recipe.title}, which needs about"
             self.warn(f"{problem} {recipe.least_window:,}. {advice}".strip())
         if not window and recipe.takes_window:
             then = f"is told {_ASSUMED_WINDOW:,}" if recipe.needs_window else "goes by its own settings, or guesses"
-            self.warn(f"the upstream states no context window, so {recipe.title} {then}; give it with --window")
+            self.warn(f"the context window is not known, so {recipe.title} {then}; give it with --window")
 
     # Its key.
 
     def _own_key(self, upstream: Upstream) -> str:
-        """The user's key for this upstream, unless it is one of the proxy's own."""
-        environ = with_own_keys(self.agent.environ, self._in_files, upstream)
-        is_kept_back = self.config.server.client_keys and not upstream.pass_client_key
-        return "" if is_kept_back else own_key(self._recipe.api, upstream, environ, self.is_inherited)
+        return own_key(self._recipe.api, upstream, self.agent.environ, self._sources, self.is_inherited)
 
     def _key(self, upstream: Upstream) -> tuple[str | None, dict[str, str]]:
         """The key for the agent to send, and the variables of the user's that stay beside it."""
-        environ = with_own_keys(self.agent.environ, self._in_files, upstream)
-        key = own_key(self._recipe.api, upstream, environ, self.is_inherited)
+        key = self._own_key(upstream)
         if accepted := self.config.server.accepted_keys:
             return key if key in accepted else accepted[0], {}
         if self._recipe.api != "messages":
-            return key or (None if self._recipe.reads_dotenv and needs_real_key(upstream) else STAND_IN_KEY), {}
+            return key or (None if self._may_find_its_own_key(upstream) else STAND_IN_KEY), {}
         wants_sign_in = wants_the_sign_in(self.config)
-        if key and key == environ.get("ANTHROPIC_API_KEY"):
+        if key and any(key == source.get("ANTHROPIC_API_KEY") for source in self._sources):
             # Some providers take a key only in the header that this variable fills.
             return "" if wants_sign_in else key, {"ANTHROPIC_API_KEY": key}
         return key or ("" if wants_sign_in else STAND_IN_KEY), {}
+
+    def _may_find_its_own_key(self, upstream: Upstream) -> bool:
+        """Whether a key in its files, which a stand-in would hide, may be this upstream's."""
+        is_the_other_sdks = self.is_inherited and not self._is_its_own
+        if is_the_other_sdks or not (self._recipe.reads_dotenv and needs_real_key(upstream)):
+            return False
+        in_files = ({"OPENAI_BASE_URL": url} for url in self.agent.base_urls_in_files())
+        return not is_set_up_elsewhere(self._sdk, [*self._sources, *in_files], upstream)
 
 
 def _chosen(choices: list[str]) -> str:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from string import Template
 from typing import Any, NamedTuple
@@ -29,7 +30,9 @@ _NOT_JSON = (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[\]}])")
 _RUNNERS = ("npx", "bunx", "pnpx", "pnpm", "yarn", "bun", "uvx", "uv", "pipx")
 _RUNNER_VERBS = ("dlx", "exec", "run", "tool", "x")
 _RUNNER_OPTIONS_WITH_A_VALUE = ("-p", "--package", "--from", "--with", "--python", "--spec")
-_ASKS_NO_MODEL = ("--help", "-h", "--version", "-v", "-V")
+_INTERPRETER = re.compile(r"(ba|z|da)?sh|node|python[\d.]*")
+_ASKS_NO_MODEL = {"--help", "-h", "--version", "-V"}
+_BASE_URL = re.compile(r"(?:base.?url|api.?base)\W+(https?://[^\s\"',]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ class Recipe:
     least_window: int
     if_no_request: str
     # Its `arguments`, `environment` and `files`; and more of them for another maker's model, for an upstream that
-    # runs no web search, and for a user whose own settings are another provider's.
+    # runs no web search, for a user whose own settings are another provider's, and for each `<provider>` in those.
     # A key that ends in `+` adds to the user's list.
     always: Json
     on_other_models: Json = field(default_factory=dict)
     without_search: Json = field(default_factory=dict)
     if_set_up_elsewhere: Json = field(default_factory=dict)
+    for_own_providers: Json = field(default_factory=dict)
     api: str = "chat"
     needs_model: bool = True
     needs_window: bool = False
@@ -67,7 +71,7 @@ class Recipe:
     # The profile of the provider whose models it knows, and how their names start.
     maker: str = ""
     makers_models: str = ""
-    # Sub-commands that ask no model.
+    # Sub-commands and first options that ask no model.
     other_commands: list[str] = field(default_factory=list)
     # Options that would lead it past the proxy, and variables in which the shell's value stays.
     overrules: list[str] = field(default_factory=list)
@@ -101,6 +105,7 @@ class Values(NamedTuple):
     is_makers_model: bool = False
     can_search: bool = False
     is_set_up_elsewhere: bool = False
+    no_proxy: str | None = None
     # Variables that stay as the user has them.
     kept: Mapping[str, str] = {}
 
@@ -126,7 +131,8 @@ class Agent:
     @property
     def asks_a_model(self) -> bool:
         first = self.arguments[0] if self.arguments else ""
-        return first not in (*self.recipe.other_commands, *_ASKS_NO_MODEL)
+        options = takewhile("--".__ne__, self.arguments)
+        return first not in self.recipe.other_commands and _ASKS_NO_MODEL.isdisjoint(options)
 
     @property
     def typed_model(self) -> str:
@@ -139,16 +145,25 @@ class Agent:
         return next((name for name in names if name and name not in self.recipe.tiers), "")
 
     def models_in_files(self) -> list[str]:
-        documents = self._own_documents([*self.recipe.project_files, *self.recipe.own_files])
+        documents = _documents(self._all_files())
         names = (as_str(_at(document, key)) for document in documents for key in self.recipe.own_model)
         return [name for name in names if name and name not in self.recipe.tiers]
 
-    def variables_in_files(self) -> dict[str, str]:
-        """The variables that the user's settings give the agent. A project's are not trusted with a key's way."""
+    def sources_of_variables(self) -> list[Mapping[str, str]]:
+        """The variables of its settings and of the shell. A project's come last: they must not displace a key."""
         if not (key := self.recipe.own_environment):
-            return {}
-        documents = [*self._own_documents(self.recipe.own_files)[:1], self._hidden_settings()]
-        return {name: str(value) for each in documents for name, value in as_dict(_at(each, key)).items()}
+            return [self.environ]
+
+        def variables(documents: list[Json]) -> list[Mapping[str, str]]:
+            return [{name: str(value) for name, value in as_dict(_at(each, key)).items()} for each in documents]
+
+        # It reads only the first of these, also where that is missing.
+        users = _documents(list(self._paths(self.recipe.own_files))[:1])
+        projects = _documents(self._paths(self.recipe.project_files))
+        return [*variables([self._hidden_settings(), *users]), self.environ, *variables(projects)]
+
+    def base_urls_in_files(self) -> list[str]:
+        return [url for _, text in self._own_texts() for url in _BASE_URL.findall(text)]
 
     def place_that_names(self, port: int) -> str:
         """Where the user has led the agent to this port already, if anywhere."""
@@ -160,11 +175,7 @@ class Agent:
             is_an_sdks = variable.startswith(("OPENAI_", "ANTHROPIC_"))
             if not is_an_sdks and names_it(self.environ.get(variable, "")):
                 return variable
-        for path in self._existing([*self.recipe.project_files, *self.recipe.own_files]):
-            with suppress(OSError):
-                if names_it(path.read_text(errors="replace")):
-                    return str(path)
-        return ""
+        return next((str(path) for path, text in self._own_texts() if names_it(text)), "")
 
     def overruled(self) -> list[str]:
         return [each.option for each in _given(self.arguments, self.recipe.overrules) if each.value != "toolstitch"]
@@ -176,6 +187,7 @@ class Agent:
         layers += [] if values.is_makers_model else [recipe.on_other_models]
         layers += [] if values.can_search else [recipe.without_search]
         layers += [recipe.if_set_up_elsewhere] if values.is_set_up_elsewhere else []
+        layers += [_filled(recipe.for_own_providers, {"provider": name}) for name in self._own_providers()]
         known = _placeholders(values, folder)
 
         environment = self._section(layers, "environment", known)
@@ -226,7 +238,8 @@ class Agent:
         source = typed[-1].value if typed else in_variable
         is_inline = source.lstrip().startswith("{")
         if not (typed or is_inline):
-            source = next(map(str, self._existing([source] if source else extends.get("files", ()))), "")
+            paths = self._paths([source] if source else extends.get("files", ()))
+            source = str(next(filter(os.path.isfile, paths), ""))
         try:
             return _parsed(source, ".json") if is_inline else _read(Path(source)) if source else {}
         except (OSError, ValueError, yaml.YAMLError) as error:
@@ -235,21 +248,31 @@ class Agent:
             cause = error.strerror if isinstance(error, OSError) else "their syntax is wrong"
             raise ConfigError(f"{place}: {self.recipe.title}'s settings cannot be read: {cause}.") from None
 
-    def _own_documents(self, paths: Iterable[str]) -> list[Json]:
-        documents = []
-        for path in self._existing(paths):
-            # The agent itself will say what is wrong with it.
-            with suppress(OSError, ValueError, yaml.YAMLError):
-                documents.append(_read(path))
-        return documents
+    def _own_providers(self) -> list[str]:
+        documents = _documents(self._all_files()) if self.recipe.for_own_providers else []
+        names = (name for document in documents for name in as_dict(document.get("providers")))
+        return [name for name in names if name != "toolstitch" and not _PLACEHOLDER.search(name)]
 
-    def _existing(self, paths: Iterable[str]) -> Iterator[Path]:
-        variables = {"HOME": os.path.expanduser("~"), **self.environ}  # noqa: PTH111
-        for each in paths:
-            with suppress(KeyError, ValueError, OSError):
-                path = Path(Template(re.sub("^~", "$HOME", each)).substitute(variables))
-                if path.is_file():
-                    yield path
+    def _own_texts(self) -> Iterator[tuple[Path, str]]:
+        for path in self._all_files():
+            with suppress(OSError):
+                yield path, path.read_text(errors="replace")
+
+    def _all_files(self) -> list[Path]:
+        """The project's, here and in the folders above, and then the user's."""
+        folders: list[Path] = []
+        with suppress(OSError):
+            folders = [Path.cwd(), *Path.cwd().parents]
+        projects = [folder / name for folder in folders for name in self.recipe.project_files]
+        return list(filter(os.path.isfile, [*projects, *self._paths(self.recipe.own_files)]))
+
+    def _paths(self, templates: Iterable[str]) -> Iterator[Path]:
+        """Without those whose variable is not set."""
+        variables = {"HOME": os.path.expanduser("~")}  # noqa: PTH111
+        variables.update(each for each in self.environ.items() if each[1])
+        for each in templates:
+            with suppress(KeyError, ValueError):
+                yield Path(Template(re.sub("^~", "$HOME", each)).substitute(variables))
 
 
 def agent_in(command: Sequence[str], environ: Mapping[str, str], name: str | None = None) -> Agent | None:
@@ -258,9 +281,19 @@ def agent_in(command: Sequence[str], environ: Mapping[str, str], name: str | Non
     package = re.split(r"(?<=.)@|==", command[at])[0] if at else None
     for recipe in recipes().values():
         is_its_own = _base_name(package or command[at]) in recipe.commands or package in recipe.packages
+        if recipe.name == name and not is_its_own:
+            at = _place_of_the_script(command, at, recipe)
         if recipe.name == name or (is_its_own and not name):
             return Agent(recipe, command[: at + 1], command[at + 1 :], environ)
     return None
+
+
+def _place_of_the_script(command: Sequence[str], at: int, recipe: Recipe) -> int:
+    """The word after which a wrapper takes the agent's arguments, as in `bash start.sh` or `nice claude`."""
+    later = [place for place in range(at + 1, len(command)) if not command[place].startswith("-")]
+    if later and _INTERPRETER.fullmatch(_base_name(command[at])):
+        return later[0]
+    return next((place for place in later if _base_name(command[place]) in recipe.commands), at)
 
 
 def _base_name(path: str) -> str:
@@ -339,6 +372,15 @@ def _merged(under: Any, over: Any) -> Any:
 def _as_text(value: Any) -> str:
     """JSON is YAML too."""
     return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _documents(paths: Iterable[Path]) -> list[Json]:
+    documents = []
+    for path in filter(os.path.isfile, paths):
+        # The agent itself will say what is wrong with it.
+        with suppress(OSError, ValueError, RecursionError, yaml.YAMLError):
+            documents.append(_read(path))
+    return documents
 
 
 def _read(path: Path) -> Json:

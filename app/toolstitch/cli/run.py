@@ -17,7 +17,7 @@ from typing import Any
 
 import click
 
-from toolstitch.cli.child import exit_as, run_to_its_end
+from toolstitch.cli.child import exit_as, require, run_to_its_end
 from toolstitch.cli.environment import inherited_upstreams, pointed_at, with_keys_kept_home, with_no_keys
 from toolstitch.cli.launch import Launch
 from toolstitch.cli.options import NEEDS_ONE_SOURCE, ProxyFlags, flag, is_typed, proxy_flags, reporting_config_errors
@@ -81,7 +81,10 @@ def run(
     summary = Summary()
     with reporting_config_errors(), ExitStack() as stack:
         agent = None if agent_name == _NO_AGENT else agent_in(command, os.environ, agent_name)
-        agent = agent if agent and agent.asks_a_model else None
+        if agent and not agent.asks_a_model:
+            agent, summary.if_no_request = None, "That command asks no model."
+        if agent:
+            require(command[0])
         config, is_inherited = _config(flags, (agent and agent.typed_model) or model, summary, stack)
         log = _opened(log_file) if log_file else None
         # The log stays off the terminal, which is the command's.
@@ -92,15 +95,10 @@ def run(
         environment = pointed_at(address, config, os.environ, is_inherited)
 
         is_told = any(map(is_typed, ("model", "window", "max_tokens")))
+        values = None
         if agent and (is_told or agent_name or not _is_set_up_already(agent, config.server.port, summary)):
             launch = Launch(agent, config, model, Sizes(window, max_tokens), is_inherited, summary.say, summary.warn)
-            values = launch.values(address)
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="toolstitch-", ignore_cleanup_errors=True))
-            command, variables = agent.set_up(values, Path(folder))
-            config, environment = launch.config, {**environment, **variables}
-            summary.if_no_request = agent.recipe.if_no_request
-            if config.server.shows_the_page:
-                summary.say(f"what it does shows at {address}/")
+            values, config = launch.values(address), launch.config
         elif is_told:
             summary.warn("--model, --window and --max-tokens have no effect, since the command starts no known agent")
 
@@ -108,6 +106,16 @@ def run(
         if config.server.capture or config.store != MEMORY_STORE or config.server.host != _PRIVATE["host"]:
             # A mistake in these must stop the run before the command has done anything.
             start_the_proxy()
+        if agent and values:
+            summary.if_no_request = agent.recipe.if_no_request
+            if config.server.shows_the_page:
+                summary.say(f"what it does shows at {address}/")
+            # This comes last, since a signal before the command's start would leave the folder behind.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="toolstitch-", ignore_cleanup_errors=True))
+            command, variables = agent.set_up(values, Path(folder))
+            environment.update(variables)
+            # The agent's shell commands would show it to the model.
+            environment.pop("TOOLSTITCH_API_KEY", None)
         status = run_to_its_end(command, environment, meanwhile=start_the_proxy)
     for line in summary.lines(config.server.capture, status):
         click.echo(line, err=True)

@@ -58,16 +58,28 @@ class ModelServer:
         return self.provider.settings.profile or profile_in(self.listing) or ""
 
     @property
+    def title(self) -> str:
+        """Its address, without a query, which may hold a key."""
+        return f"the upstream {self.provider.settings.base_url.partition('?')[0]}"
+
+    @property
     def problem(self) -> str:
         """Why there is no model to choose."""
+        return f"{self.title} {self._fault()}"
+
+    def _fault(self) -> str:
         status = self.listing.status
         if not self.listing.is_reachable:
             return "cannot be reached"
         if status in (401, 403):
-            return f"refused the key ({status}); give it one with --api-key, or in TOOLSTITCH_API_KEY"
+            if self.provider.secrets:
+                return f"refused its key ({status})"
+            return f"wants a key of its own ({status}); put that in TOOLSTITCH_API_KEY, or in a file's `api_key`"
         if self.listing.models is not None:
             return "lists no model that can chat"
-        return f"answered {status} for its list of models" if status else "did not list its models in time"
+        if not status:
+            return "did not list its models in time"
+        return f"answered {status} with no list of models" + ("" if "/v1" in self.title else " (most URLs end in /v1)")
 
     def lists(self, name: str) -> bool:
         # Ollama's default tag need not be typed.

@@ -7,13 +7,13 @@ reads_dotenv: true
 model_options: [--model]
 model_variables: [AIDER_MODEL]
 model_prefix: openai/
-own_files: [~/.aider.conf.yml]
-project_files: [.aider.conf.yml]
+own_files: [~/.aider.conf.yml, ~/.env]
+project_files: [.aider.conf.yml, .env]
 own_model: [model]
 overrules: [--openai-api-base]
 always:
   # Flags, since a project's .env beats the variables.
-  arguments: [[--model, openai/<model>], [--openai-api-base, <base_url>]]
+  arguments: [[--model, openai/<model>], [--openai-api-base, <base_url>], [--set-env, OPENAI_BASE_URL=<base_url>]]
   environment:
     OPENAI_API_KEY: <key>
     AIDER_OPENAI_API_KEY: <key>

@@ -10,9 +10,9 @@ model_variables: [ANTHROPIC_MODEL]
 tiers: [default, best, fable, opus, opusplan, sonnet, haiku, "opus[1m]", "sonnet[1m]"]
 maker: anthropic
 makers_models: claude-
-other_commands: [auth, doctor, install, mcp, plugin, plugins, setup-token, update, upgrade]
+other_commands: [-v, auth, doctor, install, mcp, plugin, plugins, setup-token, update, upgrade]
 own_files: ["$CLAUDE_CONFIG_DIR/settings.json", ~/.claude/settings.json]
-project_files: [.claude/settings.json, .claude/settings.local.json]
+project_files: [.claude/settings.local.json, .claude/settings.json]
 own_model: [env.ANTHROPIC_MODEL, model]
 own_environment: env
 keeps:
@@ -32,6 +32,14 @@ always:
     CLAUDE_CODE_USE_BEDROCK: ""
     CLAUDE_CODE_USE_VERTEX: ""
     CLAUDE_CODE_USE_FOUNDRY: ""
+    CLAUDE_CODE_USE_MANTLE: ""
+    CLAUDE_CODE_USE_ANTHROPIC_AWS: ""
+    CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD: ""
+    CLAUDE_CODE_USE_GATEWAY: ""
+    ANTHROPIC_UNIX_SOCKET: ""
+    # Its settings may name an outbound proxy, which would get the prompt and the key in the clear.
+    NO_PROXY: <no_proxy>
+    no_proxy: <no_proxy>
     CLAUDE_CODE_MAX_CONTEXT_TOKENS: <window>
     CLAUDE_CODE_MAX_OUTPUT_TOKENS: <output>
   files:

@@ -3,7 +3,7 @@ commands: [cn]
 packages: ["@continuedev/cli"]
 tried: "1.5.47"
 least_window: 24000
-other_commands: [login, logout, ls]
+other_commands: [-v, login, logout, ls]
 own_files: [$CONTINUE_GLOBAL_DIR/config.yaml, ~/.continue/config.yaml]
 extends: {target: config.yaml, option: --config, files: [$CONTINUE_GLOBAL_DIR/config.yaml, ~/.continue/config.yaml]}
 always:

@@ -15,10 +15,10 @@ always:
   arguments:
     - [-c, "model=<model:toml>"]
     - [-c, model_provider="toolstitch"]
-    - [-c, 'model_providers.toolstitch={name="toolstitch",base_url=<base_url:toml>,env_key="OPENAI_API_KEY",wire_api="responses"}']
+    - [-c, 'model_providers.toolstitch={name="toolstitch",base_url=<base_url:toml>,env_key="TOOLSTITCH_AGENT_KEY",wire_api="responses"}']
     - [-c, model_context_window=<window>]
   environment:
-    OPENAI_API_KEY: <key>
+    TOOLSTITCH_AGENT_KEY: <key>
 without_search:
   arguments: [[-c, web_search="disabled"]]
 if_no_request: "`--oss`, `--cloud` and `--remote` lead it elsewhere, and so may an administrator's managed configuration."

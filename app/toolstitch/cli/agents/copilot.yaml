@@ -5,7 +5,7 @@ tried: "1.0.102"
 least_window: 32000
 model_options: [--model]
 model_variables: [COPILOT_MODEL]
-other_commands: [help, login, mcp, plugin, update, version]
+other_commands: [-v, help, login, mcp, plugin, update, version]
 always:
   environment:
     COPILOT_PROVIDER_TYPE: openai

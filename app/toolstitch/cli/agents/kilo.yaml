@@ -6,7 +6,7 @@ least_window: 32000
 needs_window: true
 model_options: [--model, -m]
 model_prefix: toolstitch/
-other_commands: [auth, completion, export, import, mcp, session, stats, uninstall, upgrade]
+other_commands: [-v, auth, completion, export, import, mcp, session, stats, uninstall, upgrade]
 own_files:
   - $KILO_CONFIG
   - $XDG_CONFIG_HOME/kilo/kilo.json
@@ -18,7 +18,7 @@ own_model: [model]
 extends: {target: KILO_CONFIG_CONTENT, variable: KILO_CONFIG_CONTENT}
 always:
   environment:
-    OPENAI_API_KEY: <key>
+    TOOLSTITCH_AGENT_KEY: <key>
     # A daemon would outlive the proxy, or not know of it.
     KILO_NO_DAEMON: "1"
     KILO_CONFIG_CONTENT:
@@ -34,7 +34,7 @@ always:
       provider:
         toolstitch:
           npm: "@ai-sdk/openai-compatible"
-          options: {baseURL: <base_url>, apiKey: "{env:OPENAI_API_KEY}"}
+          options: {baseURL: <base_url>, apiKey: "{env:TOOLSTITCH_AGENT_KEY}"}
           models:
             <model>: {limit: {context: <window>, output: <output>}}
 if_no_request: With `attach` or `--attach`, another process asks the model. An agent of your own may name another provider's.

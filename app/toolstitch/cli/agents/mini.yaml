@@ -8,6 +8,11 @@ reads_dotenv: true
 model_options: [--model, -m]
 model_variables: [MSWEA_MODEL_NAME]
 model_prefix: openai/
+own_files:
+  - $MSWEA_GLOBAL_CONFIG_DIR/.env
+  - $XDG_CONFIG_HOME/mini-swe-agent/.env
+  - ~/.config/mini-swe-agent/.env
+  - ~/Library/Application Support/mini-swe-agent/.env
 always:
   environment:
     OPENAI_API_KEY: <key>

@@ -6,7 +6,7 @@ least_window: 32000
 needs_window: true
 model_options: [--model, -m]
 model_prefix: toolstitch/
-other_commands: [auth, completion, export, import, mcp, session, stats, uninstall, upgrade]
+other_commands: [-v, auth, completion, export, import, mcp, session, stats, uninstall, upgrade]
 own_files:
   - $OPENCODE_CONFIG
   - $XDG_CONFIG_HOME/opencode/opencode.json
@@ -18,7 +18,7 @@ own_model: [model]
 extends: {target: OPENCODE_CONFIG_CONTENT, variable: OPENCODE_CONFIG_CONTENT}
 always:
   environment:
-    OPENAI_API_KEY: <key>
+    TOOLSTITCH_AGENT_KEY: <key>
     OPENCODE_CONFIG_CONTENT:
       # A list of the user's own would hide the provider.
       enabled_providers: [toolstitch]
@@ -32,7 +32,7 @@ always:
       provider:
         toolstitch:
           npm: "@ai-sdk/openai-compatible"
-          options: {baseURL: <base_url>, apiKey: "{env:OPENAI_API_KEY}"}
+          options: {baseURL: <base_url>, apiKey: "{env:TOOLSTITCH_AGENT_KEY}"}
           models:
             <model>: {limit: {context: <window>, output: <output>}}
 if_no_request: With `attach` or `--attach`, another process asks the model. An agent of your own may name another provider's.

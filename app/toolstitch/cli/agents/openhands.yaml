@@ -6,7 +6,7 @@ least_window: 32000
 takes_window: false
 model_variables: [LLM_MODEL]
 model_prefix: openai/
-other_commands: [cloud, login, logout, mcp, serve, view]
+other_commands: [-v, cloud, login, logout, mcp, serve, view]
 always:
   arguments: [[--override-with-envs]]
   environment:

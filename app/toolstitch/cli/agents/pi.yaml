@@ -5,7 +5,7 @@ tried: "1.10.0"
 least_window: 32000
 needs_window: true
 model_options: [--model]
-other_commands: [auth, config, install, list, mcp, remove, uninstall, update]
+other_commands: [-v, auth, config, install, list, mcp, remove, uninstall, update]
 own_files:
   - $PI_CODING_AGENT_DIR/settings.json
   - $PI_CODING_AGENT_DIR/models.json
@@ -16,10 +16,10 @@ overrules: [--provider]
 always:
   arguments: [[-e, <folder>/toolstitch.js], [--provider, toolstitch], [--model, <model>]]
   environment:
-    OPENAI_API_KEY: <key>
+    TOOLSTITCH_AGENT_KEY: <key>
     TOOLSTITCH_PI_PROVIDER:
       baseUrl: <base_url>
-      apiKey: $OPENAI_API_KEY
+      apiKey: $TOOLSTITCH_AGENT_KEY
       api: openai-completions
       models:
         - id: <model>

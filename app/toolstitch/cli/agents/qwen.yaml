@@ -6,9 +6,9 @@ least_window: 48000
 reads_dotenv: true
 model_options: [--model, -m]
 model_variables: [OPENAI_MODEL, QWEN_MODEL]
-other_commands: [auth, extensions, hooks, mcp, sessions, update]
-own_files: [~/.qwen/settings.json]
-project_files: [.qwen/settings.json]
+other_commands: [-v, auth, extensions, hooks, mcp, sessions, update]
+own_files: [~/.qwen/settings.json, ~/.qwen/.env, ~/.env]
+project_files: [.qwen/settings.json, .qwen/.env, .env]
 own_model: [model.name]
 overrules: [--auth-type, --openai-base-url]
 keeps: [QWEN_STREAM_IDLE_TIMEOUT_MS]
