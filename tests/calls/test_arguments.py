@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.calls.arguments import BROKEN, CLOSED, OPEN, Arguments
+from toolstitch.calls.compare import fingerprint
 from toolstitch.calls.scanner import Scanner
 from toolstitch.model.schema_types import SchemaTypes
 
@@ -187,3 +188,11 @@ def test_a_whole_object_is_read_as_its_pieces_are(text, schema):
         return scanner.text, scanner.closed, found
 
     assert reading(text) == reading(text[:1], text[1:])
+
+
+def test_arguments_that_only_their_end_finishes_have_fingerprints():
+    arguments = Arguments(None, 128)
+    arguments.feed('{"a": 1}No')
+    assert arguments.fingerprints == ()
+    arguments.settle()
+    assert arguments.fingerprints == (fingerprint('{"a": 1}'),)

@@ -254,6 +254,9 @@ class Arguments:
             self._read_between(head, 0)
         self._gap.settle()
         self._judge()
+        if not self._fingerprinted[1]:
+            # They may have been finished with no further fragment.
+            self._fingerprinted = (-1, ())
 
     def _read_head(self, head: str) -> None:
         assert self._shape
