@@ -83,10 +83,6 @@ def exclusion(draft):
         or (has({"ids_missing"}, {"name_on_every_delta"}, {"arguments_again"}) and len(calls) == 1),
         # An equal object with no id, name or index of its own is the arguments again.
         "like calls with no identity": has({"name_comes_late"}, {"ids_missing"}, INDEX_LOST) and has_lookalikes(calls),
-        # The upstream's order is that in which its items first show.
-        "items that first show out of order": has(
-            {"deltas_missing"}, {"added_missing"}, {"done_events_come_last", "item_done_missing"}
-        ),
         # An item that shares neither id nor index with an earlier one is a sound further call.
         "items with no steady id or index": has(
             {"item_ids_rotated", "item_ids_missing"},

@@ -6,7 +6,7 @@ from typing import Any
 from toolstitch.base.errors import ToolstitchError, over_limit
 from toolstitch.base.jsonio import Json, as_text
 from toolstitch.calls.arguments import BARE, CLOSED, OPEN, TEXT, Arguments, FreeText
-from toolstitch.calls.compare import extends, value_of
+from toolstitch.calls.compare import extends, has_rival_keys, value_of
 from toolstitch.calls.entry import Arrival, Delivery, FullCopy, LedgerEntry
 from toolstitch.calls.matcher import CallMatcher, MatchReason
 from toolstitch.calls.places import call_in_name, wrapper_keys
@@ -201,7 +201,7 @@ class Ledger:
             return
         self._context.budget.charge(len(text))
         copy = self.read(call.kind, call.name, text, call.namespace)
-        if agrees(call, copy):
+        if agrees(call, copy) and not self._has_a_spare_value(call, copy):
             call.is_disputed = False
             return
         if not call.is_blank:
@@ -308,6 +308,12 @@ class Ledger:
         if all(self._twins.ids_differ(call, twin) for twin in call.twins):
             return False
         return self._habits.drifts_indexes or self.calls[call.number - 1].name == call.name
+
+    def _has_a_spare_value(self, call: LedgerEntry, copy: Arguments) -> bool:
+        """Whether only the deltas give a key two values, as when one came twice. Some clients would take the first."""
+        if call.kind != FUNCTION or (call.has_begun and self._context.facts.takes_last_key):
+            return False
+        return has_rival_keys(call.arguments.text) and not has_rival_keys(copy.text)
 
     def _start_over(self, call: LedgerEntry, text: str) -> None:
         """Put a full copy in the place of deltas that prove nothing."""

@@ -115,7 +115,9 @@ class StrayHeaders:
             if is_spelled_out and not (call.may_be_copy or self._habits.drifts_indexes):
                 return False
             has_own_place = None not in (call.place, twin.place) and call.place != twin.place
-            if call.is_blank and (self._habits.drifts_indexes or not has_own_place):
+            # One that the upstream has closed as an item is more than a header.
+            is_a_header = call.is_blank and call.full_copy is FullCopy.NONE
+            if is_a_header and (self._habits.drifts_indexes or not has_own_place):
                 return True
         elif call.is_blank and twin.upstream_id and not call.upstream_id:
             return True

@@ -70,3 +70,58 @@
     - item_done: {<<: *read, call_id: ''}
   end: [completed: [*read]]
   expect: *one
+- name: a-call-with-no-added-shows-behind-a-later-one
+  stream:
+    - added: {at: 1, id: f2, call_id: c2, name: sh}
+    - item_done: *read
+    - item_done: *sh
+  end: [completed: [*read, *sh]]
+  expect: {error: tool_call_ambiguous, calls: [[c2, sh, {cmd: ls}]]}
+- name: the-first-call-is-only-in-the-final-output
+  stream:
+    - added: {at: 1, id: f2, call_id: c2, name: sh}
+    - item_done: *sh
+  end: [completed: [*read, *sh]]
+  expect: {error: tool_call_ambiguous}
+- name: legal-items-are-added-in-another-order-than-listed
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: read}
+    - added: {at: 1, id: f2, call_id: c2, name: sh}
+    - item_done: *sh
+    - item_done: *read
+  end: [completed: [*sh, *read]]
+  expect: *both
+- name: the-halves-of-one-item-differ-in-call-id-and-arguments
+  modes: [hold, whole]
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: read}
+    - args: {at: 0, id: f1, delta: '{"path":"sr'}
+    - args: {at: 0, id: f1, delta: '/a"}'}
+    - item_done: {at: 0, id: f1, call_id: c9, name: read, arguments: '{"path":"src/a"}'}
+  end: [completed: []]
+  expect: {error: tool_call_ambiguous}
+- name: halves-that-the-final-output-lists-are-two-calls
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: read}
+    - args: {at: 0, id: f1, delta: '{"path":"a"}'}
+    - item_done: &read_b {at: 0, id: f2, call_id: c2, name: read, arguments: '{"path":"b"}'}
+  end: [completed: [*read, *read_b]]
+  expect: {calls: [[c1, read, {path: a}], [c2, read, {path: b}]]}
+- name: a-closed-item-with-no-arguments-is-no-spare-header
+  modes: [hold, whole]
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: ls}
+    - item_done: {at: 0, id: f1, call_id: c1, name: ls, arguments: '{"dir":"a"}'}
+    - added: {at: 0, id: f2, call_id: c1, name: ls}
+    - item_done: {at: 0, id: f2, call_id: c1, name: ls, arguments: ''}
+  expect: {error: tool_call_ambiguous}
+- name: a-delta-that-came-twice-repeats-a-key
+  modes: [hold, whole]
+  stream:
+    - added: {at: 0, id: f1, call_id: c1, name: write}
+    - args: {at: 0, id: f1, delta: '{"path":"a'}
+    - args: {at: 0, id: f1, delta: '","content":"im'}
+    - args: {at: 0, id: f1, delta: '","content":"im'}
+    - args: {at: 0, id: f1, delta: 'port"}'}
+    - item_done: {at: 0, id: f1, call_id: c1, name: write, arguments: '{"path":"a","content":"import"}'}
+  expect: {calls: [[c1, write, '{"path":"a","content":"import"}']]}

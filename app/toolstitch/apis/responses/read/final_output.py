@@ -99,6 +99,8 @@ def take_output(items: Items, output: list[Json], was_streamed: bool, log: Repai
             log.note(Rule.EVENT_MISSING)
         elif is_message and has_same_messages and text_of(body):
             item.body["content"] = as_parts(body["content"])
+        if item.listed_at is None:
+            item.listed_at = place
         items.close(item, body)
 
 
@@ -114,6 +116,49 @@ def doubt_unlisted_copies(calls: list[LedgerEntry], output: list[Json]) -> None:
             call.doubt = ambiguous(call, before)
             if before.arguments.fingerprints != call.arguments.fingerprints:
                 before.doubt = call.doubt
+
+
+def doubt_halves(items: list[UpstreamItem]) -> None:
+    """An item that was never done, and a later one that was never added, may be the two halves of one call."""
+    unfinished: dict[str, list[tuple[UpstreamItem, LedgerEntry]]] = {}
+    for item in items:
+        call = item.call
+        if call is None or call.is_dropped or item.has_added == item.has_done:
+            continue
+        if item.has_added:
+            unfinished.setdefault(call.name, []).append((item, call))
+            continue
+        for start, begun in unfinished.get(call.name, ()):
+            if _may_be_one(start, item):
+                call.doubt = begun.doubt = ambiguous(call, begun)
+                break
+
+
+def _may_be_one(start: UpstreamItem, end: UpstreamItem) -> bool:
+    if start.listed_at is not None and end.listed_at is not None:
+        return False
+    has_own_id = bool(start.id and end.id) and start.id != end.id
+    has_own_index = None not in (start.index, end.index) and start.index != end.index
+    return not (has_own_id and has_own_index and start.listed_at == end.listed_at)
+
+
+def refuse_late_calls(items: list[UpstreamItem]) -> None:
+    """With no `added`, a call takes its place where it first shows. Its index or the final output must agree."""
+    furthest = -1
+    index: Hashable = None
+    for item in items:
+        if item.call is None or item.call.is_dropped or item.listed_at is None:
+            continue
+        if item.listed_at > furthest:
+            furthest = item.listed_at
+            index = item.index
+        elif not (item.has_added or _is_in_order(index, item.index)):
+            message = f"{item.call.label} came after a call that the final output has behind it."
+            raise ToolstitchError("tool_call_ambiguous", message)
+
+
+def _is_in_order(first: Hashable, second: Hashable) -> bool:
+    return isinstance(first, int) and isinstance(second, int) and first <= second
 
 
 def _successors(matches: list[UpstreamItem | None]) -> list[UpstreamItem | None]:

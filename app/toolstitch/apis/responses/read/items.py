@@ -158,12 +158,13 @@ class Items:
     def added(self, body: Json, index: Hashable) -> None:
         item = self.tracker.for_added(body, index)
         if item is None:
-            self.open(body, index, is_streamed=True)
+            item = self.open(body, index, is_streamed=True)
         else:
             self._log.note(Rule.EVENT_STRAY)
             self._update(item, body)
             if item.call and call_text(body) not in ("", item.call.received()):
                 self.ledger.extend(item.call, call_text(body))
+        item.has_added = True
         self.pump()
 
     def imply(self, item_type: str, item_id: str, index: Hashable) -> UpstreamItem:
@@ -222,6 +223,7 @@ class Items:
             self.note_repeat(item)
         elif self.early.waiting and item.call and item is self.tracker.all[-1]:
             self.early.drop_copies(item.index, index, call_text(body))
+        item.has_done = True
         self.close(item, body, is_done_event=True)
         self.pump()
 

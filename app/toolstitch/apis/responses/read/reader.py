@@ -16,7 +16,12 @@ from toolstitch.apis.responses.forms import (
     PartKind,
     with_plain_status,
 )
-from toolstitch.apis.responses.read.final_output import doubt_unlisted_copies, take_output
+from toolstitch.apis.responses.read.final_output import (
+    doubt_halves,
+    doubt_unlisted_copies,
+    refuse_late_calls,
+    take_output,
+)
 from toolstitch.apis.responses.read.items import Items
 from toolstitch.apis.responses.read.misplaced import MessageCalls, is_call_part, put_in_place, text_elsewhere
 from toolstitch.apis.responses.read.upstream_item import UpstreamItem
@@ -154,9 +159,9 @@ class ResponsesReader:
         try:
             ledger.judge(Ending.CUT if self._cut_by else Ending.CLEAN)
         finally:
-            # Also beside another fault, or a copy would be carried over to the next attempt.
-            doubt_unlisted_copies(ledger.calls, self._output)
+            self._doubt_copies()
         refuse_doubts(ledger.calls)
+        refuse_late_calls(self._items.tracker.all)
 
     def pump(self) -> None:
         self._items.pump()
@@ -175,6 +180,11 @@ class ResponsesReader:
         has_calls = any(call.is_deliverable for call in self.calls)
         finish = self._cut_by or (TOOL_CALLS if has_calls else STOP)
         return Frame([TurnEnd({0: finish}, self.usage, self._log)], NAME, self._last_event)
+
+    def _doubt_copies(self) -> None:
+        """Call this beside another fault too, or a copy would be carried over to the next attempt."""
+        doubt_unlisted_copies(self._items.ledger.calls, self._output)
+        doubt_halves(self._items.tracker.all)
 
     def _open_blocks(self) -> list[UpstreamItem]:
         return [item for item in self._items.tracker.all if item.block and not item.closed]
@@ -369,7 +379,11 @@ class ResponsesReader:
         self._read_usage(response)
         self._last_event = self._with_echo(event, response)
         self._output = [self._read_item(body) for body in dicts(response.get("output"))]
-        self._settle_items(was_streamed)
+        try:
+            self._settle_items(was_streamed)
+        except ToolstitchError:
+            self._doubt_copies()
+            raise
         self.ended = True
 
     def _read_usage(self, response: Json) -> None:

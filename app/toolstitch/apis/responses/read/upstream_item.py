@@ -37,6 +37,10 @@ class UpstreamItem:
     parts: list[UpstreamPart] = field(default_factory=list)
     # The upstream has closed it, whatever the client has been told.
     closed: bool = False
+    # Which of its `output_item` events have come, and its place in the final output if that lists it.
+    has_added: bool = False
+    has_done: bool = False
+    listed_at: int | None = None
     # It was opened for an event that came without `output_item.added`.
     implied: bool = False
     # Its index is known to be good, so an event with its id on another one may be of an item that shares the id.
