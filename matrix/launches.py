@@ -153,12 +153,13 @@ def _own_files(agent: str, origin: str) -> dict[str, Json | str]:
     }[agent]
 
 
-def _with_a_projects(agent: str, files: dict[str, Json | str], origin: str) -> dict[str, Json | str]:
-    """The same settings once more, where the agent reads those of a project."""
+def _with_a_projects(agent: str, origin: str, work: Path) -> dict[str, Json | str]:
+    """The user's own settings, and the same once more where the agent reads those of a project."""
+    files = _own_files(agent, origin)
     if agent == "aider":
-        return {**files, "../work/.env": f"OPENAI_BASE_URL={origin}/v1\nOPENAI_API_BASE={origin}/v1\n"}
+        return {**files, str(work / ".env"): f"OPENAI_BASE_URL={origin}/v1\nOPENAI_API_BASE={origin}/v1\n"}
     names = recipes()[agent].project_files
-    return {**files, f"../work/{names[0]}": next(iter(files.values()))} if names else files
+    return {**files, str(work / names[0]): next(iter(files.values()))} if names else files
 
 
 def _quiet_codex() -> Iterator[str]:
@@ -175,22 +176,26 @@ def launch(
 ) -> tuple[Job, list[str]]:
     """One job, by the command `run` if that is given. Returns what the server saw, and what went wrong."""
     use = USES[agent]
-    # Codex wants its home outside the system's temporary folder.
-    with tempfile.TemporaryDirectory(prefix="run-", dir=TOOLS, ignore_cleanup_errors=True) as scratch:
-        home, work, temporary, programs = folders = [Path(scratch, name) for name in ("home", "work", "tmp", "bin")]
+    with (
+        # Outside any checkout, which an agent would take for its project, and read and write.
+        tempfile.TemporaryDirectory(prefix="run-", ignore_cleanup_errors=True) as scratch,
+        # Codex wants its home outside the system's temporary folder.
+        tempfile.TemporaryDirectory(prefix="run-", dir=TOOLS, ignore_cleanup_errors=True) as home_name,
+    ):
+        home = Path(home_name)
+        work, temporary, programs = folders = [Path(scratch, name) for name in ("work", "tmp", "bin")]
         for folder in folders:
             folder.mkdir()
         (programs / agent).symlink_to(program_of(agent))
         job = replace(Job(use.tool, str(work), use.last_tool), **script)
         with serving(job, port) as origin:
-            own = _with_a_projects(agent, _own_files(agent, origin), origin) if has_own_files else {}
+            own = _with_a_projects(agent, origin, work) if has_own_files else {}
             for name, content in own.items():
                 write(home / name, content)
             before = {name: (home / name).read_bytes() for name in own}
             environment = {**Stage(origin, "", home).environment(home), **QUIET[agent]}
             environment |= {"PATH": f"{programs}:{environment['PATH']}", "PWD": str(work), "TMPDIR": str(temporary)}
             environment.pop(f"{agent.upper()}_DISABLE_PROJECT_CONFIG", None)
-            environment["GIT_CEILING_DIRECTORIES"] = scratch
             start = run or [*_RUN, "--upstream", f"{origin}/v1", "--", agent]
             arguments = [*(_quiet_codex() if agent == "codex" else ()), *use.arguments.split(), "Write Paris in a log"]
             status = finish([*start, *arguments], work, environment, Path(scratch, "log"), _SECONDS)
