@@ -7,7 +7,7 @@ import pytest
 from bench.real_model.client import Reply, ask, connect
 from bench.real_model.planter import planting
 from bench.real_model.table import Trial, mends, table
-from bench.real_model.task import HALVES, LIVE, NO_TOOL, RECORDED, Call, Case, read_cases
+from bench.real_model.task import HALVES, LACKING, LIVE, NO_TOOL, RECORDED, Call, Case, read_cases
 
 ASKED = {"messages": [{"role": "user", "content": "Five minutes."}], "tools": []}
 WANTED = [{"name": "timer", "arguments": {"minutes": [5], "label": ["Tea time", ""]}}]
@@ -71,3 +71,13 @@ def test_only_the_first_attempt_is_planted_and_an_equal_request_is_generated_onc
         replies = [ask(client, ASKED) for _ in range(3)]
     assert replies == [Reply(calls=[Call(*TIMER)]), Reply("Hello."), Reply("Hello.")]
     assert (planter.generations, len(upstream.requests)) == (2, 1)
+
+
+def test_a_wanted_call_loses_its_last_required_key(tmp_path):
+    tool = {"function": {"name": "timer", "parameters": {"required": ["label", "minutes"]}}}
+    answers = [{"name": "timer", "arguments": {"minutes": [5], "label": ["Tea"]}}]
+    row = {**ASKED, "tools": [tool], "task": "t", "group": "served", "kind": "sound-call", "answers": answers}
+    rows = tmp_path / "rows.jsonl"
+    rows.write_text(json.dumps(row))
+    (case,) = (case for half in HALVES for case in read_cases(rows, half) if case.group == LACKING)
+    assert (case.calls, case.answers) == ([Call("timer", '{"label": "Tea"}')], answers)
