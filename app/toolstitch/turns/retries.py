@@ -162,7 +162,12 @@ class RejectedCalls:
         pair(sound, lambda old, new: is_unchanged(old, new) and new not in self.faulty)
         pair(sound, is_unchanged)
         # The same arguments say more than the same name, since a name may be what is wrong.
-        pair(faulty, lambda old, new: bool(values[old]) and (values[old] == values[new] or _spell_alike(old, new)))
+        pair(faulty, lambda old, new: bool(values[old]) and values[old] == values[new])
+        if len(later) == len(self.calls):
+            # The model went through its calls again, and spoilt one that was sound.
+            in_place = dict(zip(self.calls, later, strict=True))
+            pair(sound, lambda old, new: new is in_place[old] and new in self.faulty)
+        pair(faulty, lambda old, new: bool(values[old]) and _spell_alike(old, new))
         pair(sound, lambda old, new: new in self.faulty and values[old] == values[new])
         # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
         pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)
@@ -203,8 +208,15 @@ def _is_sound(call: Call, attempt: Attempt, fault: Fault) -> bool:
         return False
     if call.outcome is not None:
         return call.outcome is Outcome.DONE
-    has_broken_off = not attempt.reader.finished and bool(error and error.origin is not Origin.MODEL)
-    return (bool(later) or not has_broken_off) and _is_whole(call, attempt)
+    return (bool(later) or not _has_broken_off(attempt)) and _is_whole(call, attempt)
+
+
+def _has_broken_off(attempt: Attempt) -> bool:
+    error = attempt.error
+    if error is None or error.origin is Origin.MODEL:
+        return False
+    # Some finish reasons come early. A damaged line or an error after one may stand where the true one named a limit.
+    return not (attempt.reader.finished and error.code == "upstream_truncated")
 
 
 def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:
@@ -232,6 +244,9 @@ def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:
         return True
     if later.name != call.name or _are_equal(later, call):
         return False
+    if later.upstream_id and not call.upstream_id and not _differ(later, call):
+        # An upstream that gives its calls ids may only have been late with this one's.
+        return True
     may_be_its_header = call.is_empty and call.outcome is None
     if may_be_its_header and later.upstream_id in ("", call.upstream_id):
         return True

@@ -1,0 +1,40 @@
+# A call that may be unfinished is not carried over, and a sound one is not given up for a doubtful reason.
+- name: a-sound-call-that-is-spoilt-in-its-place-outlives-a-namesake
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{}'}
+    - call: {index: 1, id: c2, name: list, args: '{'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: write, args: '{"path":"a"}'}
+        - call: {index: 1, id: c4, name: ls, args: '{"dir":"src"}'}
+    - stream: [text: Sorry.]
+      end: [finish: stop, done]
+  expect:
+    asked: 3
+    calls: [[c3, write, {path: a}], [c1, ls, {}], [c4, ls, {dir: src}]]
+- name: a-placeholder-ahead-of-a-late-id-is-not-carried
+  stream:
+    - call: {index: 0, name: ls, args: '{}'}
+    - call: {index: 1, id: c1, name: ls, args: '{"dir":"src"}'}
+    - call: {index: 2, id: c2, name: read, args: '{"pa'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: ls, args: '{"dir":"src"}'}
+        - call: {index: 1, id: c4, name: read, args: '{"path":"a"}'}
+  expect: {asked: 2, calls: [[c3, ls, {dir: src}], [c4, read, {path: a}]]}
+- name: an-early-finish-does-not-vouch-for-the-last-call-of-a-broken-stream
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - finish: tool_calls
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"rm -r build"}'}
+    - raw: "data: {\"choices\": [{\"index\": 0, \"delta\": {}, \"finish_re\n\n"
+  end: [done]
+  then: [stream: [call: {index: 0, id: c3, name: read, args: '{"path":"a"}'}]]
+  expect: {asked: 2, calls: [[c3, read, {path: a}]]}
+- name: the-last-call-is-carried-if-only-the-streams-tail-is-lost
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"make"}'}
+  end: [finish: tool_calls, raw: dat, drop]
+  then: [stream: [call: {index: 0, id: c3, name: read, args: '{"path":"a"}'}]]
+  expect: {asked: 2, calls: [[c3, read, {path: a}], [c2, sh, {cmd: make}]]}
