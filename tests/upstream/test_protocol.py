@@ -4,6 +4,7 @@ import asyncio
 import base64
 import socket
 import ssl
+import struct
 import sys
 import time
 from contextlib import asynccontextmanager, suppress
@@ -232,6 +233,74 @@ async def test_an_unread_body_pauses_the_upstream_and_loses_nothing():
     assert len(upstream.connections) == 1
 
 
+@pytest.mark.parametrize("head", [OK + b"Content-Length: 240000\r\n\r\n", OK + b"\r\n"], ids=["length", "close"])
+@on_both_loops
+async def test_a_paused_body_loses_nothing_when_its_tls_connection_is_closed(tmp_path, head):
+    secure, piece = certified(tmp_path, "127.0.0.1"), b"x" * 20_000
+
+    def answer_and_close(listener):
+        with secure["tls"].wrap_socket(listener.accept()[0], server_side=True) as peer:
+            peer.recv(1 << 16)
+            for data in [head, *[piece] * 12]:
+                peer.sendall(data)
+                time.sleep(0.002)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        answering = asyncio.create_task(asyncio.to_thread(answer_and_close, listener))
+        base_url = f"https://127.0.0.1:{listener.getsockname()[1]}/v1"
+        transport = transport_for(Upstream(base_url=base_url, ca_file=secure["ca_file"]))
+        _, _, body = await transport.send(request())
+        await asyncio.wait([answering], timeout=1)
+        await asyncio.sleep(0.05)
+        assert sum([len(data) async for data in body]) == 240_000
+        await answering
+        await transport.aclose()
+
+
+@pytest.mark.parametrize(
+    ("head", "is_cut"),
+    [(OK, True), (OK + b"Content-Type: application/json\r\n", False), (b"HTTP/1.0 413 Too Large\r\n", False)],
+    ids=["file", "json", "refusal"],
+)
+@on_both_loops
+async def test_a_reset_cuts_a_body_with_no_framing_unless_that_speaks_for_itself(head, is_cut):
+    was_read = asyncio.Event()
+
+    async def answer_and_reset(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(head + b"\r\n{}")
+        await was_read.wait()
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.transport.abort()
+
+    async with transport_to(answer_and_reset) as transport:
+        _, _, body = await transport.send(request())
+        assert await anext(body) == b"{}"
+        was_read.set()
+        with pytest.raises(httpx.ReadError if is_cut else StopAsyncIteration):
+            await anext(body)
+
+
+@on_both_loops
+async def test_a_request_that_is_cancelled_as_its_reply_ends_leaves_the_next_one_alone(monkeypatch):
+    async with transport_to(upstream := Scripted(HI)) as transport:
+        begin, is_answered = connections._Reply.begin, asyncio.Event()
+
+        async def next_request():
+            await is_answered.wait()
+            first.cancel()
+            return await fetch(transport)
+
+        # The second request wakes just ahead of the first, and finds its connection idle.
+        with monkeypatch.context() as patch:
+            patch.setattr(connections._Reply, "begin", lambda reply, status: (is_answered.set(), begin(reply, status)))
+            first = asyncio.create_task(fetch(transport))
+            assert await next_request() == (200, b"hi")
+        assert first.cancelled()
+    assert list(map(len, upstream.connections)) == [2]
+
+
 @on_both_loops
 async def test_an_idle_connection_is_closed_with_no_further_request(monkeypatch):
     monkeypatch.setattr(connections, "_IDLE_SECONDS", 0.05)
@@ -291,6 +360,25 @@ async def test_a_handshake_that_never_ends_is_a_connect_time_out():
             await fetch(transport_for(Upstream(base_url=f"https://127.0.0.1:{port}")), seconds=0.05)
 
 
+@pytest.mark.parametrize("steps", range(1, 12))
+@on_both_loops
+async def test_a_connection_that_is_cancelled_at_any_step_is_closed(steps):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        transport = transport_for(Upstream(base_url=f"https://127.0.0.1:{listener.getsockname()[1]}/v1"))
+        asking = asyncio.create_task(fetch(transport))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        asking.cancel()
+        await asyncio.wait([asking])
+        await asyncio.sleep(0.01)
+        listener.setblocking(False)
+        with suppress(BlockingIOError), listener.accept()[0] as peer:
+            peer.settimeout(1)
+            while peer.recv(1 << 16):
+                pass
+    assert asking.cancelled()
+
+
 @on_both_loops
 async def test_time_in_which_our_own_loop_was_busy_is_not_the_upstreams():
     async with transport_to(Scripted(HI)) as transport:
@@ -301,9 +389,8 @@ async def test_time_in_which_our_own_loop_was_busy_is_not_the_upstreams():
 CREDENTIALS = b"\r\nproxy-authorization: Basic " + base64.b64encode(b"me:p@ss") + b"\r\n"
 
 
-@pytest.mark.parametrize(
-    ("scheme", "certified_name"), [("http", "localhost"), ("https", "localhost"), ("http", "other.test")]
-)
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("certified_name", ["localhost", "other.test"])
 @on_both_loops
 async def test_a_tunnel_hides_the_request_and_keeps_the_proxys_password(monkeypatch, tmp_path, scheme, certified_name):
     secure, asked = certified(tmp_path, "127.0.0.1", certified_name), []

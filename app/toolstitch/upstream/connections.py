@@ -9,7 +9,7 @@ import httptools
 import httpx
 
 from toolstitch.config.model import Upstream
-from toolstitch.upstream.headers import Headers, as_lines
+from toolstitch.upstream.headers import Headers, as_lines, is_json
 from toolstitch.upstream.network import Dialer
 from toolstitch.upstream.transport import Body, Outgoing, Response, Shortcut, Transport
 
@@ -103,7 +103,7 @@ class Pool:
                 if dialer.has_tunnel:
                     await self._connect_through_a_tunnel(connection)
                 else:
-                    await dialer.connect(connection)
+                    connection.tcp = await dialer.connect(connection)
         except TimeoutError:
             raise httpx.ConnectTimeout(f"Connection timeout to host {dialer.address.decode()}") from None
         finally:
@@ -112,15 +112,15 @@ class Pool:
 
     async def _connect_through_a_tunnel(self, connection: "Connection") -> None:
         dialer, to_proxy = self._dialer, Connection(self._keep)
-        socket = await dialer.connect(to_proxy)
+        connection.socket = connection.tcp = to_proxy.tcp = await dialer.connect(to_proxy)
         try:
             head = _head("CONNECT", dialer.address, [(b"host", dialer.address), *dialer.proxy_headers])
             status, _, _ = await to_proxy.ask("CONNECT", head, b"")
             if not httpx.codes.is_success(status):
                 raise httpx.ProxyError(f"The proxy answered {status}.")
-            await dialer.start_tls(socket, connection)
+            await dialer.start_tls(to_proxy.socket, connection)
         except BaseException:
-            socket.abort()
+            connection.tcp.abort()
             raise
 
     def _take_idle(self, now: float) -> "Connection | None":
@@ -156,6 +156,10 @@ def _head(method: str, target: bytes, headers: Headers) -> bytes:
 
 class Connection(asyncio.Protocol):
     """One connection, with one request at a time. It calls `keep` when it is ready for another."""
+
+    socket: asyncio.Transport
+    # What lies below any TLS. Reading is paused there: paused TLS reads on, and uvloop drops that at a close.
+    tcp: asyncio.Transport
 
     def __init__(self, keep: Callable[["Connection"], None]) -> None:
         self._keep = keep
@@ -196,7 +200,8 @@ class Connection(asyncio.Protocol):
             while not reply.status:
                 await reply.more()
         except BaseException:
-            self.close()
+            # Through the reply, since the connection is another request's if that has just ended.
+            await reply.aclose()
             raise
         return reply.status, reply.headers, reply
 
@@ -243,9 +248,13 @@ class Connection(asyncio.Protocol):
             self._has_room.set()
         self._has_room = None
 
+    def eof_received(self) -> None:
+        # A reset may still follow, in answer to the last words of TLS.
+        self.connection_lost(None)
+
     def connection_lost(self, exc: Exception | None) -> None:
         self._parser = None
-        is_whole = self._reply is not None and self._reply.ends_with_the_connection()
+        is_whole = self._reply is not None and self._reply.ends_with_the_connection(was_reset=exc is not None)
         self._end(None if is_whole else httpx.ReadError("The connection closed before the end of the reply."))
 
     def data_received(self, data: bytes) -> None:
@@ -281,7 +290,7 @@ class Connection(asyncio.Protocol):
         if method == "CONNECT":
             # What follows belongs to the tunnel.
             return
-        if self._is_reusable and self._upload is None and not self.socket.get_write_buffer_size():
+        if self._is_reusable and self._upload is None and not self.tcp.get_write_buffer_size():
             self._keep(self)
         else:
             self.close()
@@ -335,10 +344,12 @@ class _Reply(Body):
         self._waiter: asyncio.Future[None] | None = None
         self._shortcut: Shortcut | None = None
 
-    def ends_with_the_connection(self) -> bool:
+    def ends_with_the_connection(self, was_reset: bool) -> bool:
         given = {name.lower(): value.lower() for name, value in self.headers}
         is_framed = b"content-length" in given or given.get(b"transfer-encoding", b"").endswith(b"chunked")
-        return self.status != 0 and not is_framed
+        # A reset may have cut it. JSON would show that, and a refusal is worth more than the news of a cut.
+        may_hide_a_cut = was_reset and self.status < 400 and not is_json(given.get(b"content-type", b""))
+        return self.status != 0 and not (is_framed or may_hide_a_cut)
 
     def begin(self, status: int) -> None:
         self.status = status
@@ -352,7 +363,7 @@ class _Reply(Body):
         self._wake()
         if len(self._unread) > _READ_AHEAD and self._connection and not self._is_paused:
             self._is_paused = True
-            self._connection.socket.pause_reading()
+            self._connection.tcp.pause_reading()
 
     def end(self, failure: Exception | None) -> None:
         self._resume()
@@ -396,4 +407,4 @@ class _Reply(Body):
     def _resume(self) -> None:
         if self._is_paused and self._connection and self._connection.is_open:
             self._is_paused = False
-            self._connection.socket.resume_reading()
+            self._connection.tcp.resume_reading()

@@ -46,11 +46,12 @@ class Dialer:
             ]
         peer = self.proxy.url if self.proxy else url
         self._host, self._port = peer.raw_host.decode(), peer.port or _PORTS[peer.scheme]
-        self._security = {"ssl": self._tls, "server_hostname": self._host.rstrip(".")} if peer.scheme == "https" else {}
+        self._is_secure = peer.scheme == "https"
         self._look_up: asyncio.Task[deque[Any] | OSError] | None = None
         self._look_up_due = 0.0
 
     async def connect(self, protocol: asyncio.Protocol) -> asyncio.Transport:
+        """Returns the TCP connection. TLS is started on it afterwards, since the loop would otherwise hide it."""
         loop = asyncio.get_running_loop()
         try:
             place: dict[str, Any] = {"host": self._host, "port": self._port}
@@ -58,20 +59,34 @@ class Dialer:
                 addresses = await self._addresses()
                 sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=_HEAD_START_SECONDS)
                 place = {"sock": sock}
-            transport, _ = await loop.create_connection(lambda: protocol, **{**place, **self._security})
+            tcp, _ = await loop.create_connection(lambda: protocol, **place)
+            if self._is_secure:
+                await self._secure(tcp, protocol, self._host)
         except OSError as error:
             raise httpx.ConnectError(f"Cannot connect to host {self._host}:{self._port} [{error}]") from error
-        return transport
+        return tcp
 
     async def start_tls(self, tunnel: asyncio.Transport, protocol: asyncio.Protocol) -> None:
         """Secure a tunnel that the outbound proxy has opened."""
-        host = self._url.raw_host.decode().rstrip(".")
         try:
-            secured = await asyncio.get_running_loop().start_tls(tunnel, protocol, self._tls, server_hostname=host)
-            if secured is None:
-                raise ConnectionResetError("The tunnel was closed.")
+            await self._secure(tunnel, protocol, self._url.raw_host.decode())
         except OSError as error:
             raise httpx.ConnectError(f"Cannot connect to host {self.address.decode()} [{error}]") from error
+
+    async def _secure(self, below: asyncio.Transport, protocol: asyncio.Protocol, host: str) -> None:
+        loop, secured = asyncio.get_running_loop(), None
+        try:
+            if not below.is_closing():
+                secured = await loop.start_tls(below, protocol, self._tls, server_hostname=host.rstrip("."))
+        except TypeError as error:
+            # Early releases of Python 3.11 and 3.12 trip over a failed handshake inside TLS.
+            raise error.__context__ or error from None
+        except asyncio.CancelledError:
+            # uvloop leaves it open if the handshake has not begun.
+            below.abort()
+            raise
+        if secured is None:
+            raise ConnectionResetError("The connection was closed before TLS began.")
         protocol.connection_made(secured)
 
     def close(self) -> None:
