@@ -135,6 +135,16 @@ def test_shared_lists_of_tools_are_bounded():
     assert tools.shared_tool_list(list_of(0, 5 << 20)) is not tools.shared_tool_list(list_of(0, 5 << 20))
 
 
+def test_what_rules_make_of_a_shared_list_counts_toward_the_bound():
+    members = {f"key{number}": {"$ref": "#/$defs/long"} for number in range(14)}
+    long = {"type": "string", "description": "x" * 400_000}
+    request = request_in("chat", {"type": "object", "properties": members, "$defs": {"long": long}})
+    shared = tools.shared_tool_list(request["tools"])
+    assert tools.shared_tool_list(request["tools"]) is shared
+    assert len(json.dumps(rewrite.adapt(request, APIS["chat"], Quirks(schema_rules=["inline_refs"])))) > 5 << 20
+    assert tools.shared_tool_list(request["tools"]) is not shared
+
+
 def test_a_schema_whose_work_can_multiply_has_a_bound_of_its_own_in_each_request():
     def shape_of(schema):
         return APIS["chat"].facts(request_in("chat", schema)).tools.shape("read")

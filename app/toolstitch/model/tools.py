@@ -106,6 +106,11 @@ class ToolList:
         # What each set of rules has made of the list.
         self.rewritten: dict[object, Any] = {}
 
+    def keep_rewritten(self, rules: object, tools: Any) -> None:
+        """`tools` is None if the rules change nothing. It counts too, since inlined references multiply its size."""
+        self.rewritten[rules] = tools
+        _TOOL_LISTS.count(_size_of(_exact_text(tools)))
+
 
 class _ToolLists:
     """The recent lists, by their whole text. It starts afresh when it is full."""
@@ -118,7 +123,7 @@ class _ToolLists:
         text = _exact_text(listed)
         if known := self._known.get(text):
             return known
-        size = 2 * len(text) + _BYTES_PER_VALUE * (_VALUES_OF_AN_ENTRY + sum(map(text.count, b",[{")))
+        size = _size_of(text)
         if not text or size > _MOST_SHARED_BYTES:
             return ToolList(listed)
         if self._size + size > _MOST_SHARED_BYTES:
@@ -127,6 +132,15 @@ class _ToolLists:
         # A serialiser's output may keep a far larger buffer alive; the copy is exact.
         known = self._known[bytes(memoryview(text))] = ToolList(listed)
         return known
+
+    def count(self, size: int) -> None:
+        self._size += size
+        if self._size > _MOST_SHARED_BYTES:
+            self._known, self._size = {}, 0
+
+
+def _size_of(text: bytes) -> int:
+    return 2 * len(text) + _BYTES_PER_VALUE * (_VALUES_OF_AN_ENTRY + sum(map(text.count, b",[{")))
 
 
 _TOOL_LISTS = _ToolLists()

@@ -55,7 +55,7 @@ class Rewrites:
             return _with_accepted_tools(self._view, request, self.quirks)
         if self._tool_rules not in shared.rewritten:
             tools = _with_accepted_tools(self._view, {"tools": shared.listed}, self.quirks)["tools"]
-            shared.rewritten[self._tool_rules] = None if tools == shared.listed else tools
+            shared.keep_rewritten(self._tool_rules, None if tools == shared.listed else tools)
         tools = shared.rewritten[self._tool_rules]
         return request if tools is None else {**request, "tools": tools}
 
