@@ -248,8 +248,11 @@ class CallMatcher:
         if has_new_id and state == OPEN and _begins_object(fragment):
             if not call.arguments.could_continue(fragment.arguments):
                 return None, MatchReason.NEW_OBJECT
-        if state == OPEN and not fragment.arguments and self._marks_a_new_call(call, fragment):
-            return None, MatchReason.NEW_NAME
+        if state == OPEN and self._marks_a_new_call(call, fragment):
+            # An upstream that changes its ids would have done so with the call's second fragment.
+            has_kept_its_id = len(call.arguments.fragments) > 1
+            if not fragment.arguments or (has_kept_its_id and _begins_object(fragment)):
+                return None, MatchReason.NEW_NAME
         if state == BLANK and not has_same_name and self.joined_name(call, fragment):
             return call, MatchReason.CONTINUES_NAME
         if not (has_same_name and _goes_on(call, fragment)):

@@ -155,3 +155,10 @@
     - call: {index: 1, id: c2, name: sh, args: ''}
     - call: {index: 2, name: sh, args: '{"cmd":"ls"}'}
   expect: {error: tool_call_ambiguous, calls: [[c1, sh, {cmd: date}]]}
+- name: a-header-with-a-brace-does-not-join-the-string-of-a-call-that-kept-its-id
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"'}
+    - call: {index: 0, args: 'path":"a.tx'}
+    - call: {index: 0, id: c2, name: read, args: '{'}
+    - call: {index: 0, args: 't"}'}
+  expect: {error: tool_call_ambiguous}
