@@ -215,8 +215,8 @@ def _has_broken_off(attempt: Attempt) -> bool:
     error = attempt.error
     if error is None or error.origin is Origin.MODEL:
         return False
-    # Some finish reasons come early. A damaged line or an error after one may stand where the true one named a limit.
-    return not (attempt.reader.finished and error.code == "upstream_truncated")
+    # Some finish reasons come early, and a damaged line after one may have been the true one, which named a limit.
+    return not attempt.reader.finished or error.code == "upstream_invalid"
 
 
 def _is_a_stray_piece(later: LedgerEntry, call: LedgerEntry, kept: list[LedgerEntry]) -> bool:

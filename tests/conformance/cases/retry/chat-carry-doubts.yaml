@@ -38,3 +38,10 @@
   end: [finish: tool_calls, raw: dat, drop]
   then: [stream: [call: {index: 0, id: c3, name: read, args: '{"path":"a"}'}]]
   expect: {asked: 2, calls: [[c3, read, {path: a}], [c2, sh, {cmd: make}]]}
+- name: the-last-call-is-carried-past-an-error-after-the-finish
+  stream:
+    - call: {index: 0, id: c1, name: read, args: '{"path":"a"}'}
+    - call: {index: 1, id: c2, name: sh, args: '{"cmd":"make"}'}
+  end: [finish: tool_calls, raw: "data: {\"error\": {\"message\": \"over_capacity\"}}\n\n", done]
+  then: [stream: [call: {index: 0, id: c3, name: read, args: '{"path":"a"}'}]]
+  expect: {asked: 2, calls: [[c3, read, {path: a}], [c2, sh, {cmd: make}]]}
