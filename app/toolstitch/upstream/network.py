@@ -81,10 +81,6 @@ class Dialer:
         except TypeError as error:
             # Early releases of Python 3.11 and 3.12 trip over a failed handshake inside TLS.
             raise error.__context__ or error from None
-        except asyncio.CancelledError:
-            # uvloop leaves it open if the handshake has not begun.
-            below.abort()
-            raise
         if secured is None:
             raise ConnectionResetError("The connection was closed before TLS began.")
         protocol.connection_made(secured)
