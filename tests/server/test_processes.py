@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.process import START_PATIENCE, once_started, serving
 from toolstitch.report.log import BackgroundHandler, LineFormatter
+from toolstitch.report.turn import TurnReport
 
 SLOW_WORKER = """
 import os, sys, time
@@ -66,6 +67,28 @@ def test_every_line_is_written_or_counted_as_dropped():
             written += line["level"] == "info"
     assert written + dropped == 3000
     assert 900 < written < 2100
+
+
+def test_lines_of_requests_keep_their_order_among_others_and_are_bounded_too():
+    reading, writing = os.pipe()
+    handler = BackgroundHandler(writing, LineFormatter(as_json=True))
+    for number in range(5000):
+        if number % 100 == 7:
+            handler.handle(logging.makeLogRecord({"msg": "other", "levelname": "INFO", "fields": {"status": number}}))
+        else:
+            handler.add_request(
+                logging.INFO, TurnReport("GET", "/" * 200, "x" * 200, b"", *[""] * 4, number, "", "", 0, 0)
+            )
+    numbers, dropped = [], 0
+    with os.fdopen(reading) as pipe, os.fdopen(writing, "w"):
+        while len(numbers) + dropped < 5000:
+            line = json.loads(pipe.readline())
+            dropped += line.get("lines", 0)
+            numbers += [line["status"]] if "status" in line else []
+        handler.flush()
+    assert len(numbers) + dropped == 5000
+    assert numbers == sorted(set(numbers))
+    assert 1500 < len(numbers) < 4000
 
 
 def test_a_slow_worker_is_waited_for_and_a_dead_one_is_replaced_aloud(upstream, tmp_path):

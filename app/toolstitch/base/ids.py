@@ -1,5 +1,6 @@
 """Ids and indexes: reading the upstream's, and making our own."""
 
+import os
 import secrets
 import string
 from collections.abc import Hashable
@@ -34,4 +35,4 @@ def is_nine_characters(call_id: str) -> bool:
 
 
 def fresh_id(prefix: str) -> str:
-    return prefix + secrets.token_hex(16)
+    return prefix + os.urandom(16).hex()

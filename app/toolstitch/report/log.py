@@ -9,6 +9,7 @@ import select
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -22,15 +23,7 @@ _LEVEL_NAMES = {level: logging.getLevelName(level).lower() for level in logging.
 
 
 def log(level: int, message: str, **fields: Any) -> None:
-    if logger.isEnabledFor(level):
-        _log(level, message, fields)
-
-
-def _log(level: int, message: str, fields: Json) -> None:
-    handlers = logging.root.handlers
-    if len(handlers) == 1 and type(own := handlers[0]) is BackgroundHandler and not logger.handlers:
-        # Nobody else listens, and a record would cost as much as its line.
-        own.add(own.lines.line(time.time(), _LEVEL_NAMES[level], message, fields))
+    if not logger.isEnabledFor(level):
         return
     # Not `logger.log`, which searches the stack for a caller that the line never shows.
     record = logger.makeRecord(logger.name, level, "", 0, message, (), None)
@@ -41,7 +34,8 @@ def _log(level: int, message: str, fields: Json) -> None:
 _MOST_WAITING_BYTES = 1 << 20
 _FLUSH_SECONDS = 2
 # Waking the thread for each line would cost a tenth of a small request.
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.05
+_MOST_WAITING_REPORTS = 64
 # A write of up to this much is not mixed with another worker's.
 _WHOLE_WRITE_BYTES = getattr(select, "PIPE_BUF", 512)
 
@@ -57,19 +51,38 @@ class BackgroundHandler(logging.Handler):
         self.lines = lines
         self._descriptor = descriptor
         self._waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        # Requests that have no line yet, each with its time and level; and whether the thread will look at them.
+        self._reports: deque[tuple[float, int, TurnReport]] = deque()
+        self._is_woken = False
+        self._adding = threading.RLock()
         # These only grow, so the thread can read those that others add to with no lock.
-        self._adding = threading.Lock()
         self._added_bytes = self._written_bytes = 0
         self._dropped = self._reported_dropped = 0
         threading.Thread(target=self._write_for_ever, name="log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self.add(self.lines.format(record))
+            self._spell_reports()
+            self._add(self.lines.format(record))
         except Exception:
             self.handleError(record)
 
-    def add(self, text: str) -> None:
+    def add_request(self, level: int, report: TurnReport) -> None:
+        """Leave a request's line to the thread, since several in a row cost little more than one."""
+        self._reports.append((time.time(), level, report.without_content()))
+        if not self._is_woken:
+            self._is_woken = True
+            self._waiting.put(b"")
+        elif len(self._reports) >= _MOST_WAITING_REPORTS:
+            self._spell_reports()
+
+    def _spell_reports(self) -> None:
+        with self._adding:
+            while self._reports:
+                at, level, report = self._reports.popleft()
+                self._add(self.lines.line(at, _LEVEL_NAMES[level], "request", _request_fields(report)))
+
+    def _add(self, text: str) -> None:
         line = f"{text}\n".encode(errors="backslashreplace")
         with self._adding:
             if self._added_bytes - self._written_bytes >= _MOST_WAITING_BYTES:
@@ -79,13 +92,20 @@ class BackgroundHandler(logging.Handler):
                 self._waiting.put(line)
 
     def flush(self) -> None:
+        self._spell_reports()
         deadline = time.monotonic() + _FLUSH_SECONDS
         while self._written_bytes < self._added_bytes and time.monotonic() < deadline:
-            time.sleep(_PAUSE_SECONDS / 10)
+            time.sleep(0.002)
 
     def _write_for_ever(self) -> None:
         while True:
-            lines = [self._waiting.get() for _ in range(self._waiting.qsize() or 1)]
+            lines = [self._waiting.get()]
+            self._is_woken = False
+            try:
+                self._spell_reports()
+            except Exception:
+                logger.exception("a bug lost a request's line")
+            lines += [self._waiting.get() for _ in range(self._waiting.qsize())]
             batch = b""
             for line in lines:
                 if len(batch) + len(line) > _WHOLE_WRITE_BYTES:
@@ -130,9 +150,18 @@ def log_request(report: TurnReport) -> None:
     if len(report.attempts) > 1:
         for number, attempt in enumerate(report.attempts, 1):
             _log_attempt(report, number, attempt)
+    handlers = logging.root.handlers
+    if len(handlers) == 1 and type(own := handlers[0]) is BackgroundHandler and not logger.handlers:
+        # Nobody else listens, and a record would cost as much as its line.
+        own.add_request(level, report)
+    else:
+        log(level, "request", **_request_fields(report))
+
+
+def _request_fields(report: TurnReport) -> Json:
     attempts = report.attempts
     trace = _match_traceparent(report.traceparent) if report.traceparent else None
-    fields = {
+    return {
         "method": report.method,
         "path": report.path,
         "key_name": report.key_name,
@@ -158,7 +187,6 @@ def log_request(report: TurnReport) -> None:
         "capture": report.capture,
         "trace_id": trace and trace.group(1).decode(),
     }
-    _log(level, "request", fields)
 
 
 def _milliseconds(seconds: float) -> float:

@@ -71,6 +71,13 @@ class TurnReport(NamedTuple):
     failure: ToolstitchError | None = None
     result: Json | None = None
 
+    def without_content(self) -> "TurnReport":
+        """A copy that can be kept, since it holds neither the request nor the reply."""
+        return TurnReport(*self[:_CONTENT])
+
+
+_CONTENT = TurnReport._fields.index("final_attempt")
+
 
 def turn_fields(
     supervisor: Supervisor,

@@ -8,8 +8,9 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
@@ -18,6 +19,11 @@ from toolstitch.proxy.memory_limit import SHARED_FOLDER_VARIABLE
 from toolstitch.report.turn import TurnReport
 
 _BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+# Counting this many requests in a row costs little more than counting a few, each at its own end.
+_BATCH = 64
+_counted_fields = attrgetter(
+    "upstream", "api", "status", "repairs", "cures", "error", "first_chunk", "outcome", "mend", "attempts"
+)
 _LATEST_TURNS = 50
 _MOST_MODELS = 50
 _MOST_TOOLS = 6
@@ -28,6 +34,10 @@ class Metrics:
 
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
+        # Another worker may be the one that is scraped, and must find this one's counts whole.
+        self._is_shared = bool(os.environ.get(SHARED_FOLDER_VARIABLE))
+        self._uncounted: collections.deque[tuple[Any, ...]] = collections.deque()
+        self._open = 0
 
         def counter(name: str, about: str, labels: tuple[str, ...]) -> Callable[..., Counter]:
             # Finding a series by its labels costs more than counting in it.
@@ -58,25 +68,35 @@ class Metrics:
         self._first_chunk = cache(first_chunk.labels)
 
     def count_start(self) -> None:
-        self._open_streams.inc()
+        self._open += 1
+        if self._is_shared:
+            self._catch_up()
 
     def count(self, report: TurnReport) -> None:
-        self._open_streams.dec()
-        self._requests(report.upstream, report.api, f"{report.status // 100}xx").inc()
-        for rule in report.repairs:
-            self._repairs(report.upstream, rule).inc()
-        for kind in report.cures:
-            self._cures(report.upstream, kind).inc()
-        if report.error:
-            self._failures(report.upstream, report.error).inc()
-        if report.first_chunk is not None:
-            self._first_chunk(report.upstream).observe(report.first_chunk)
-        if report.outcome:
-            self._turns(report.upstream, report.outcome).inc()
-        if report.mend:
-            self._mends(report.upstream, report.mend).inc()
-        for attempt in report.attempts:
-            self._count_attempt(attempt)
+        self._open -= 1
+        self._uncounted.append(_counted_fields(report))
+        if self._is_shared or len(self._uncounted) >= _BATCH:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        self._open_streams.set(self._open)
+        while self._uncounted:
+            upstream, api, status, rules, cures, error, first_chunk, outcome, mend, attempts = self._uncounted.popleft()
+            self._requests(upstream, api, f"{status // 100}xx").inc()
+            for rule in rules:
+                self._repairs(upstream, rule).inc()
+            for kind in cures:
+                self._cures(upstream, kind).inc()
+            if error:
+                self._failures(upstream, error).inc()
+            if first_chunk is not None:
+                self._first_chunk(upstream).observe(first_chunk)
+            if outcome:
+                self._turns(upstream, outcome).inc()
+            if mend:
+                self._mends(upstream, mend).inc()
+            for attempt in attempts:
+                self._count_attempt(attempt)
 
     def _count_attempt(self, attempt: Json) -> None:
         upstream, cause = attempt["upstream"], attempt["cause"] or ("error" if attempt["error"] else "none")
@@ -92,6 +112,7 @@ class Metrics:
         self._store_failures(cause).inc()
 
     def render(self) -> bytes:
+        self._catch_up()
         folder = os.environ.get(SHARED_FOLDER_VARIABLE)
         if not folder:
             return generate_latest(self._registry)
