@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.streams import chat_stream, chunk
 from tests.support.upstream import PATIENCE, eventually
+from toolstitch.server.process import listener
 from toolstitch.server.process import protocol as head_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending a large body:ResourceWarning")
@@ -118,6 +119,15 @@ def test_slow_headers_are_cut_off(proxy, monkeypatch, opening, drip, statuses):
         connection.sendall(opening)
         eventually(is_closed)
     assert [reply[:3] for reply in b"".join(received).split(b"HTTP/1.1 ")[1:]] == statuses
+
+
+def test_a_connection_is_closed_only_once_it_has_been_idle_for_the_whole_time(start_proxy, monkeypatch):
+    monkeypatch.setattr(listener, "_KEEP_ALIVE_SECONDS", 2)
+    with connect(start_proxy()) as connection:
+        for _ in range(6):
+            connection.sendall(HEALTH + b"\r\n")
+            time.sleep(0.5)
+        assert rest_of(connection).count(b"HTTP/1.1 200") == 6
 
 
 def test_a_slow_body_is_not_taken_for_slow_headers(proxy, monkeypatch):

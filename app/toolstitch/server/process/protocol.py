@@ -8,6 +8,7 @@ from typing import cast
 
 import httptools
 from uvicorn._types import ASGI3Application
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from toolstitch.base.errors import ToolstitchError
@@ -19,6 +20,9 @@ from toolstitch.upstream.headers import Headers, as_lines, first
 
 HEAD_SECONDS = 60
 _MOST_HEAD_BYTES = 128 << 10
+# How much of their bodies the connections may read ahead, together. A body that is whole by the time its task starts
+# needs no pause of the socket, and fewer copies.
+_SHARED_READ_AHEAD = 1 << 20
 
 
 class HeadLimits(HttpToolsProtocol):
@@ -60,7 +64,13 @@ class HeadLimits(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        super().on_body(body)
+        cycle = self.cycle
+        if cycle.response_complete or (self.parser.should_upgrade() and self._should_upgrade()):
+            return
+        cycle.body += body
+        if len(cycle.body) > HIGH_WATER_LIMIT and len(cycle.body) * len(self.connections) > _SHARED_READ_AHEAD:
+            self.flow.pause_reading()
+        cycle.message_event.set()
 
     def send_400_response(self, msg: str) -> None:
         if not self.transport.is_closing():
@@ -110,6 +120,9 @@ class ServerProtocol(HeadLimits):
     _data = b""
     # Not `cycle`, which may be a later request that waits for its turn.
     _running: RequestResponseCycle | None = None
+    # When the connection is closed, unless more arrives. One timer follows it, where uvicorn sets one for each request.
+    _idle_until: float | None = None
+    _idle_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -120,11 +133,31 @@ class ServerProtocol(HeadLimits):
         if self._running and not self._running.response_complete:
             self._running.disconnected = True
         self._gone.set_result(None)
+        if self._idle_timer:
+            self._idle_timer.cancel()
 
     def data_received(self, data: bytes) -> None:
-        self._data = data
+        self._data, self._idle_until = data, None
         super().data_received(data)
         self._data = b""
+
+    def on_response_complete(self) -> None:
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+            return
+        self.flow.resume_reading()
+        self._idle_until = self.loop.time() + self.timeout_keep_alive
+        if self._idle_timer is None:
+            self._close_if_idle()
+
+    def _close_if_idle(self) -> None:
+        self._idle_timer = None
+        if self._idle_until is None:
+            return
+        if (left := self._idle_until - self.loop.time()) > 0:
+            self._idle_timer = self.loop.call_later(left, self._close_if_idle)
+        else:
+            self.transport.close()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
         self._running = cycle
