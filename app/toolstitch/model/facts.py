@@ -29,6 +29,8 @@ class Survey:
     has_other_system: bool = False
     # It names a stored conversation or item, holds a summary, or asks for one.
     involves_storage: bool = False
+    # Its history has a place where one of our marks could stand.
+    may_have_marks: bool = True
 
 
 @dataclass(slots=True)

@@ -243,7 +243,8 @@ class Leg:
     def _without_marks(self) -> Json:
         """The client's request without our marks, the state that they void, and another upstream's state."""
         incoming = self.incoming
-        if not (incoming.withholds_client_key or may_have_marks(incoming.payload.body)):
+        is_marked = incoming.facts.survey.may_have_marks and may_have_marks(incoming.payload.body)
+        if not (is_marked or incoming.withholds_client_key):
             return incoming.json
         scopes = scopes_of(self.provider.name, incoming.withholds_client_key)
         destination = Destination(scopes, self.api is not incoming.api, self.quirks.restores_reasoning)

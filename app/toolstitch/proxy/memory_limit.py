@@ -182,7 +182,8 @@ _BYTES_PER_VALUE = 96
 _BYTES_PER_MARK = 16
 _SMALL = 4096
 _SAMPLED_FROM = 128 << 10
-_SAMPLE = 768
+# Primes, so that a text that repeats itself is in step with next to none of them.
+_STRIDES = [n for n in range(151, 600) if all(n % factor for factor in range(2, 25))]
 _ALWAYS_ALLOWED = 1 << 20
 _LIMIT_BYTES_PER_VALUE = 64
 _STEP = 1 << 16
@@ -196,8 +197,11 @@ def parsed_size(body: bytes, max_request_bytes: int) -> int:
         return int(len(body) * TEXT_FACTOR)
     size = text_size(body)
     most = max(_ALWAYS_ALLOWED, max_request_bytes // _LIMIT_BYTES_PER_VALUE)
-    # A body of this size cannot have too many values, so a random sample will do. No pattern can evade that.
-    sample = bytes(random.choices(body, k=_SAMPLE)) if _SAMPLED_FROM < len(body) <= _ALWAYS_ALLOWED else body
+    # A body of this size cannot have too many values, so a random sample will do.
+    sample = body
+    if _SAMPLED_FROM < len(body) <= _ALWAYS_ALLOWED:
+        stride = random.choice(_STRIDES)
+        sample = body[random.randrange(stride) :: stride]
     marks = len(sample.translate(None, _OTHER_BYTES)) * len(body) // len(sample)
     # An ordinary history has few marks even with those in its strings, and is spared the exact count.
     if marks <= min(most, len(body) // 6):

@@ -6,6 +6,8 @@ from toolstitch.model.facts import RequestFacts, Survey, ends_with_the_model
 from toolstitch.model.tools import shared_tool_list
 
 NAME = "chat"
+# None of these holds reasoning, and so none holds a mark.
+_PLAIN_KEYS = frozenset(("role", "content", "name", "tool_calls", "refusal", "annotations", "audio", "function_call"))
 
 
 def facts_of(request: Json) -> RequestFacts:
@@ -48,6 +50,7 @@ def _read_history(facts: RequestFacts, messages: list[Json]) -> None:
     survey = facts.survey
     ids: list[str] = []
     answered = 0
+    survey.may_have_marks = False
     for message in messages:
         role = message.get("role")
         if role == "tool":
@@ -56,10 +59,14 @@ def _read_history(facts: RequestFacts, messages: list[Json]) -> None:
             if not is_awaited or "tool_calls" in message or (type(content) is list and _has_an_image(content)):
                 survey.is_orderly = False
             answered += 1
-        elif answered < len(ids) or "tool_call_id" in message:
-            survey.is_orderly = False
-        if role == "developer" or (role == "system" and message is not messages[0]):
-            survey.has_other_system = True
+        else:
+            if answered < len(ids) or "tool_call_id" in message:
+                survey.is_orderly = False
+            if role == "assistant":
+                if not message.keys() <= _PLAIN_KEYS:
+                    survey.may_have_marks = True
+            elif role == "developer" or (role == "system" and message is not messages[0]):
+                survey.has_other_system = True
         if "tool_calls" in message:
             _read_past_calls(survey, message["tool_calls"], ids)
     survey.is_orderly = survey.is_orderly and answered == len(ids)
