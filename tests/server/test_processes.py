@@ -91,6 +91,11 @@ def test_lines_of_requests_keep_their_order_among_others_and_are_bounded_too():
     assert 1500 < len(numbers) < 4000
 
 
+def test_a_report_that_waits_for_its_line_holds_no_content():
+    report = TurnReport._make(TurnReport._fields)
+    assert report.without_content() == report._replace(final_attempt=None, failure=None, result=None)
+
+
 def test_a_slow_worker_is_waited_for_and_a_dead_one_is_replaced_aloud(upstream, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SLOW_WORKER)
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

@@ -130,6 +130,17 @@ def test_a_connection_is_closed_only_once_it_has_been_idle_for_the_whole_time(st
         assert rest_of(connection).count(b"HTTP/1.1 200") == 6
 
 
+@pytest.mark.parametrize("sizes", [[300_000], [100_000, 90_000, 3, 50_000], [3] * 20_000, [700_000] * 3])
+def test_a_body_goes_up_whole_however_it_is_cut(proxy, upstream, sizes):
+    pieces = [b"%d" % (number % 10) * size for number, size in enumerate(sizes)]
+    chunks = b"".join(b"%x\r\n%b\r\n" % (len(each), each) for each in (b'{"x":"', *pieces, b'"}', b""))
+    fields = b"host: localhost\r\ncontent-type: application/json\r\ntransfer-encoding: chunked\r\nconnection: close\r\n"
+    with connect(proxy) as connection:
+        connection.sendall(b"POST /v1/chat/completions HTTP/1.1\r\n%b\r\n%b" % (fields, chunks))
+        assert rest_of(connection).startswith(b"HTTP/1.1 200 ")
+    assert json.loads(upstream.requests[-1].body)["x"] == b"".join(pieces).decode()
+
+
 def test_a_slow_body_is_not_taken_for_slow_headers(proxy, monkeypatch):
     monkeypatch.setattr(head_limits, "HEAD_SECONDS", 1)
 

@@ -73,10 +73,7 @@ class TurnReport(NamedTuple):
 
     def without_content(self) -> "TurnReport":
         """A copy that can be kept, since it holds neither the request nor the reply."""
-        return TurnReport(*self[:_CONTENT])
-
-
-_CONTENT = TurnReport._fields.index("final_attempt")
+        return self._make((*self[:-3], None, None, None))
 
 
 def turn_fields(

@@ -67,7 +67,7 @@ class HeadLimits(HttpToolsProtocol):
         cycle = self.cycle
         if cycle.response_complete or (self.parser.should_upgrade() and self._should_upgrade()):
             return
-        cycle.body += body
+        cycle.body = cast(bytearray, _joined(cycle.body, body))
         if len(cycle.body) > HIGH_WATER_LIMIT and len(cycle.body) * len(self.connections) > _SHARED_READ_AHEAD:
             self.flow.pause_reading()
         cycle.message_event.set()
@@ -104,6 +104,16 @@ class HeadLimits(HttpToolsProtocol):
             body = dumps({"error": ToolstitchError("limit_exceeded", message, status=status).to_dict()})
             fields = f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
             self.transport.write(f"HTTP/1.1 {status.value} {status.phrase}\r\n{fields}\r\n".encode() + body)
+
+
+def _joined(unread: bytes | bytearray, more: bytes) -> bytes | bytearray:
+    """Large pieces stay bytes, which a reader takes with no further copy. Many small ones need a buffer that grows."""
+    if not unread:
+        return more
+    if isinstance(unread, bytes) and len(unread) > 4 * len(more):
+        unread = bytearray(unread)
+    unread += more
+    return unread
 
 
 # In a request's scope: a future that is done once the connection is lost.
