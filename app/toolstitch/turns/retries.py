@@ -250,7 +250,8 @@ def _may_continue(later: LedgerEntry, call: LedgerEntry) -> bool:
     may_be_its_header = call.is_empty and call.outcome is None
     if may_be_its_header and later.upstream_id in ("", call.upstream_id):
         return True
-    says_nothing = later.outcome is Outcome.CUT and later.is_empty
+    is_only_a_name = later.is_blank and later.arrival is Arrival.UNCONFIRMED
+    says_nothing = is_only_a_name or (later.outcome is Outcome.CUT and later.is_empty)
     if later.outcome is Outcome.DONE or says_nothing or call not in later.twins:
         return False
     return later.is_closed or later.may_be_copy

@@ -26,6 +26,8 @@ class ToolUses:
         # Those that were still open, with no delta yet, when another began on their index.
         self._overtaken: dict[Hashable, LedgerEntry] = {}
         self._has_deltas = False
+        # A start with no id was taken for a repeat of the one before.
+        self._has_joined_starts = False
 
     @property
     def has_waiting(self) -> bool:
@@ -62,6 +64,9 @@ class ToolUses:
         if call is None and overtaken and (overtaken.is_empty or self._has_deltas):
             message = f"{overtaken.label} was open on one index with another, so their deltas are mixed."
             raise ToolstitchError("tool_call_ambiguous", message)
+        if call is None and self._has_joined_starts:
+            message = "A `tool_use` block with no id starts twice and stops twice. It may be one call or two."
+            raise ToolstitchError("tool_call_ambiguous", message)
         if call is None:
             return
         # Like an empty delta, a stop shows that the call may be whole with no arguments.
@@ -86,6 +91,8 @@ class ToolUses:
         if object_in(fragment.arguments):
             call.may_split = False
         earlier = self._open.get(fragment.index)
+        if earlier is call and not fragment.id:
+            self._has_joined_starts = True
         if earlier and earlier is not call and (earlier.is_empty or not earlier.may_split):
             self._overtaken[fragment.index] = earlier
             # A further object may be the earlier block's.
@@ -97,6 +104,7 @@ class ToolUses:
         """Something that is no call has begun, so a call that is whole is over."""
         self.take_waiting()
         self._open.pop(index, None)
+        self._has_joined_starts = False
         calls = self.ledger.calls
         if calls and calls[-1].is_closed and not calls[-1].arguments.in_doubt:
             self.ledger.seal(calls[-1])

@@ -45,3 +45,11 @@
   end: [finish: tool_calls, raw: "data: {\"error\": {\"message\": \"over_capacity\"}}\n\n", done]
   then: [stream: [call: {index: 0, id: c3, name: read, args: '{"path":"a"}'}]]
   expect: {asked: 2, calls: [[c3, read, {path: a}], [c2, sh, {cmd: make}]]}
+- name: a-call-is-carried-past-a-namesake-that-never-got-arguments
+  stream:
+    - call: {index: 0, name: sh, args: '{"cmd":"make"}'}
+    - call: {index: 0, name: sh, args: ''}
+    - call: {index: 0, args: ''}
+  end: [finish: server_interrupted, done]
+  then: [stream: [call: {index: 0, id: c3, name: sh, args: '{"cmd":"date"}'}]]
+  expect: {asked: 2, calls: [[~, sh, {cmd: make}], [c3, sh, {cmd: date}]]}
