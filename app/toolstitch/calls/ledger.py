@@ -266,6 +266,8 @@ class Ledger:
             self._read_name_as_call(call)
             if not call.is_sealed:
                 self._seal_at_the_end(call, ending, was_being_written=call in (last, self._last_fed))
+            if call.arguments.problem and not self._itemized:
+                self._doubt_broken_text(call)
         if ending is Ending.CUT:
             self.cut_the_last(ends_in_text)
         Judge(self._context, self._habits, ending).judge_all(self.calls)
@@ -393,6 +395,12 @@ class Ledger:
             return
         if other := self._matcher.open_rival(call):
             raise ambiguous(call, other)
+
+    def _doubt_broken_text(self, call: LedgerEntry) -> None:
+        """What a call cannot read may be the rest that another lacks."""
+        other = self._matcher.open_rival(call)
+        if other and other.number < call.number and self._context.policy.broken_calls != "pass":
+            call.doubt = call.doubt or ambiguous(call, other)
 
     def _add_extras(self, call: LedgerEntry, extras: Json) -> None:
         for key, value in extras.items():

@@ -82,6 +82,11 @@ class StrayHeaders:
             return False
         if call.upstream_id and not _could_be_one(before, call):
             return False
+        if before.upstream_id and not call.upstream_id and call.place is None:
+            # An upstream that gives its calls ids does not open one without.
+            if self._habits.repeats_names:
+                return True
+            raise ambiguous(call, before)
         # The habit may have shown only after this header.
         if self._habits.changes_ids:
             return self._repeats(call, before)

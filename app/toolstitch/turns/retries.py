@@ -161,13 +161,12 @@ class RejectedCalls:
         # An equal sound call comes before an equal faulty one, or the call would be kept twice.
         pair(sound, lambda old, new: is_unchanged(old, new) and new not in self.faulty)
         pair(sound, is_unchanged)
-        # The same arguments say more than the same name, since a name may be what is wrong.
-        pair(faulty, lambda old, new: bool(values[old]) and values[old] == values[new])
         if len(later) == len(self.calls):
             # The model went through its calls again, and spoilt one that was sound.
             in_place = dict(zip(self.calls, later, strict=True))
             pair(sound, lambda old, new: new is in_place[old] and new in self.faulty)
-        pair(faulty, lambda old, new: bool(values[old]) and _spell_alike(old, new))
+        # The same arguments say more than the same name, since a name may be what is wrong.
+        pair(faulty, lambda old, new: bool(values[old]) and (values[old] == values[new] or _spell_alike(old, new)))
         pair(sound, lambda old, new: new in self.faulty and values[old] == values[new])
         # A faulty call that is put right comes first, or its correction would seem to replace a sound one.
         pair(faulty, lambda old, new: _is_same_tool(old, new) and new not in self.faulty)

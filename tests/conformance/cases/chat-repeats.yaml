@@ -162,3 +162,21 @@
     - call: {index: 0, id: c2, name: read, args: '{'}
     - call: {index: 0, args: 't"}'}
   expect: {error: tool_call_ambiguous}
+- name: a-name-on-every-delta-does-not-double-a-call-with-no-arguments-or-index
+  stream:
+    - call: {id: c1, name: now, args: ''}
+    - call: {name: now, args: ''}
+    - call: {id: c2, name: sh, args: ''}
+    - call: {name: sh, args: '{"cmd":"ls"}'}
+  expect: {calls: [[c1, now, {}], [c2, sh, {cmd: ls}]]}
+- name: a-bare-name-after-a-call-with-an-id-may-be-its-header-again
+  stream:
+    - call: {id: c1, name: now, args: ''}
+    - call: {name: now, args: ''}
+  expect: {error: tool_call_ambiguous}
+- name: unreadable-text-may-be-the-rest-of-an-open-call-on-its-index
+  stream:
+    - call: {index: 0, id: c1, name: count, args: '{"n":1'}
+    - call: {index: 0, id: c2, name: now, args: ''}
+    - call: {index: 0, args: '0000}'}
+  expect: {error: tool_call_ambiguous}

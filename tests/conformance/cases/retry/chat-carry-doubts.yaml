@@ -53,3 +53,22 @@
   end: [finish: server_interrupted, done]
   then: [stream: [call: {index: 0, id: c3, name: sh, args: '{"cmd":"date"}'}]]
   expect: {asked: 2, calls: [[~, sh, {cmd: make}], [c3, sh, {cmd: date}]]}
+- name: a-sound-call-is-kept-where-another-calls-mistake-takes-its-place
+  stream:
+    - call: {index: 0, id: c1, name: write, args: '{"path":"a","content":"one"}'}
+    - call: {index: 1, id: c2, name: write, args: '{"path":"a"}'}
+    - call: {index: 2, id: c3, name: sh, args: '{'}
+  then:
+    - stream:
+        - call: {index: 0, id: c4, name: write, args: '{"path":"a"}'}
+        - call: {index: 1, id: c5, name: write, args: '{"path":"a","content":"two"}'}
+        - call: {index: 2, id: c6, name: sh, args: '{"cmd":"make"}'}
+    - stream: [text: Sorry.]
+      end: [finish: stop, done]
+  expect:
+    asked: 3
+    calls:
+      - [c4, write, {path: a}]
+      - [c1, write, {path: a, content: one}]
+      - [c5, write, {path: a, content: two}]
+      - [c6, sh, {cmd: make}]
