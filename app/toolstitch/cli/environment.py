@@ -22,6 +22,7 @@ class _Sdk:
 
     # The name of the upstream that its URL variable gives.
     name: str
+    apis: tuple[str, ...]
     url_variables: tuple[str, ...]
     key_variables: tuple[str, ...]
     # Its maker's hosts, and the keys that only they issue, as patterns.
@@ -37,6 +38,7 @@ _SDKS = (
     # LangChain prefers the second, older name, and LlamaIndex knows no other.
     _Sdk(
         "openai",
+        ("chat", "responses"),
         ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
         ("OPENAI_API_KEY",),
         own_hosts=r"(\w+\.)?api\.openai\.com",
@@ -45,6 +47,7 @@ _SDKS = (
     ),
     _Sdk(
         "anthropic",
+        ("messages",),
         ("ANTHROPIC_BASE_URL",),
         (_CLAUDE_KEY, _CLAUDE_TOKEN),
         own_hosts=re.escape(ANTHROPIC_HOST),
@@ -53,6 +56,7 @@ _SDKS = (
         gateway_variables=("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"),
     ),
 )
+SDK_OF_API = {api: sdk.name for sdk in _SDKS for api in sdk.apis}
 
 
 def inherited_upstreams(environ: Mapping[str, str]) -> dict[str, str]:
@@ -103,7 +107,7 @@ def own_key(
     `sources` are the shell's variables, `environ`, among those of the agent's settings. The first counts most.
     """
     openai, anthropic = _SDKS
-    own, other = (anthropic, openai) if api == "messages" else (openai, anthropic)
+    own, other = (anthropic, openai) if api in anthropic.apis else (openai, anthropic)
     # Otherwise they are for the SDK's own provider, and nobody asked for them to go to another.
     is_asked_for = not is_inherited or any(map(environ.get, own.url_variables))
     keys = list(_keys_for(upstream, own, environ, sources)) if is_asked_for else []

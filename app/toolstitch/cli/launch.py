@@ -10,7 +10,14 @@ from difflib import get_close_matches
 import click
 
 from toolstitch.base.errors import quoted
-from toolstitch.cli.environment import is_set_up_elsewhere, needs_real_key, no_proxy, own_key, wants_the_sign_in
+from toolstitch.cli.environment import (
+    SDK_OF_API,
+    is_set_up_elsewhere,
+    needs_real_key,
+    no_proxy,
+    own_key,
+    wants_the_sign_in,
+)
 from toolstitch.cli.recipes import Agent, Values
 from toolstitch.cli.servers import ModelServer, Sizes
 from toolstitch.config.document import ConfigError
@@ -53,7 +60,7 @@ class Launch:
     def __post_init__(self) -> None:
         self._recipe = self.agent.recipe
         upstreams = self.config.upstreams
-        sdk = self._sdk = "anthropic" if self._recipe.api == "messages" else "openai"
+        sdk = self._sdk = SDK_OF_API[self._recipe.api]
         # Then the user has already set this agent up for that provider.
         self._is_its_own = self.is_inherited and sdk in upstreams
         self._path = f"/{sdk}/v1" if self._is_its_own and len(upstreams) > 1 else "/v1"

@@ -10,6 +10,7 @@ import httpx
 
 from toolstitch.base.errors import ToolstitchError
 from toolstitch.base.jsonio import Json, as_dict, as_str, dicts, dumps, object_in
+from toolstitch.cli.environment import SDK_OF_API
 from toolstitch.config.model import Limits, Upstream
 from toolstitch.upstream.connections import transport_for
 from toolstitch.upstream.headers import JSON_TYPE, UNCOMPRESSED, Headers
@@ -41,7 +42,7 @@ class ModelServer:
         self.provider = Provider(name, settings, Limits(), transport_for(settings))
         self.listing = Listing(0)
         self._headers: Headers = [OWN_USER_AGENT, UNCOMPRESSED]
-        self._is_like_anthropic = settings.quirks.api == "messages" or settings.profile == "anthropic"
+        self._is_like_anthropic = "anthropic" in (SDK_OF_API.get(settings.quirks.api or ""), settings.profile)
         if self._is_like_anthropic:
             self._headers.append((b"anthropic-version", b"2023-06-01"))
 
