@@ -120,8 +120,8 @@ class StrayHeaders:
             if is_spelled_out and not (call.may_be_copy or self._habits.drifts_indexes):
                 return False
             has_own_place = None not in (call.place, twin.place) and call.place != twin.place
-            # One that the upstream has closed as an item is more than a header.
-            is_a_header = call.is_blank and call.full_copy is FullCopy.NONE
+            # One that spells out `null`, or that the upstream has closed as an item, is more than a header.
+            is_a_header = not call.received().strip() and call.full_copy is FullCopy.NONE
             if is_a_header and (self._habits.drifts_indexes or not has_own_place):
                 return True
         elif call.is_blank and twin.upstream_id and not call.upstream_id:

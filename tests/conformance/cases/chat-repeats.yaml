@@ -180,3 +180,10 @@
     - call: {index: 0, id: c2, name: now, args: ''}
     - call: {index: 0, args: '0000}'}
   expect: {error: tool_call_ambiguous}
+- name: null-under-a-shared-id-is-no-spare-header
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: '{"dir":'}
+    - call: {index: 1, args: '"src"}'}
+    - call: {index: 2, id: c1, name: ls, args: 'nu'}
+    - call: {index: 3, args: 'll'}
+  expect: {error: tool_call_ambiguous}
