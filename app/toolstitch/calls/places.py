@@ -26,7 +26,8 @@ _match_key = re.compile(r"\s*<arg_key>([^<>]+)</arg_key>\s*<arg_value>").match
 _find_tag = re.compile(r"</?(?:arg_key|arg_value|tool_call)>").search
 
 JSON_SPACE = " \t\r\n"
-_is_filler = re.compile(r"\s*(?:(?:null|None|```(?:[a-zA-Z][a-zA-Z0-9]{0,9})?)\s*){0,3}").fullmatch
+# A `null` may come in growing snapshots.
+_is_filler = re.compile(r"\s*(?:(?:n?(?:nu)?(?:nul)?null|None|```(?:[a-zA-Z][a-zA-Z0-9]{0,9})?)\s*){0,3}").fullmatch
 _is_filler_start = re.compile(r"[nulNoe\s]*(?:`[`a-zA-Z0-9\s]*)?").fullmatch
 _opens_a_fence = re.compile(r"```[a-zA-Z]").search
 # A quote or bracket may be the real end of a string that seemed closed, or part of another call.

@@ -122,7 +122,8 @@ class StrayHeaders:
             has_own_place = None not in (call.place, twin.place) and call.place != twin.place
             # One that spells out `null`, or that the upstream has closed as an item, is more than a header.
             is_a_header = not call.received().strip() and call.full_copy is FullCopy.NONE
-            if is_a_header and (self._habits.drifts_indexes or not has_own_place):
+            # On an index of its own it may be a further call, with no arguments, unless its twin has none either.
+            if is_a_header and (not has_own_place or (self._habits.drifts_indexes and twin.is_empty)):
                 return True
         elif call.is_blank and twin.upstream_id and not call.upstream_id:
             return True

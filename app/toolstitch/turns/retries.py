@@ -158,13 +158,13 @@ class RejectedCalls:
             namesakes = [at for at, each in enumerate(spare) if _is_same_tool(old, each)]
             return new in self.faulty and bool(namesakes) and spare.index(new) < namesakes[0]
 
+        in_place = dict(zip(self.calls, later, strict=True)) if len(later) == len(self.calls) else {}
+        pair(sound, lambda old, new: new is in_place.get(old) and is_unchanged(old, new) and new not in self.faulty)
         # An equal sound call comes before an equal faulty one, or the call would be kept twice.
         pair(sound, lambda old, new: is_unchanged(old, new) and new not in self.faulty)
         pair(sound, is_unchanged)
-        if len(later) == len(self.calls):
-            # The model went through its calls again, and spoilt one that was sound.
-            in_place = dict(zip(self.calls, later, strict=True))
-            pair(sound, lambda old, new: new is in_place[old] and new in self.faulty)
+        # The model went through its calls again, and spoilt one that was sound.
+        pair(sound, lambda old, new: new is in_place.get(old) and new in self.faulty)
         # The same arguments say more than the same name, since a name may be what is wrong.
         pair(faulty, lambda old, new: bool(values[old]) and (values[old] == values[new] or _spell_alike(old, new)))
         pair(sound, lambda old, new: new in self.faulty and values[old] == values[new])

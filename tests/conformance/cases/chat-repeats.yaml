@@ -187,3 +187,15 @@
     - call: {index: 2, id: c1, name: ls, args: 'nu'}
     - call: {index: 3, args: 'll'}
   expect: {error: tool_call_ambiguous}
+- name: null-in-growing-snapshots
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: 'n'}
+    - call: {index: 0, args: 'nul'}
+    - call: {index: 0, args: 'null'}
+  expect: {calls: [[c1, ls, {}]]}
+- name: a-bare-header-on-a-drifting-index-may-be-a-call-with-no-arguments
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: ''}
+    - call: {index: 1, args: '{"dir":"src"}'}
+    - call: {index: 2, id: c1, name: ls, args: ''}
+  expect: {error: tool_call_ambiguous}

@@ -72,3 +72,15 @@
       - [c1, write, {path: a, content: one}]
       - [c5, write, {path: a, content: two}]
       - [c6, sh, {cmd: make}]
+- name: of-two-equal-calls-the-one-in-its-place-is-made-again
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{}{"cmd":"make"}'}
+    - call: {index: 1, id: c2, name: write, args: '{"path":"a"}'}
+    - call: {index: 2, id: c3, name: sh, args: '{"cmd":"make"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c4, name: sh, args: '{"cmd":"make"}'}
+        - call: {index: 1, id: c5, name: sh, args: '{"cmd":"date"}'}
+        - call: {index: 2, id: c6, name: write, args: '{"path":"a"}'}
+    - stream: [call: {index: 0, id: c7, name: sh, args: '{"cmd":"make"}'}]
+  expect: {asked: 3, calls: [[c7, sh, {cmd: make}], [c5, sh, {cmd: date}], [c3, sh, {cmd: make}]]}
