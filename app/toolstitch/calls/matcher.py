@@ -132,7 +132,7 @@ class CallMatcher:
                 _refuse_to_guess(fragment, list(self._mid_json_on_index.get(fragment.index, ())))
             if fragment.id and self._marks_a_new_call(call, fragment) and _cannot_continue(call, fragment):
                 return None, MatchReason.AWAITS_NAME
-            if fragment.id and call.arguments.follows_placeholder and self._marks_a_new_call(call, fragment):
+            if fragment.id and self._marks_a_new_call(call, fragment) and self._may_hold_two_calls(call, fragment):
                 raise may_hide_a_call(call)
             return call, _KNOWN_INDEX
         if fragment.id:
@@ -174,6 +174,12 @@ class CallMatcher:
 
     def _marks_a_new_call(self, call: LedgerEntry, fragment: CallFragment) -> bool:
         return _has_new_id(call, fragment) and not self._habits.changes_ids
+
+    def _may_hold_two_calls(self, call: LedgerEntry, fragment: CallFragment) -> bool:
+        """Whether a new id may be the late one of a second call, whose start this call has taken."""
+        if call.arguments.follows_placeholder:
+            return True
+        return self._habits.repeats_names and call.is_blank and call.arguments.may_be_empty and not fragment.arguments
 
     def _match_by_unseen_id(self, fragment: CallFragment) -> Match:
         """A fragment with no name and no known index: its id is late, or has changed, or is a new call's."""

@@ -187,6 +187,7 @@ class Judge:
 
     def __init__(self, context: Context, habits: Habits, ending: Ending) -> None:
         self._context = context
+        self._habits = habits
         self._ending = ending
         self._headers = StrayHeaders(context.facts.tools, habits)
 
@@ -211,6 +212,23 @@ class Judge:
                     _hand_on_identity(call, following)
             else:
                 call.outcome = self._outcome_of(call)
+        if len(calls) > 1:
+            self._refuse_calls_with_only_a_name(calls)
+
+    def _refuse_calls_with_only_a_name(self, calls: list[LedgerEntry]) -> None:
+        """An upstream that gives its calls ids does not open one without. Its name may only have come again."""
+        for before, call in pairwise(call for call in calls if call.is_deliverable):
+            if not (before.upstream_id and call.is_named_in_a_delta and before.name == call.name):
+                continue
+            may_be_its_name = not call.upstream_id and (self._habits.repeats_names or before.is_empty or call.is_empty)
+            # A closing message may have lent it the id of the placeholder before it.
+            is_in_its_place = (call.upstream_id, call.place) == (before.upstream_id, before.place)
+            if not (may_be_its_name or (is_in_its_place and before.is_empty and not call.is_empty)):
+                continue
+            call.doubt = ambiguous(call, before)
+            if not call.is_blank:
+                before.doubt = call.doubt
+        refuse_doubts(calls)
 
     def _is_only_an_id(self, call: LedgerEntry, following: LedgerEntry | None) -> bool:
         """Whether an entry has nothing that could run, and is not the start of a call that was cut off."""

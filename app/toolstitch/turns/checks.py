@@ -119,6 +119,13 @@ def fault_of(attempt: Attempt) -> Fault | None:
     return None
 
 
+def unjudged_mistakes(attempt: Attempt) -> list[Call]:
+    """The faulty calls of an attempt that must stand as it is, as when a filter has ended it."""
+    if not attempt.context.is_checked or _may_be_repeated(attempt):
+        return []
+    return [*filter(attempt.context.is_unknown, attempt.calls), *_schema_mistakes(attempt)]
+
+
 def _add_other_mistakes(attempt: Attempt, fault: Fault, found_by: Check) -> None:
     for check in CHECKS:
         if check.mistakes_in and check is not found_by and attempt.reader.calls:

@@ -31,7 +31,7 @@ from toolstitch.model.rules import RepairLog
 from toolstitch.turns import ending
 from toolstitch.turns.answer_text import ending_for
 from toolstitch.turns.attempt import Attempt, ErrorFilter, WholeReply, nested_too_deeply
-from toolstitch.turns.checks import Cause, Fault, fault_of
+from toolstitch.turns.checks import Cause, Fault, fault_of, unjudged_mistakes
 from toolstitch.turns.correction import Correction
 from toolstitch.turns.hold import Hold, TextRelease
 from toolstitch.turns.mend import Mend, open_call_of
@@ -427,6 +427,7 @@ class Supervisor:
             if attempt.reader.has_other_output or (attempt.error and attempt.error.origin is Origin.PROXY):
                 self.give_up()
         elif attempt.error or attempt.has_sent_text or attempt.calls:
+            self._own_retries().rejected.faulty.update(unjudged_mistakes(attempt))
             self._end_with(attempt)
         else:
             self._weigh_words(attempt)

@@ -199,3 +199,35 @@
     - call: {index: 1, args: '{"dir":"src"}'}
     - call: {index: 2, id: c1, name: ls, args: ''}
   expect: {error: tool_call_ambiguous}
+- name: a-bare-name-on-a-new-index-is-no-second-call-where-calls-have-ids
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, id: c1, name: now, args: ''}
+    - call: {index: 1, name: now, args: ''}
+  expect: {error: tool_call_ambiguous}
+- name: a-snapshot-with-only-a-name-is-no-second-call
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, id: c1, name: now, args: ''}
+    - call: {index: 0, name: now, args: '{"input": ""}'}
+    - call: {index: 0, name: now, args: '{"input": "{}"}'}
+  expect: {error: tool_call_ambiguous}
+- name: a-closing-message-does-not-make-a-call-of-a-placeholder
+  modes: [hold, whole]
+  stream:
+    - call: {index: 0, id: c1, name: ls, args: ''}
+    - call: {index: 0, name: ls, args: '{}'}
+    - call: {index: 0, name: ls, args: '{"dir":"src"}'}
+  end:
+    - raw: |+
+        data: {"choices":[{"index":0,"delta":{},"finish_reason":"tool_calls","message":{"tool_calls":[{"id":"c1","function":{"name":"ls","arguments":"{\"dir\":\"src\"}"}}]}}]}
+
+    - done
+  expect: {error: tool_call_ambiguous}
+- name: two-calls-with-no-arguments-and-late-ids-on-one-index
+  stream:
+    - call: {index: 0, name: now, args: ''}
+    - call: {index: 0, id: c1, args: ''}
+    - call: {index: 0, name: now, args: ''}
+    - call: {index: 0, id: c2, args: ''}
+  expect: {error: tool_call_ambiguous}

@@ -84,3 +84,18 @@
         - call: {index: 2, id: c6, name: write, args: '{"path":"a"}'}
     - stream: [call: {index: 0, id: c7, name: sh, args: '{"cmd":"make"}'}]
   expect: {asked: 3, calls: [[c7, sh, {cmd: make}], [c5, sh, {cmd: date}], [c3, sh, {cmd: make}]]}
+- name: a-mistake-in-a-filtered-attempt-replaces-no-sound-call
+  stream:
+    - call: {index: 0, id: c1, name: sh, args: '{"text":"make"}'}
+    - call: {index: 1, id: c2, name: write, args: '{"path":"a","content":"one"}'}
+  then:
+    - stream:
+        - call: {index: 0, id: c3, name: sh, args: '{"cmd":"make"}'}
+        - call: {index: 1, id: c4, name: write, args: '{"path":"a"}'}
+        - call: {index: 2, id: c5, name: read, args: ''}
+      end: [finish: content_filter, done]
+  modes: [hold, whole]
+  expect:
+    asked: 2
+    finish: content_filter
+    calls: [[c3, sh, {cmd: make}], [c4, write, {path: a}], [c2, write, {path: a, content: one}]]
