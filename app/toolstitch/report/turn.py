@@ -73,7 +73,7 @@ class TurnReport(NamedTuple):
 
     def without_content(self) -> "TurnReport":
         """A copy that can be kept, since it holds neither the request nor the reply."""
-        return self._make((*self[:-3], None, None, None))
+        return self._replace(final_attempt=None, failure=None, result=None)
 
 
 def turn_fields(
