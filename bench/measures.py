@@ -193,13 +193,17 @@ class Growth(Measure):
         return proxy.repairs
 
     async def sample(self, load: Load) -> float:
-        meter, cpu, memory = load.process.meter, [], []
+        meter, memory = load.process.meter, []
         idle = meter.memory()
         for work in (self.work, self.larger):
             meter.reset_peak()
-            first = await load.series(work, 1)
+            await load.series(work, 1)
             memory.append(max(self._LEAST_MB, (meter.peak_memory() - idle) / 1e6))
-            cpu.append(1e3 * statistics.median([first, await load.series(work, 1), await load.series(work, 1)]))
-        costs = "{:.1f} to {:.1f} ms, {:.1f} to {:.1f} MB".format(*cpu, *memory)
+        # A machine's speed drifts, so the two take turns, and run about equally long.
+        cpu = []
+        for _ in range(5):
+            smaller = await load.series(self.work, 10)
+            cpu.append(await load.series(self.larger, 1) / smaller)
+        costs = "CPU {:.1f} times, {:.1f} to {:.1f} MB".format(statistics.median(cpu), *memory)
         print(f"{self.name:28} {load.process.proxy.name:12} {costs}", file=sys.stderr)
-        return max(cpu[1] / cpu[0], memory[1] / memory[0])
+        return max(statistics.median(cpu), memory[1] / memory[0])

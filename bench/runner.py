@@ -73,6 +73,9 @@ async def _take(measure: Measure, loads: list[Load], results: Results) -> None:
                 if number == 0:
                     await _prepare(measure, load)
                 results.add(measure.name, proxy.name, await measure.sample(load))
+            if measure.needs_new_process:
+                # Its idle connections to the upstream would take the files that the next crowd needs.
+                load.process.stop()
         gc.collect()
 
 
