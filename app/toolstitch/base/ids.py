@@ -1,6 +1,5 @@
 """Ids and indexes: reading the upstream's, and making our own."""
 
-import os
 import secrets
 import string
 from collections.abc import Hashable
@@ -35,4 +34,4 @@ def is_nine_characters(call_id: str) -> bool:
 
 
 def fresh_id(prefix: str) -> str:
-    return prefix + os.urandom(16).hex()
+    return prefix + secrets.token_hex(16)
