@@ -26,6 +26,8 @@ _HEAVY_TURN_BYTES = 256 << 10
 _find_ending = re.compile(
     rb'\[DONE\]|finish_reason": ?"|\.done"|response\.(?:completed|incomplete|failed)|_stop"|message_delta'
 ).search
+# Searching a longer read would cost more than that.
+_LONGEST_SEARCH = 16 << 10
 
 
 class Pump:
@@ -160,7 +162,7 @@ def _is_heavy_read(supervisor: Supervisor, data: bytes) -> bool:
         return b"\n" in data or b"\r" in data
     if supervisor.writer_context.budget.used < _HEAVY_TURN_BYTES:
         return False
-    return supervisor.attempt.reader.finished or _find_ending(data) is not None
+    return supervisor.attempt.reader.finished or len(data) > _LONGEST_SEARCH or _find_ending(data) is not None
 
 
 def _is_heavy_close(supervisor: Supervisor) -> bool:
